@@ -1,0 +1,1 @@
+"""Checked tables, paper-ready LaTeX and one report for robot-learning evaluations."""

@@ -1,0 +1,1 @@
+"""Is the training data what we think it is?"""

@@ -1,0 +1,1 @@
+"""What every layer stands on: errors, settings, schemas, checks, files, caches and workers."""

@@ -1,0 +1,47 @@
+"""Short names for contents, used as cache keys and in provenance."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import orjson
+
+_HASHED_BYTES = 64 << 20
+
+
+def digest(*parts: object) -> str:
+    """The SHA-256 of bytes and of JSON-like values, numpy arrays included."""
+    hashed = hashlib.sha256()
+    for part in parts:
+        options = orjson.OPT_SORT_KEYS | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
+        data = part if isinstance(part, bytes) else orjson.dumps(part, option=options)
+        hashed.update(b"%d:" % len(data))
+        hashed.update(data)
+    return hashed.hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    """The SHA-256 of a file's content."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def stamp(path: Path) -> str:
+    """Changes whenever a file does, without reading it. For files whose hashing costs as much as the work."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return "missing"
+    # The change time catches a replacement that kept the modification time, as `cp -p` and rsync do.
+    return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+
+
+def fingerprint(paths: Sequence[Path]) -> str:
+    """One digest for a set of files: of their contents up to 64 MiB in all, and of their stamps beyond that."""
+    try:
+        small = sum(path.stat().st_size for path in paths) <= _HASHED_BYTES
+        identify = file_digest if small else stamp
+        return ("sha256:" if small else "stat:") + digest([(path.parts[-1], identify(path)) for path in paths])
+    except OSError as error:
+        # Whoever reads the file reports the cause. Here it only has to differ from the readable state.
+        return f"unreadable:{error.errno}"

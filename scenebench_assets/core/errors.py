@@ -1,0 +1,19 @@
+"""The one kind of error that users are shown without a traceback."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class InputError(Exception):
+    """Something that the user can fix: a file, a setting or a server. The message says what, and where."""
+
+    def __init__(self, problem: str, path: Path | str | None = None, row: int | None = None) -> None:
+        place = f"{path}, row {row}" if row is not None else path
+        super().__init__(problem if path is None else f"{place}: {problem}")
+
+
+def some(names: Iterable[object], limit: int = 5) -> str:
+    """List the first few of many names in a message: `a, b, c and 12 more`."""
+    listed = [str(name) for name in names]
+    rest = len(listed) - limit
+    return ", ".join(listed[:limit]) + (f" and {rest:,} more" if rest > 0 else "")

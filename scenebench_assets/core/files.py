@@ -1,0 +1,32 @@
+"""Writing files so that a reader, or a crash, never meets half of one."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, which takes the place of `path` if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write(path: Path, content: bytes | str) -> Path:
+    """Publish a file by rename. Text is written as UTF-8."""
+    with replacing(path) as scratch:
+        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def keep_only(folder: Path, kept: Iterable[Path]) -> None:
+    """Delete every other file in a folder of ours, so that nothing left from earlier inputs passes for current."""
+    for path in set(folder.rglob("*")) - set(kept):
+        if not path.is_dir():
+            path.unlink(missing_ok=True)

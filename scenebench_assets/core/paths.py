@@ -1,0 +1,55 @@
+"""Globs, path templates, and ids that become parts of paths."""
+
+import glob
+import hashlib
+import re
+from pathlib import Path
+
+from scenebench_assets.core.errors import InputError
+
+_PLACEHOLDER = re.compile(r"\{(\w+)(?::([^{}]*))?\}")
+_UNFINISHED = (".part", ".partial", ".crdownload", ".download", ".tmp", ".swp", "~")
+
+
+def is_clutter(name: str) -> bool:
+    """Whether a file is a dotfile, an office lock file or an unfinished download, and so never an input."""
+    name = name.lower()
+    return name.startswith((".", "~$")) or name.endswith(_UNFINISHED) or name in ("thumbs.db", "desktop.ini")
+
+
+def expand(pattern: Path) -> list[Path]:
+    """The sorted files that a path, folder, glob or `{template}` names. Folders are read to any depth."""
+    if pattern.is_file():
+        return [pattern]
+    # What exists is literal, so a project may live in a folder such as `runs [final]`.
+    base = next(folder for folder in (pattern, *pattern.parents) if folder.is_dir())
+    rest = "**/*" if base == pattern else _PLACEHOLDER.sub("*", str(pattern.relative_to(base)))
+    # Unlike Path.glob, this follows linked folders and leaves dot folders out.
+    names = glob.glob(re.sub(r"(?<=[^/*])\*\*+|\*\*+(?=[^/*])", "*", rest), root_dir=base, recursive=True)  # noqa: PTH207
+    return [path for name in sorted(names) if not is_clutter((path := base / name).name) and path.is_file()]
+
+
+def fill(template: Path | str, **values: str | int) -> Path:
+    """Put ids into a path template of the user's. An id that would leave its folder is refused."""
+
+    def substitute(match: re.Match[str]) -> str:
+        name, spec = match.groups()
+        if name not in values:
+            return match.group()
+        try:
+            text = format(values[name], spec or "")
+        except ValueError as error:
+            raise InputError(f"{match.group()} cannot be filled with {values[name]!r}: {error}", template) from error
+        if "\0" in text or {"", ".", ".."} & set(re.split(r"[/\\]", text)):
+            raise InputError(f"{name} {text!r} cannot be part of a path, as it would leave its folder", template)
+        return text
+
+    return Path(_PLACEHOLDER.sub(substitute, str(template)))
+
+
+def file_stem(name: str) -> str:
+    """A name for a file of ours. Plain ids stay as they are, and others get a digest so that no two collide."""
+    if re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.@=+-]{0,119}", name):
+        return name
+    readable = re.sub(r"[^A-Za-z0-9_-]+", "_", name)[:80]
+    return f"{readable}~{hashlib.sha256(name.encode()).hexdigest()[:12]}"

@@ -1,0 +1,49 @@
+"""The base of every `scenebench.toml` section."""
+
+import difflib
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    PlainSerializer,
+    SerializationInfo,
+    ValidationInfo,
+    model_validator,
+)
+
+
+def _from_root(path: Path, info: ValidationInfo) -> Path:
+    root = (info.context or {}).get("root", Path.cwd())
+    return Path(os.path.normpath(root / path.expanduser()))
+
+
+def _to_root(path: Path, info: SerializationInfo) -> str:
+    return os.path.relpath(path, (info.context or {}).get("root"))
+
+
+ProjectPath = Annotated[Path, AfterValidator(_from_root), PlainSerializer(_to_root, when_used="json")]
+"""A path, glob or `{template}`: relative to `scenebench.toml` in the file, absolute in memory."""
+
+Renames = dict[str, str | list[str]]
+"""`[<lane>.columns]`: our column name to the user's, or to several of theirs that are joined."""
+
+
+class Settings(BaseModel):
+    """A section of `scenebench.toml`. Each field's docstring is its entry in the settings reference."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _suggest_spelling(cls, given: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given if isinstance(given, dict) else ():
+            if key not in known:
+                close = difflib.get_close_matches(str(key).lower(), known, n=1)
+                hint = f"Did you mean `{close[0]}`?" if close else f"The settings here are: {', '.join(known)}."
+                raise ValueError(f"there is no setting `{key}`. {hint}")
+        return given

@@ -1,0 +1,87 @@
+"""Published tables: Parquet files that carry their own provenance."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import pandas as pd
+import pyarrow
+import pyarrow.parquet as pq
+from pydantic import BaseModel, ValidationError
+
+from scenebench_assets.core.digests import digest
+from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.files import replacing
+from scenebench_assets.core.schema import Table, arrow_schema, table_name
+
+_KEY = b"scenebench"
+
+
+class CheckRecord(BaseModel):
+    """One entry of `out/checks.json`."""
+
+    asset: str
+    check: str
+    severity: Literal["error", "warn"]
+    passed: bool
+    message: str
+
+
+class Provenance(BaseModel):
+    """What a table came from. Paths are relative to `scenebench.toml`."""
+
+    lane: str
+    code: str
+    settings: dict[str, Any]
+    inputs: dict[str, str]
+    """The fingerprint of each path or pattern that was read."""
+    upstream: dict[str, str]
+    """The digest of each table that was read."""
+    facts: dict[str, Any]
+    files: list[str]
+    reusable: bool
+    digest: str = ""
+    """Of the rows and the facts."""
+
+
+@dataclass(frozen=True)
+class Store:
+    """A folder of tables, one file each."""
+
+    folder: Path
+
+    def path(self, name: str) -> Path:
+        return self.folder / f"{name}.parquet"
+
+    def names(self) -> list[str]:
+        return sorted(path.stem for path in self.folder.glob("[!.]*.parquet"))
+
+    def read(self, name: str) -> pd.DataFrame:
+        try:
+            table = pq.read_table(self.path(name), page_checksum_verification=True, partitioning=None)
+        except (OSError, pyarrow.ArrowException) as error:
+            raise InputError(f"the table {name} is missing or damaged: materialize it first") from error
+        frame = table.to_pandas()
+        for column in table.schema:
+            if pyarrow.types.is_list(column.type):
+                frame[column.name] = pd.Series(table[column.name].to_pylist(), dtype=object)
+        return frame
+
+    def provenance(self, name: str) -> Provenance | None:
+        """None for a table that was never published, or is damaged."""
+        try:
+            return Provenance.model_validate_json((pq.read_schema(self.path(name)).metadata or {})[_KEY])
+        except (OSError, pyarrow.ArrowException, KeyError, ValidationError):
+            return None
+
+    def publish(self, model: type[Table], frame: pd.DataFrame, provenance: Provenance) -> Provenance:
+        """Replace a table in one rename, so that rows and provenance can never be of different runs."""
+        table = pyarrow.Table.from_pandas(frame, arrow_schema(model), preserve_index=False)
+        rows = io.BytesIO()
+        pq.write_table(table.replace_schema_metadata().combine_chunks(), rows)
+        provenance = provenance.model_copy(update={"digest": digest(rows.getvalue(), provenance.facts)})
+        table = table.replace_schema_metadata({**table.schema.metadata, _KEY: provenance.model_dump_json()})
+        with replacing(self.path(table_name(model))) as scratch:
+            pq.write_table(table, scratch, write_page_checksum=True)
+        return provenance

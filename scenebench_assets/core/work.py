@@ -1,0 +1,57 @@
+"""What a lane's costly functions are lent: caches, workers and a way to show progress."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from scenebench_assets.core.cache import Cache
+from scenebench_assets.core.compute import ComputeSettings, Item, Result, executor, in_order
+
+
+class Progress:
+    """Shows nothing. The command line and the Dagster UI each have their own."""
+
+    def say(self, message: str) -> None:
+        """Tell the user something worth knowing now, such as how many requests will be made."""
+
+    def track(self, items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
+        return iter(items)
+
+
+@dataclass(frozen=True)
+class Work:
+    """`Work()` suits a notebook: local workers, no cache, no output."""
+
+    cache_folder: Path | None = None
+    compute: ComputeSettings = field(default_factory=ComputeSettings)
+    progress: Progress = field(default_factory=Progress)
+
+    def cache(self, name: str) -> Cache:
+        return Cache(self.cache_folder / name if self.cache_folder else None)
+
+    def map(
+        self,
+        function: Callable[[Item], Result],
+        items: Collection[Item],
+        label: str,
+        *,
+        processes: bool = False,
+        most: int | None = None,
+    ) -> Iterator[Result]:
+        """Results in the order of `items`, from local workers or the cluster.
+
+        The function and items must pickle: pass a `Cache`, never this object. Ask for `processes` where enough
+        work holds the GIL to repay a second of start-up, and for `most=1` where one item already uses every core.
+        """
+        if items:
+            with executor(self.compute, processes=processes, most=most) as (pool, workers):
+                yield from self.progress.track(in_order(pool, function, items, 4 * workers), label, len(items))
+
+    def requests(
+        self, function: Callable[[Item], Result], items: Collection[Item], label: str, concurrency: int
+    ) -> Iterator[Result]:
+        """Like `map`, for calls to a server: they stay on this machine, with its keys, `concurrency` at a time."""
+        if items:
+            with ThreadPoolExecutor(concurrency) as pool:
+                yield from self.progress.track(in_order(pool, function, items, 4 * concurrency), label, len(items))

@@ -1,0 +1,1 @@
+"""Did the robot get what it was asked for, under a fair rule?"""

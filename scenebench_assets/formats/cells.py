@@ -1,0 +1,153 @@
+"""Turning cells as people type them into typed columns."""
+
+import datetime
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from scenebench_assets.core.errors import InputError
+from scenebench_assets.formats.text import parse_json
+
+TRUE = ("true", "yes", "y", "t", "1", "wahr", "vrai", "verdadero", "ja", "oui", "是", "예", "네")
+FALSE = ("false", "no", "n", "f", "0", "falsch", "faux", "falso", "nein", "non", "否", "아니오", "아니요")
+_ABSENT = ("na", "n/a", "#n/a", "null", "none", "<na>")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+
+Fail = Callable[[Any, str], InputError]
+"""Makes the error for the row with a given index."""
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column that a reader wants. A blank cell is always missing, never false or zero."""
+
+    name: str
+    kind: Literal["text", "number", "integer", "boolean", "choice", "json"] = "text"
+    required: bool = False
+    """The column must be there, with a value in every row."""
+    blanks: bool = False
+    """Lets a required column have blank cells."""
+    choices: Sequence[str] = ()
+    synonyms: Mapping[str, str] = field(default_factory=dict)
+    """Other spellings of choices, as `normalized` writes them."""
+
+
+def normalized(name: object) -> str:
+    """`Query ID`, `queryId` and `query-id` are all `query_id`."""
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", unicodedata.normalize("NFKC", str(name)))
+    return re.sub(r"[\W_]+", "_", text.casefold()).strip("_")
+
+
+def as_text(cell: Any) -> str | None:
+    """An id from any format: `007` stays `007`, and a spreadsheet's 7.0 is `7`. None for a blank."""
+    if isinstance(cell, str):
+        # An apostrophe before a formula sign is how exported files keep spreadsheets from running the cell.
+        text = unicodedata.normalize("NFC", cell.strip())
+        return (text[1:] if text[:2] in ("'=", "'+", "'-", "'@") else text) or None
+    if isinstance(cell, list | dict | tuple | np.ndarray):
+        return json.dumps(cell, ensure_ascii=False, default=lambda value: np.asarray(value).tolist())
+    if pd.isna(cell):
+        return None
+    if isinstance(cell, bool | np.bool_):
+        return str(cell).lower()
+    if isinstance(cell, float | np.floating) and float(cell).is_integer():
+        return str(int(cell))
+    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
+        return cell.date().isoformat()
+    return cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+
+
+def texts(cells: pd.Series) -> pd.Series:
+    if cells.dtype == object:
+        return pd.Series([as_text(cell) for cell in cells], index=cells.index, dtype="str")
+    return _by_value(cells, as_text).astype("str")
+
+
+def convert(cells: pd.Series, wanted: Field, fail: Fail, *, decimal_comma: bool = False) -> pd.Series:
+    """`str`, `float64`, `Int64`, `boolean`, or Python objects for `json`."""
+    if wanted.kind == "json":
+        return pd.Series([_json(cell, index, fail) for index, cell in cells.items()], index=cells.index, dtype=object)
+    if wanted.kind in ("number", "integer"):
+        return _numbers(cells, wanted, fail, decimal_comma)
+    text = texts(cells)
+    if wanted.kind == "text":
+        return text
+    if wanted.kind == "boolean":
+        meanings: dict[str, Any] = dict.fromkeys(TRUE, True) | dict.fromkeys(FALSE, False)
+    else:
+        meanings = {normalized(choice): choice for choice in wanted.choices} | dict(wanted.synonyms)
+    meanings = {word.replace("_", ""): meaning for word, meaning in meanings.items()}
+    values = _by_value(text, lambda cell: meanings.get(_word(cell)))
+    unknown = values.isna() & text.notna() & ~text.str.lower().isin(_ABSENT)
+    allowed = ", ".join(wanted.choices or ("true", "false"))
+    _refuse(unknown, text, fail, f"{wanted.name} is {{!r}}, which is not one of: {allowed}")
+    return values.astype("boolean" if wanted.kind == "boolean" else "str")
+
+
+def _word(cell: str) -> str:
+    # Signs count in a number: -1 is not 1.
+    return re.sub(r"[.,]0+$", "", cell) if _NUMBER.fullmatch(cell) else normalized(cell).replace("_", "")
+
+
+def _by_value(cells: pd.Series, function: Callable[[Any], Any]) -> pd.Series:
+    codes, distinct = pd.factorize(cells)
+    return pd.Series(np.array([*map(function, distinct), None], dtype=object)[codes], index=cells.index, dtype=object)
+
+
+def _refuse(bad: pd.Series, shown: pd.Series, fail: Fail, problem: str) -> None:
+    if bad.any():
+        index = bad.idxmax()
+        raise fail(index, problem.replace("{!r}", repr(str(shown[index])[:80])))
+
+
+def _numbers(cells: pd.Series, wanted: Field, fail: Fail, decimal_comma: bool) -> pd.Series:
+    name = wanted.name
+    if pd.api.types.is_numeric_dtype(cells):
+        values = cells.astype("float64")
+    else:
+        nan = cells.map(lambda cell: isinstance(cell, float) and cell != cell) if cells.dtype == object else None
+        if nan is not None and not wanted.blanks:
+            _refuse(nan.astype(bool), cells, fail, f"{name} is NaN. Leave it blank or null where there is no value")
+        text = texts(cells).str.lower().str.replace("−", "-")
+        text = text.mask(text.isin([*_ABSENT, "nan"] if wanted.blanks else _ABSENT)).replace(
+            {"true": "1", "false": "0"}
+        )
+        given = text.dropna()
+        _refuse(~given.str.fullmatch(_NUMBER.pattern), given, fail, f"{name} is {{!r}}, which is not a finite number")
+        _refuse(_ambiguous(given, wanted, decimal_comma), given, fail, f"{name} is {{!r}}, where the mark could "
+                "be a decimal one or separate thousands. Save the numbers without thousands separators, "
+                "and with a decimal point")  # fmt: skip
+        values = text.str.replace(",", ".").astype("float64")
+    _refuse(np.isinf(values), values, fail, f"{name} is {{!r}}, which is not a finite number")
+    if wanted.kind == "number":
+        return values
+    broken = values.notna() & ((values % 1 != 0) | (values.abs() > 2**53))
+    _refuse(broken, values, fail, f"{name} is {{!r}}, which is not a whole number")
+    return values.astype("Int64")
+
+
+def _ambiguous(given: pd.Series, wanted: Field, decimal_comma: bool) -> pd.Series:
+    """`1,234` is a decimal only where the file or the column's other cells show that its commas are."""
+    grouped, comma = given.str.fullmatch(_GROUPED.pattern), given.str.contains(",")
+    if wanted.kind == "integer":
+        return grouped & (comma | decimal_comma)
+    return grouped & (~comma & comma.any() if decimal_comma or (comma & ~grouped).any() else comma)
+
+
+def _json(cell: Any, index: Any, fail: Fail) -> Any:
+    if isinstance(cell, np.ndarray):
+        return [_json(item, index, fail) if isinstance(item, np.ndarray | dict) else item for item in cell.tolist()]
+    if isinstance(cell, list | dict | tuple):
+        return cell
+    text = as_text(cell)
+    try:
+        return parse_json(text, "a cell") if text and text[0] in "[{" else text
+    except InputError as error:
+        raise fail(index, str(error)) from error

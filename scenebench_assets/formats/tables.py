@@ -1,0 +1,122 @@
+"""The one reader behind every table input."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from scenebench_assets.core.errors import InputError, some
+from scenebench_assets.core.paths import expand
+from scenebench_assets.core.settings import Renames
+from scenebench_assets.formats.cells import Field, convert, normalized, texts
+from scenebench_assets.formats.rows import read_rows
+
+__all__ = ["Field", "files_of", "read_table", "row_error", "stacked", "typed"]
+
+
+def files_of(pattern: Path) -> list[Path]:
+    """The files that a setting names, of which there must be one at least."""
+    if files := expand(pattern):
+        return files
+    raise InputError("no file matches this path", pattern)
+
+
+def read_table(
+    pattern: Path, fields: Sequence[Field], renames: Renames | None = None, only: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """Every file that a path or glob names, as one frame. See `typed` for its columns.
+
+    `only` keeps the rows whose key columns it lists. Parquet is then streamed, so it may be larger than memory.
+    """
+    renames = renames or {}
+    theirs = [name for names in renames.values() for name in ([names] if isinstance(names, str) else names)]
+    expected = {normalized(name) for name in [*(wanted.name for wanted in fields), *theirs]}
+    frames = []
+    for path in files_of(pattern):
+        for rows in read_rows(path, expected):
+            raw = rows.frame
+            if only is not None and not raw.empty:
+                keys = _typed(
+                    raw, [wanted for wanted in fields if wanted.name in only], renames, path, rows.decimal_comma, False
+                )
+                raw = raw[pd.MultiIndex.from_frame(keys[list(only)]).isin(pd.MultiIndex.from_frame(only))]
+            frames.append(_typed(raw, fields, renames, path, rows.decimal_comma))
+    return stacked(frames, fields)
+
+
+def stacked(frames: Sequence[pd.DataFrame], fields: Sequence[Field]) -> pd.DataFrame:
+    """Typed frames as one, which has the fields' columns even where there is no frame."""
+    return pd.concat([typed(pd.DataFrame(), fields), *frames], ignore_index=True)
+
+
+def typed(
+    raw: pd.DataFrame, fields: Sequence[Field], renames: Renames | None = None, origin: Path | str = "the frame"
+) -> pd.DataFrame:
+    """Each field as a typed column, all blank where an optional one is absent; then the other columns as text,
+    under `normalized` names; then `_file` and `_row`, the latter from the index of `raw` where that is a row number.
+    """
+    if not (raw.index.is_unique and pd.api.types.is_integer_dtype(raw.index)):
+        raw = raw.reset_index(drop=True)
+    if "_row" in raw:
+        # Typed before: errors go on naming the file that a row first came from.
+        again = _typed(raw.drop(columns=["_file", "_row"]), fields, renames or {}, origin, False)
+        return again.assign(_file=raw["_file"], _row=raw["_row"]).reset_index(drop=True)
+    return _typed(raw, fields, renames or {}, origin, False).reset_index(drop=True)
+
+
+def row_error(row: Any, problem: str) -> InputError:
+    """An error that names the file and row which a row of a typed frame came from."""
+    return InputError(problem, row["_file"], int(row["_row"]))
+
+
+def _typed(
+    raw: pd.DataFrame,
+    fields: Sequence[Field],
+    renames: Renames,
+    origin: Path | str,
+    decimal_comma: bool,
+    others: bool = True,
+) -> pd.DataFrame:
+    def fail(row: Any, problem: str) -> InputError:
+        return InputError(problem, origin, int(row))
+
+    given = _by_our_names(raw, renames, origin)
+    columns = {}
+    for wanted in fields:
+        if wanted.name not in given and wanted.required and not raw.empty:
+            found = some(map(repr, raw.columns), 12)
+            hint = "Rename it, or name yours in the lane's `columns` section"
+            raise InputError(f"there is no column `{wanted.name}`. It has {found}. {hint}", origin)
+        cells = given.pop(wanted.name, pd.Series(None, raw.index, "str"))
+        columns[wanted.name] = values = convert(cells, wanted, fail, decimal_comma=decimal_comma)
+        if wanted.required and not wanted.blanks and values.isna().any():
+            raise fail(values.isna().idxmax(), f"{wanted.name} is blank")
+    if others:
+        columns |= {name: texts(cells) for name, cells in given.items()}
+    return (
+        pd.DataFrame(columns, index=raw.index)
+        .assign(_file=str(origin), _row=raw.index.astype("int64"))
+        .astype({"_file": "str"})
+    )
+
+
+def _by_our_names(raw: pd.DataFrame, renames: Renames, origin: Path | str) -> dict[str, pd.Series]:
+    given: dict[str, pd.Series] = {}
+    for header, cells in raw.items():
+        name = normalized(header)
+        if name in given:
+            # JSON rows may each spell a key their own way. Two values in one row are a real conflict.
+            ours, theirs = texts(given[name]), texts(cells)
+            if (clash := ours.notna() & theirs.notna() & (ours != theirs)).any():
+                raise InputError(f"two columns are both `{name}`, and differ", origin, int(clash.idxmax()))
+            cells = given[name].where(ours.notna(), cells)
+        given[name] = cells
+    # One mapping serves all of a lane's inputs, so it applies only to those that have its columns.
+    renamed = {}
+    for ours, theirs in renames.items():
+        parts = [normalized(name) for name in ([theirs] if isinstance(theirs, str) else theirs)]
+        if parts and all(part in given for part in parts):
+            first, *rest = (given[part] for part in parts)
+            renamed[normalized(ours)] = texts(first).str.cat([texts(part) for part in rest], sep="/") if rest else first
+    return given | renamed

@@ -1,0 +1,1 @@
+"""Assets, checks and sensors: the only code that imports dagster."""

@@ -1,0 +1,5 @@
+"""The assets of `[audit]`."""
+
+from scenebench_assets.graph.lane import Lane
+
+lane = Lane("audit")

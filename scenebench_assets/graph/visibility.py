@@ -1,0 +1,5 @@
+"""The assets of `[visibility]`."""
+
+from scenebench_assets.graph.lane import Lane
+
+lane = Lane("visibility")

@@ -1,0 +1,1 @@
+"""Label drops, and how well machines and people agree."""

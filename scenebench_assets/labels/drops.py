@@ -1,0 +1,114 @@
+"""Reading a label folder as one set of votes, and deciding each case."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import psutil
+
+from scenebench_assets.core.digests import digest, file_digest
+from scenebench_assets.core.errors import InputError, some
+from scenebench_assets.core.paths import expand
+from scenebench_assets.core.settings import Renames
+from scenebench_assets.formats.tables import Field, read_table, row_error, stacked, typed
+
+_QUIET_S = 1.0
+_PATIENCE_S = 60.0
+_RATER = (Field("rater"), Field("rater_kind", "choice", choices=("human", "model")))
+
+
+@dataclass(frozen=True)
+class LabelSpec:
+    """The columns of one lane's label files."""
+
+    lane: str
+    keys: Sequence[Field]
+    value: Field
+    """A required `choice` that allows blanks."""
+    extra: Sequence[Field] = ()
+    """Optional columns that are kept with each vote."""
+
+    @property
+    def key_names(self) -> list[str]:
+        return [key.name for key in self.keys]
+
+    @property
+    def fields(self) -> list[Field]:
+        return [*self.keys, self.value, *self.extra, *_RATER]
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    spec: LabelSpec
+    votes: pd.DataFrame
+    """One row for each rater and case: the spec's columns, `rater`, `rater_kind`, `_file` and `_row`."""
+    digest: str = ""
+    """Of the files' contents. Empty without files."""
+    files: Sequence[str] = ()
+
+    def decided(self, rater_kind: str = "human") -> pd.DataFrame:
+        """For each case that such raters voted on: its keys, the majority's value (blank on a tie) and `n_votes`."""
+        keys, value = self.spec.key_names, self.spec.value.name
+        votes = self.votes[self.votes["rater_kind"] == rater_kind]
+        tally = votes.groupby([*keys, value], dropna=False).size().rename("count").reset_index()
+        cases = tally.groupby(keys, dropna=False)["count"]
+        leaders = tally.assign(n_votes=cases.transform("sum"))[tally["count"] == cases.transform("max")]
+        leaders[value] = leaders[value].mask(leaders.duplicated(keys, keep=False))
+        return leaders.drop_duplicates(keys)[[*keys, value, "n_votes"]].reset_index(drop=True)
+
+
+def label_set(frame: pd.DataFrame, spec: LabelSpec, content_digest: str = "", files: Sequence[str] = ()) -> LabelSet:
+    """Votes from rows. A blank is no vote, and rows that name no rater are all one rater's."""
+    value = spec.value.name
+    votes = typed(frame, spec.fields).dropna(subset=value).fillna({"rater": "", "rater_kind": "human"})
+    voter = [*spec.key_names, "rater", "rater_kind"]
+    votes = votes.drop_duplicates([*voter, value, *(extra.name for extra in spec.extra)])
+    # Votes on two versions of a case, as the extra columns tell them apart, do not contradict each other.
+    version = [*voter, *(extra.name for extra in spec.extra)]
+    if (repeated := votes.duplicated(version)).any():
+        second = votes[repeated].iloc[0]
+        first = votes.merge(votes[repeated].iloc[:1][version]).iloc[0]
+        who = f"rater {second['rater']}" if second["rater"] else "one rater (no `rater` column tells them apart)"
+        raise row_error(
+            second, f"{who} answers {second[value]} here and {first[value]} in {first['_file']}, row {first['_row']}"
+        )
+    kept = [*(wanted.name for wanted in spec.fields), "_file", "_row"]
+    return LabelSet(spec, votes[kept].reset_index(drop=True), content_digest, files)
+
+
+def read_labels(folder: Path, spec: LabelSpec, renames: Renames | None = None) -> LabelSet:
+    """All files in a folder, which may be empty or absent. Notes (`.md`) may lie beside them."""
+    files = [path for path in expand(folder) if path.suffix.lower() != ".md"]
+    rows = stacked([read_table(path, spec.fields, renames) for path in files], spec.fields)
+    content = digest(sorted(file_digest(path) for path in files)) if files else ""
+    return label_set(rows, spec, content, [path.relative_to(folder).as_posix() for path in files])
+
+
+def being_written(folder: Path) -> list[Path]:
+    """Files that changed within the last second, or that a process on this machine has open for writing."""
+    files = {path.resolve() for path in expand(folder)}
+    busy = set()
+    for path in files:
+        with suppress(FileNotFoundError):
+            if abs(time.time() - path.stat().st_mtime) < _QUIET_S:
+                busy.add(path)
+    for process in psutil.process_iter() if files else ():
+        with suppress(psutil.Error):
+            # A spreadsheet program holds its finished file open as `r+` for as long as it is on screen.
+            busy |= files & {
+                Path(file.path) for file in process.open_files() if getattr(file, "mode", "") in ("w", "a", "a+")
+            }
+    return sorted(busy)
+
+
+def wait_until_written(folder: Path) -> None:
+    deadline = time.monotonic() + _PATIENCE_S
+    while busy := being_written(folder):
+        if time.monotonic() > deadline:
+            raise InputError(
+                f"still being written after {_PATIENCE_S:.0f} s: {some(path.name for path in busy)}", folder
+            )
+        time.sleep(0.2)

@@ -1,0 +1,1 @@
+"""LPIPS, encoders and clients of model servers."""

@@ -1,0 +1,133 @@
+"""What a lane has to say, in a form that the paper, the report and the terminal all render.
+
+Every string here is plain text: the renderers escape it. Paths are of files under `out/report/`.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import pandas as pd
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True)
+class Column:
+    """How one column of a table is shown. CSV and JSON get the unrounded values."""
+
+    key: str
+    header: str
+    kind: Literal["text", "name", "count", "number", "signed", "percent", "points", "p"] = "text"
+    """A `name` (a strategy) goes through `macros.tex`. `percent` and signed `points` show a share times 100."""
+    digits: int = 3
+    interval: tuple[str, str] | None = None
+    """The columns that hold its bounds, shown in brackets after the value."""
+    too_small: str | None = None
+    """A boolean column that marks cells with too few cases to cite."""
+    group: str = ""
+    """A header that spans neighbouring columns."""
+
+
+@dataclass(frozen=True)
+class TableBlock:
+    """A table in the report and, with `paper`, `out/paper/<name>.{tex,md,csv,json}`."""
+
+    name: str
+    title: str
+    caption: str
+    """Ready for a paper. `numbers.tex` defines it as a macro."""
+    frame: pd.DataFrame
+    columns: Sequence[Column]
+    source: str
+    """The published table whose provenance heads the files."""
+    notes: Sequence[str] = ()
+    """Lines for the header comment: the label source, n and rows excluded."""
+    paper: bool = True
+    headline: bool = False
+    """Printed at the end of `scenebench run`, so keep it narrow. The report folds the other tables away."""
+
+
+@dataclass(frozen=True)
+class FigureBlock:
+    """A figure in the report and the Dagster UI, and `out/paper/<name>.pdf`."""
+
+    name: str
+    title: str
+    caption: str
+    frame: pd.DataFrame
+    draw: Callable[["Axes", pd.DataFrame], None]
+    """Depends on the frame alone, because the picture is cached by it."""
+    size_in: tuple[float, float] = (6.0, 3.4)
+
+
+@dataclass(frozen=True)
+class Media:
+    """An image, or an MP4 that plays in the page."""
+
+    path: Path
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class GalleryBlock:
+    """Rows of media side by side, each under its heading."""
+
+    name: str
+    title: str
+    caption: str
+    rows: Sequence[tuple[str, Sequence[Media]]]
+
+
+@dataclass(frozen=True)
+class GridBlock:
+    """One coloured cell for each row and column of `frame`, whose values are categories."""
+
+    name: str
+    title: str
+    caption: str
+    frame: pd.DataFrame
+    categories: Sequence[str]
+    """In legend order, the good one first."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """One query, window or rollout: an entry in the explorer and, with `to_review`, in review mode."""
+
+    id: str
+    """What `?case=` names."""
+    key: dict[str, str | int]
+    """The columns that identify it in a label file."""
+    media: Sequence[Media] = ()
+    texts: dict[str, str] = field(default_factory=dict)
+    """What a rater needs to read, by heading. It must not give the machine's answer away."""
+    curves: dict[str, Sequence[float]] = field(default_factory=dict)
+    facets: dict[str, str] = field(default_factory=dict)
+    """What the explorer filters by, such as the source and the machine's label. Hidden in review mode."""
+    details: dict[str, str] = field(default_factory=dict)
+    """Findings and the machine's reasons. Hidden in review mode."""
+    to_review: bool = True
+
+
+Block = TableBlock | FigureBlock | GalleryBlock | GridBlock
+
+
+@dataclass(frozen=True)
+class Section:
+    """One lane's part of the paper output and the report."""
+
+    lane: str
+    title: str
+    findings: Sequence[str]
+    """Plain sentences computed from the tables, the most important first."""
+    blocks: Sequence[Block]
+    numbers: dict[str, str] = field(default_factory=dict)
+    """Figures that prose would cite, already formatted. Each key, any words, becomes a macro in `numbers.tex`."""
+    methods: Sequence[str] = ()
+    limits: Sequence[str] = ()
+    """What was not done, and what the numbers cannot show."""
+    cases: Callable[[], Sequence[Case]] = tuple
+    """Called only for the report, since there may be 20,000."""

@@ -1,0 +1,1 @@
+"""Does memory help when the object is out of view?"""

@@ -1,0 +1,7 @@
+"""The `[visibility]` section."""
+
+from scenebench_assets.core.settings import Renames, Settings
+
+
+class VisibilitySettings(Settings):
+    columns: Renames = {}

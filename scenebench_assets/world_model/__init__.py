@@ -1,0 +1,1 @@
+"""How long can a world model imagine before it is wrong?"""
