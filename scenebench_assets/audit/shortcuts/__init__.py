@@ -1,0 +1,1 @@
+"""What a policy could learn in place of following its instructions."""
