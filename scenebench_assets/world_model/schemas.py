@@ -1,0 +1,280 @@
+"""The tables of `[world_model]`."""
+
+from typing import Any
+
+import pandas as pd
+import pandera.pandas as pa
+
+from scenebench_assets.core.schema import Table
+from scenebench_assets.world_model.labels import KEYS, VERDICTS
+
+FAULTS = ("files", "actions", "frame_count", "first_frame")
+SOURCES = ("human", "model", "judge")
+
+
+def _count(description: str) -> Any:
+    return pa.Field(ge=0, description=description)
+
+
+def _share(description: str) -> Any:
+    return pa.Field(ge=0, le=1, nullable=True, description=description)
+
+
+def _low() -> Any:
+    return _share("Lower bound of its 95% interval.")
+
+
+def _high() -> Any:
+    return _share("Upper bound of its 95% interval.")
+
+
+class WmEpisodes(Table):
+    """One selected episode, with the window of it that is replayed."""
+
+    episode_id: str = pa.Field(description="The episode.")
+    task: str = pa.Field(nullable=True, description="What the selection is balanced by.")
+    instruction: str = pa.Field(nullable=True, description="The text that model and judge are given.")
+    success: bool = pa.Field(description="Whether the real episode succeeded.")
+    start_frame: pd.Int64Dtype = pa.Field(ge=0, nullable=True, description="The step that is the window's step 0.")
+    dynamic: pd.BooleanDtype = pa.Field(nullable=True, description="Whether the scene changes. Blank if unknown.")
+    dynamic_basis: str = pa.Field(
+        isin=("given", "object_motion", "events", "video"), nullable=True, description="What `dynamic` came from."
+    )
+    fault: str = pa.Field(isin=FAULTS, nullable=True, description="The kind of fault that keeps it from a replay.")
+    error: str = pa.Field(nullable=True, description="What is wrong.")
+    videos: list[str] = pa.Field(nullable=True, description="One video, or the wrist, left and right ones.")
+    video_start_s: list[float] = pa.Field(nullable=True, description="Where in each video the episode begins.")
+    tiles: list[int] = pa.Field(nullable=True, description="Each view's place in a strip, then the strip's length.")
+    video_fps: float = pa.Field(gt=0, nullable=True, description="The frame rate that the video declares.")
+    width_px: pd.Int64Dtype = pa.Field(gt=0, nullable=True, description="Width of the frame that the model is given.")
+    height_px: pd.Int64Dtype = pa.Field(gt=0, nullable=True, description="Its height.")
+    real: str = pa.Field(nullable=True, description="A digest of the window's real frames.")
+    actions: list[float] = pa.Field(nullable=True, description="The window's action rows, one after another.")
+    gripper_closed: list[int] = pa.Field(nullable=True, description="1 at each step whose command is to close.")
+    clamped_share: float = _share("The share of normalized action values that lay outside ±1.")
+
+    class Config:
+        name = "wm_episodes"
+        unique = ["episode_id"]
+
+
+class _ByRollout(Table):
+    episode_id: str = pa.Field(description="The episode.")
+    n: int = pa.Field(ge=1, description="Chunks imagined before a real frame is fed in again.")
+    seed: int = pa.Field(ge=0, description="The model's seed.")
+
+
+class WmRollouts(_ByRollout):
+    """One episode imagined under one condition and seed. A rollout that failed keeps its row."""
+
+    video: str = pa.Field(nullable=True, description="The recorded video, or a copy of the generated one to watch.")
+    n_frames: int = _count("Frames in that video. 0 if the rollout failed.")
+    rollout: str = pa.Field(nullable=True, description="A digest of the real and the predicted frames.")
+    height_px: pd.Int64Dtype = pa.Field(gt=0, nullable=True, description="Rows that the model returned.")
+    chunks: list[str] = pa.Field(nullable=True, description="The cache keys of the chunks that it is made of.")
+    real_image: str = pa.Field(nullable=True, description="The real final frame.")
+    predicted_image: str = pa.Field(nullable=True, description="The predicted final frame.")
+    error: str = pa.Field(nullable=True, description="Why there is no rollout.")
+
+    class Config:
+        name = "wm_rollouts"
+        unique = KEYS
+
+
+class WmFrameMetrics(_ByRollout):
+    """One predicted frame, and the persistence baseline, against the real frame on the chosen view."""
+
+    step: int = pa.Field(ge=1, description="Steps since the conditioning frame, which is never scored.")
+    lpips: float = pa.Field(ge=0, description="LPIPS of the prediction. Lower is better.")
+    lpips_persistence: float = pa.Field(ge=0, description="LPIPS of the last real frame that the model was given.")
+    psnr: float = pa.Field(ge=0, le=100, description="PSNR of the prediction in dB, capped at 100.")
+    psnr_persistence: float = pa.Field(ge=0, le=100, description="PSNR of the baseline.")
+    ssim: float = pa.Field(ge=-1, le=1, description="SSIM of the prediction.")
+    ssim_persistence: float = pa.Field(ge=-1, le=1, description="SSIM of the baseline.")
+    lpips_net: str = pa.Field(isin=("alex", "vgg"), description="The LPIPS backbone. The two are not comparable.")
+
+    class Config:
+        name = "wm_frame_metrics"
+        unique = [*KEYS, "step"]
+
+
+class WmHorizon(Table):
+    """One condition at the last step of one chunk, as means over episodes. Seeds are averaged first."""
+
+    n: int = pa.Field(ge=1, description="Chunks imagined before a real frame is fed in again.")
+    step: int = pa.Field(ge=1, description="The chunk's last step.")
+    horizon_s: float = pa.Field(gt=0, description="Seconds imagined since the last real frame.")
+    n_episodes: int = _count("Episodes in the means.")
+    n_failed: int = _count("Episodes left out because no rollout of theirs was made.")
+    lpips: float = pa.Field(ge=0, description="Mean LPIPS of the prediction.")
+    lpips_ci_low: float = pa.Field(ge=0, nullable=True, description="Lower bound of its 95% interval.")
+    lpips_ci_high: float = pa.Field(ge=0, nullable=True, description="Upper bound of its 95% interval.")
+    lpips_persistence: float = pa.Field(ge=0, description="Mean LPIPS of the baseline.")
+    improvement: float = pa.Field(le=1, nullable=True, description="(persistence − model) / persistence.")
+    ci_low: float = pa.Field(nullable=True, description="Lower bound of its paired 95% interval over episodes.")
+    ci_high: float = pa.Field(le=1, nullable=True, description="Upper bound of that interval.")
+    psnr: float = pa.Field(description="Mean PSNR of the prediction in dB.")
+    psnr_persistence: float = pa.Field(description="Mean PSNR of the baseline.")
+    ssim: float = pa.Field(description="Mean SSIM of the prediction.")
+    ssim_persistence: float = pa.Field(description="Mean SSIM of the baseline.")
+    lpips_net: str = pa.Field(description="The LPIPS backbone.")
+
+    class Config:
+        name = "wm_horizon"
+        unique = ["n", "step"]
+
+
+class WmSeedSpread(Table):
+    """How far the seeds of one episode and condition end from each other. It needs no real future frame."""
+
+    episode_id: str = pa.Field(description="The episode.")
+    n: int = pa.Field(ge=1, description="Chunks imagined before a real frame is fed in again.")
+    n_seeds: int = _count("Seeds that gave a rollout.")
+    spread: float = pa.Field(ge=0, nullable=True, description="Mean LPIPS between their final frames, pair by pair.")
+    lpips_net: str = pa.Field(description="The LPIPS backbone.")
+
+    class Config:
+        name = "wm_seed_spread"
+        unique = ["episode_id", "n"]
+
+
+class WmSeedSignal(Table):
+    """How well the spread between seeds picks out one kind of failure under one condition."""
+
+    n: int = pa.Field(ge=1, description="Chunks imagined before a real frame is fed in again.")
+    target: str = pa.Field(
+        isin=("episode_failed", "model_wrong"),
+        description="The real episode failed, or some seed's verdict is not a match.",
+    )
+    n_positive: int = _count("Episodes of that kind.")
+    n_negative: int = _count("Episodes not of that kind.")
+    n_unknown: int = _count("Episodes left out, for want of two rollouts or of a verdict.")
+    spread_positive: float = pa.Field(nullable=True, description="Mean spread over the former.")
+    spread_negative: float = pa.Field(nullable=True, description="Mean spread over the latter.")
+    auroc: float = _share("The chance that one of the former has the larger spread. 0.5 is no signal.")
+    ci_low: float = _low()
+    ci_high: float = _high()
+
+    class Config:
+        name = "wm_seed_signal"
+        unique = ["n", "target"]
+
+
+class WmControl(Table):
+    """One episode replayed with another's actions, under the longest condition and the first seed."""
+
+    episode_id: str = pa.Field(description="The episode whose real frames the model was given.")
+    actions_from: str = pa.Field(description="The episode whose actions it was given.")
+    lpips: float = pa.Field(ge=0, nullable=True, description="Mean LPIPS at chunk ends, with its own actions.")
+    lpips_swapped: float = pa.Field(ge=0, nullable=True, description="The same with the other episode's actions.")
+    lpips_net: str = pa.Field(description="The LPIPS backbone.")
+    error: str = pa.Field(nullable=True, description="Why one of the two is missing.")
+
+    class Config:
+        name = "wm_control"
+        unique = ["episode_id"]
+
+
+class WmVideos(Table):
+    """One episode's comparison video: the real window and each condition side by side, for the first seed."""
+
+    episode_id: str = pa.Field(description="The episode.")
+    video: str = pa.Field(description="The MP4.")
+
+    class Config:
+        name = "wm_videos"
+        unique = ["episode_id"]
+
+
+class WmJudged(_ByRollout):
+    """A vision-language model's verdict on one rollout. These are machine labels."""
+
+    verdict: str = pa.Field(isin=VERDICTS, nullable=True, description="Blank where no valid reply came.")
+    reason: str = pa.Field(nullable=True, description="The judge's reason.")
+    error: str = pa.Field(nullable=True, description="Why the rollout is unjudged.")
+
+    class Config:
+        name = "wm_judged"
+        unique = KEYS
+
+
+class WmVerdicts(_ByRollout):
+    """One planned rollout, and the verdict on its final state that the summary uses."""
+
+    success: bool = pa.Field(description="Whether the real episode succeeded.")
+    dynamic: pd.BooleanDtype = pa.Field(nullable=True, description="Whether its scene changes. Blank if unknown.")
+    rollout: str = pa.Field(nullable=True, description="The rollout's digest. Blank without one.")
+    status: str = pa.Field(
+        isin=("judged", "tied", "unjudged", "failed"), description="`tied`: raters split. `failed`: no rollout."
+    )
+    verdict: str = pa.Field(isin=VERDICTS, nullable=True, description="Blank unless the status is `judged`.")
+    source: str = pa.Field(
+        isin=SOURCES, nullable=True, description="People's labels, else a model's dropped labels, else the judge."
+    )
+
+    class Config:
+        name = "wm_verdicts"
+        unique = KEYS
+
+
+class WmSummary(Table):
+    """One condition's verdicts. Counts are of rollouts, which with one seed are episodes."""
+
+    n: int = pa.Field(ge=1, description="Chunks imagined before a real frame is fed in again.")
+    horizon_s: float = pa.Field(gt=0, description="The longest stretch that is imagined, in seconds.")
+    source: str = pa.Field(isin=(*SOURCES, "mixed", "none"), description="Where the verdicts came from.")
+    n_planned: int = _count("Rollouts planned: judged, unjudged and failed.")
+    n_judged: int = _count("Rollouts with a verdict.")
+    n_unjudged: int = _count("Rollouts with no verdict, or with tied ones.")
+    n_failed: int = _count("Rollouts that could not be made.")
+    n_human: int = _count("Verdicts that people gave. The others are machine labels.")
+    n_episodes: int = _count("Episodes with a verdict.")
+    n_match: int = _count("Verdicts that are `match`.")
+    n_failures: int = _count("Verdicts on failed episodes.")
+    n_failure_match: int = _count("Matches among them.")
+    n_successes: int = _count("Verdicts on successful episodes.")
+    n_success_match: int = _count("Matches among them.")
+    n_decidable: int = _count("Verdicts other than `object_lost`.")
+    n_failure_decidable: int = _count("Those of them on failed episodes.")
+    n_false_success: int = _count("`over_commit` on a failed episode.")
+    n_detected: int = _count("Failed episodes drawn as failed: `match` or `under_commit`.")
+    n_flagged: int = _count("All that are drawn as failed: those, and `under_commit` on a success.")
+    state_match: float = _share("n_match / n_judged.")
+    state_match_ci_low: float = _low()
+    state_match_ci_high: float = _high()
+    outcome_accuracy: float = _share("n_match / n_decidable.")
+    outcome_accuracy_ci_low: float = _low()
+    outcome_accuracy_ci_high: float = _high()
+    failure_match: float = _share("n_failure_match / n_failures.")
+    failure_match_ci_low: float = _low()
+    failure_match_ci_high: float = _high()
+    success_match: float = _share("n_success_match / n_successes.")
+    success_match_ci_low: float = _low()
+    success_match_ci_high: float = _high()
+    failure_accuracy: float = _share("Outcome accuracy on failed episodes: n_failure_match / n_failure_decidable.")
+    failure_accuracy_ci_low: float = _low()
+    failure_accuracy_ci_high: float = _high()
+    false_success_rate: float = _share("n_false_success / n_failures.")
+    false_success_rate_ci_low: float = _low()
+    false_success_rate_ci_high: float = _high()
+    precision: float = _share("As a failure detector: n_detected / n_flagged.")
+    precision_ci_low: float = _low()
+    precision_ci_high: float = _high()
+    recall: float = _share("As a failure detector: n_detected / n_failure_decidable.")
+    recall_ci_low: float = _low()
+    recall_ci_high: float = _high()
+
+    class Config:
+        name = "wm_summary"
+        unique = ["n"]
+
+
+class WmSummaryDynamic(WmSummary):
+    """`wm_summary` with only those failures in which the scene changes. Successes stay, since precision needs them."""
+
+    n_static: int = _count("Rollouts of failed episodes left out as static.")
+    n_motion_unknown: int = _count("Rollouts of failed episodes left out because nothing says whether they are.")
+
+    class Config:
+        name = "wm_summary_dynamic"
+        unique = ["n"]
