@@ -1,0 +1,84 @@
+"""A lane's cases as scripts for the page, since a page opened from a file may not fetch JSON.
+
+One script lists every case with its text, for filters and search. Pictures and curves, which are most of the bytes,
+are in parts that load when one of their cases is shown.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+import orjson
+
+from scenebench_assets.core.cache import Cache
+from scenebench_assets.core.digests import digest, file_digest, stamp
+from scenebench_assets.core.published import Published
+from scenebench_assets.report.content import Case, Media
+
+_PART = 200
+
+
+def media_url(tables: Published, media: Media) -> str:
+    return quote(_media_file(tables, media).relative_to(tables.out / "report").as_posix())
+
+
+def _media_file(tables: Published, media: Media) -> Path:
+    return tables.out / "report" / media.path
+
+
+def case_scripts(
+    tables: Published, lane: str, cases: Sequence[Case], scrub: Callable[[str], str]
+) -> tuple[str, dict[str, bytes]]:
+    """The name of the script that lists the cases, and every script by name."""
+    scripts: dict[str, bytes] = {}
+    scrub = cache(scrub)
+
+    def script(value: object) -> str:
+        data = orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
+        # Named by content, so a page never mixes two runs. A string parses much faster than an object literal.
+        name = f"assets/{lane}-{digest(data)[:16]}.js"
+        scripts[name] = b"document.currentScript.data = JSON.parse(%b);\n" % orjson.dumps(data.decode())
+        return name
+
+    def texts(given: dict[str, str]) -> list[tuple[str, str]]:
+        return [(scrub(heading), scrub(str(text))) for heading, text in given.items()]
+
+    def heavy(case: Case) -> dict[str, Any]:
+        return {
+            "media": [(media_url(tables, media), scrub(media.caption)) for media in case.media],
+            "curves": [(name, np.asarray(curve, np.float32)) for name, curve in case.curves.items()],
+        }
+
+    parts = [script([heavy(case) for case in cases[at : at + _PART]]) for at in range(0, len(cases), _PART)]
+    versions = _versions(tables, lane, [case for case in cases if case.to_review])
+    listed = [
+        {
+            "id": case.id,
+            "texts": texts(case.texts),
+            "facets": texts(case.facets),
+            "details": texts(case.details),
+            **({"key": case.key, "version": versions[case.id], "rank": case.review_rank} if case.to_review else {}),
+        }
+        for case in cases
+    ]
+    return script({"cases": listed, "parts": parts, "partSize": _PART}), scripts
+
+
+def _versions(tables: Published, lane: str, cases: Sequence[Case]) -> dict[str, str]:
+    """A digest of all that a rater sees of each case. A label saved in the browser holds for that version alone."""
+    memory, key = Cache(tables.out / "cache" / "report"), digest("media", lane)
+    known = memory.get_json(key) or {}
+    stamps = {path: stamp(path) for case in cases for path in (_media_file(tables, media) for media in case.media)}
+    names = {path: f"{path} {mark}" for path, mark in stamps.items() if mark != "missing"}
+    contents = {name: known.get(name) or file_digest(path) for path, name in names.items()}
+    if contents != known:
+        memory.put_json(key, contents)
+
+    def version(case: Case) -> str:
+        seen = [contents.get(names.get(_media_file(tables, media), "")) for media in case.media]
+        return digest(case.key, case.texts, seen)[:16]
+
+    return {case.id: version(case) for case in cases}

@@ -1,0 +1,85 @@
+"""A table's cells as text, so that LaTeX, Markdown, HTML and the terminal all show the same digits."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from scenebench_assets.report.content import Column, TableBlock
+
+BLANK = "–"
+TOO_SMALL = "†"
+TOO_SMALL_NOTE = f"{TOO_SMALL} Too few cases to cite."
+
+
+@dataclass(frozen=True)
+class Cell:
+    value: str
+    interval: str = ""
+    too_small: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.value}{TOO_SMALL * self.too_small} {self.interval}".rstrip(" ")
+
+
+def is_numeric(column: Column) -> bool:
+    return column.kind not in ("text", "name")
+
+
+def formatted(value: Any, column: Column) -> str:
+    if pd.api.types.is_list_like(value):
+        return ", ".join(map(str, value))
+    if pd.isna(value):
+        return BLANK
+    if not is_numeric(column):
+        return ("yes" if value else "no") if pd.api.types.is_bool(value) else str(value)
+    if column.kind == "count":
+        return f"{round(value):,}".replace("-", "−")
+    if column.kind == "p" and value < 10**-column.digits:
+        return f"<{10**-column.digits:.{column.digits}f}"
+    scaled = value * 100 if column.kind in ("percent", "points") else value
+    sign = "+" if column.kind in ("signed", "points") and value != 0 else ""
+    # A value that rounds to zero keeps its sign: on an interval's bound, it says whether zero is inside.
+    return f"{scaled + 0.0:{sign}.{column.digits}f}".replace("-", "−")
+
+
+def cell(row: dict[Any, Any], column: Column) -> Cell:
+    value = formatted(row[column.key], column)
+    if value == BLANK:
+        return Cell(value)
+    bounds = [formatted(row[key], column) for key in column.interval or ()]
+    marked = row[column.too_small] if column.too_small else False
+    return Cell(
+        value + "%" * (column.kind == "percent"),
+        f"[{', '.join(bounds)}]" if set(bounds) - {BLANK} else "",
+        bool(pd.notna(marked) and marked),
+    )
+
+
+def cells(block: TableBlock, limit: int | None = None) -> list[list[Cell]]:
+    return [[cell(row, column) for column in block.columns] for row in block.frame.iloc[:limit].to_dict("records")]
+
+
+def caption(block: TableBlock) -> str:
+    """The block's caption, which explains the dagger wherever a cell has one."""
+    marks = [column.too_small for column in block.columns if column.too_small]
+    unexplained = block.frame[marks].any(axis=None) and TOO_SMALL not in block.caption
+    return f"{block.caption} {TOO_SMALL_NOTE}" if unexplained else block.caption
+
+
+def spans(block: TableBlock) -> list[tuple[str, int]]:
+    """Each spanning header with the number of columns under it. Empty for a table that has none."""
+    groups = [column.group for column in block.columns]
+    return [(group, len(list(run))) for group, run in itertools.groupby(groups)] if any(groups) else []
+
+
+def full_header(column: Column) -> str:
+    """For formats that have one header row."""
+    return f"{column.group}: {column.header}" if column.group else column.header
+
+
+def values(block: TableBlock) -> pd.DataFrame:
+    """The unrounded values behind the cells, with their bounds and marks."""
+    keys = [key for column in block.columns for key in (column.key, *(column.interval or ()), column.too_small) if key]
+    return block.frame[list(dict.fromkeys(keys))].reset_index(drop=True)

@@ -1,0 +1,82 @@
+"""Figures as PDF, SVG and PNG, drawn once for each frame."""
+
+import io
+import warnings
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+from scenebench_assets.core.cache import Cache
+from scenebench_assets.core.digests import digest, file_digest
+from scenebench_assets.core.published import Published
+from scenebench_assets.report.content import FigureBlock
+from scenebench_assets.report.origins import SIGNATURE
+
+# Okabe and Ito's colours, which readers with any kind of colour blindness can tell apart.
+_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#8c6d31"]
+_CJK_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK KR", "Apple SD Gothic Neo", "PingFang SC", "Malgun Gothic")
+_STYLE = {
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#555555",
+    "axes.axisbelow": True,
+    "grid.color": "#e5e5e5",
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "lines.linewidth": 1.6,
+    "lines.markersize": 4.5,
+    # Dollar signs in a strategy's name are not mathematics.
+    "text.parse_math": False,
+    # Conferences refuse Type 3 fonts.
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "scenebench",
+}
+_METADATA = {
+    "pdf": {"Creator": SIGNATURE, "Producer": None, "CreationDate": None},
+    "svg": dict.fromkeys(("Creator", "Date", "Format", "Type")),
+    "png": {"Software": None},
+}
+
+
+def figure_png(tables: Published, block: FigureBlock) -> bytes:
+    return figure(tables, block, "png")
+
+
+def figure(tables: Published, block: FigureBlock, kind: Literal["pdf", "svg", "png"]) -> bytes:
+    code = block.draw.__code__
+    drawing = [file_digest(Path(code.co_filename)), code.co_firstlineno, file_digest(Path(__file__))]
+    key = digest(block.frame.to_csv(), block.size_in, drawing, version("matplotlib"), tables.synthetic, kind)
+    cache = Cache(tables.out / "cache" / "figures")
+    if (picture := cache.get(key)) is None:
+        picture = _draw(block, kind, tables.synthetic)
+        cache.put(key, picture)
+    return picture
+
+
+def _draw(block: FigureBlock, kind: str, synthetic: bool) -> bytes:
+    from matplotlib import cycler, font_manager, style, ticker
+    from matplotlib.figure import Figure
+
+    fonts = ["DejaVu Sans", *(name for name in _CJK_FONTS if name in font_manager.get_font_names()), "sans-serif"]
+    ours = _STYLE | {"axes.prop_cycle": cycler(color=_COLOURS), "font.family": fonts}
+    # Starting from the defaults keeps a user's matplotlibrc from changing the bytes.
+    with style.context(["default", ours]), warnings.catch_warnings():
+        if kind == "svg":
+            # Its text is drawn by the browser, which has fonts of its own.
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+        canvas = Figure(figsize=block.size_in, layout="constrained")
+        axes = canvas.subplots()
+        block.draw(axes, block.frame)
+        for axis in (axes.xaxis, axes.yaxis):
+            # A logarithmic axis writes its ticks as mathematics, which is turned off.
+            if isinstance(axis.get_major_formatter(), ticker.LogFormatterMathtext):
+                axis.set_major_formatter("{x:g}")
+            if isinstance(axis.get_minor_formatter(), ticker.LogFormatterMathtext):
+                axis.set_minor_formatter(ticker.NullFormatter())
+        if synthetic:
+            axes.set_title("synthetic data", loc="right", fontsize=7, color="#777777")
+        picture = io.BytesIO()
+        canvas.savefig(picture, format=kind, dpi=110, metadata=_METADATA[kind])
+    return picture.getvalue()

@@ -1,0 +1,57 @@
+"""A table as Markdown, CSV and JSON, each under a header that says what it came from."""
+
+import csv
+import io
+import re
+from typing import Any
+
+import orjson
+import pandas as pd
+
+from scenebench_assets.report.cells import cells, full_header, is_numeric, values
+from scenebench_assets.report.content import TableBlock
+
+
+def markdown(block: TableBlock, header: list[str]) -> str:
+    def line(texts: list[str]) -> str:
+        escaped = (re.sub(r"[\\`*_|<>&~$]|\](?=[(\[])", r"\\\g<0>", " ".join(text.split())) for text in texts)
+        return f"| {' | '.join(escaped)} |\n"
+
+    comment = "\n".join(header).replace("--", "- -").replace("->", "- >")
+    return "".join(
+        [
+            f"<!--\n{comment}\n-->\n\n",
+            line([full_header(column) for column in block.columns]),
+            line(["--:" if is_numeric(column) else ":--" for column in block.columns]),
+            *(line([str(cell) for cell in row]) for row in cells(block)),
+        ]
+    )
+
+
+def _records(block: TableBlock) -> list[dict[Any, Any]]:
+    frame = values(block).astype(object)
+    return frame.where(pd.notna(frame), None).to_dict("records")
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet runs text that starts with a formula sign. Numbers are not text, so -0.5 stays a number."""
+    if isinstance(value, list):
+        value = ", ".join(map(str, value))
+    return f"'{value.lstrip()}" if isinstance(value, str) and re.match(r"\s*[=+@-]", value) else value
+
+
+def comma_separated(block: TableBlock, header: list[str]) -> str:
+    text = io.StringIO()
+    for line in header:
+        # A spreadsheet knows no comments, and splits these lines into cells as well.
+        text.write("# " + re.sub(r"([,;]\s*)(?=[=+@-])", r"\1'", line.replace('"', "'")) + "\n")
+    # With all text quoted, a `#` in a name is no comment to a reader that skips them.
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerow(map(_inert, values(block).columns))
+    writer.writerows(map(_inert, row.values()) for row in _records(block))
+    return text.getvalue()
+
+
+def json_document(block: TableBlock, header: list[str]) -> bytes:
+    options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
+    return orjson.dumps({"header": header, "rows": _records(block)}, option=options)

@@ -1,0 +1,106 @@
+"""LaTeX text: tabulars, and the macros for names, numbers and captions."""
+
+import hashlib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+
+from pylatexenc.latexencode import get_builtin_uni2latex_dict
+
+from scenebench_assets.report.cells import BLANK, Cell, cells, is_numeric, spans
+from scenebench_assets.report.content import Column, TableBlock
+
+_DIGITS = ("Zero", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine")
+_OURS = {
+    "−": r"\ensuremath{-}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "`": r"\textasciigrave{}",
+    "–": "--",
+}
+# Beyond these, pylatexenc's macros need packages that a paper may not load.
+_PORTABLE = re.compile("[ -~ -ªÀ-ÏÑ-Ýß-ïñ-ýÿ¬-º¼-¿α-ωΓΔΘΛΞΠΣΦΨΩ—‘’“”†‡•…←-↓∞≈≠≤≥]")
+
+PREAMBLE = r"""% pdfLaTeX stops at a character that it has no font for, so there its code point is printed instead.
+\providecommand{\sbChar}[2]{\ifdefined\Umathcode#2\else\ifcsname u8:\detokenize{#2}\endcsname#2\else{[U+#1]}\fi\fi}
+\providecommand{\sbInterval}[1]{{\scriptsize #1}}
+"""
+
+
+@cache
+def _character(character: str) -> str:
+    if character in _OURS:
+        return _OURS[character]
+    if unicodedata.category(character).startswith("C"):
+        return ""
+    if not _PORTABLE.match(character):
+        return rf"\sbChar{{{ord(character):04X}}}{{{character}}}"
+    macro = get_builtin_uni2latex_dict().get(ord(character), character)
+    return macro + "{}" * (macro[0] == "\\" and macro[-1].isalpha())
+
+
+def escape(text: str) -> str:
+    """Text that prints as it reads, on one line."""
+    pieces = map(_character, unicodedata.normalize("NFC", " ".join(text.split())))
+    return "".join(re.sub("^-$", "-{}", piece) if "--" in text else piece for piece in pieces)
+
+
+def macro_names(prefix: str, keys: Iterable[str]) -> dict[str, str]:
+    """A control word for each key. These hold letters only, so keys that would share one each get a digest."""
+    plain = {key: _letters(key) for key in sorted(set(keys))}
+    uses = Counter(plain.values())
+    names = {}
+    for key, letters in plain.items():
+        tag = "".join(chr(ord("a") + byte % 26) for byte in hashlib.sha256(key.encode()).digest()[:8])
+        names[key] = f"\\{prefix}{letters}" + f"X{tag}" * (uses[letters] > 1 or not letters)
+    return names
+
+
+def _letters(key: str) -> str:
+    words = re.findall(r"[A-Za-z]+|[0-9]", unicodedata.normalize("NFKD", key))
+    return "".join(_DIGITS[int(word)] if word.isdigit() else word[0].upper() + word[1:] for word in words)
+
+
+def names_in(block: TableBlock) -> set[str]:
+    keys = [column.key for column in block.columns if column.kind == "name"]
+    return {str(name) for key in keys for name in block.frame[key].dropna()}
+
+
+def tabular(block: TableBlock, names: dict[str, str]) -> str:
+    """A booktabs tabular and nothing else: the float, its caption and its size are the paper's."""
+    lines = [rf"\begin{{tabular}}{{{''.join('lr'[is_numeric(column)] for column in block.columns)}}}", r"\toprule"]
+    if groups := spans(block):
+        lines.append(_row(rf"\multicolumn{{{width}}}{{c}}{{{escape(group)}}}" for group, width in groups))
+        end, rules = 0, []
+        for group, width in groups:
+            rules += [rf"\cmidrule(lr){{{end + 1}-{end + width}}}"] * bool(group)
+            end += width
+        lines.append(" ".join(rules))
+    lines += [_row(escape(column.header) for column in block.columns), r"\midrule"]
+    for row in cells(block):
+        lines.append(_row(_cell(cell, column, names) for cell, column in zip(row, block.columns, strict=True)))
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _row(texts: Iterable[str]) -> str:
+    return " & ".join(texts) + r" \\"
+
+
+def _cell(cell: Cell, column: Column, names: dict[str, str]) -> str:
+    if column.kind == "name" and cell.value != BLANK:
+        return names[cell.value] + "{}"
+    interval = rf" \sbInterval{{[{escape(cell.interval[1:-1])}]}}" * bool(cell.interval)
+    return escape(cell.value) + r"\rlap{\textsuperscript{\dag}}" * cell.too_small + interval
+
+
+def comment(lines: Iterable[str]) -> str:
+    printable = ("".join(filter(str.isprintable, " ".join(line.split()))) for line in lines)
+    return "".join(f"% {line}\n" for line in printable)
+
+
+def definitions(command: str, names: dict[str, str], texts: dict[str, str]) -> str:
+    return "".join(f"\\{command}{{{names[key]}}}{{{escape(text)}}}\n" for key, text in texts.items())

@@ -1,0 +1,104 @@
+"""`out/paper/`: the same bytes for the same inputs, wherever and whenever they are run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from scenebench_assets.core.files import write
+from scenebench_assets.core.published import Published
+from scenebench_assets.report import formats, latex
+from scenebench_assets.report.cells import caption
+from scenebench_assets.report.content import FigureBlock, Section, TableBlock
+from scenebench_assets.report.figures import figure
+from scenebench_assets.report.origins import SIGNATURE, SYNTHETIC, header, scrubber
+
+
+def write_paper(tables: Published, sections: Sequence[Section]) -> list[Path]:
+    """Write every table, figure and macro, and remove the files of ours that are no longer current."""
+    folder = tables.out / "paper"
+    blocks = [block for section in sections for block in _paper_blocks(section)]
+    tabulars = [block for block in blocks if isinstance(block, TableBlock)]
+    names = latex.macro_names("sbName", (name for block in tabulars for name in latex.names_in(block)))
+    files: dict[str, str | bytes] = {"STALE.txt": _stale_notice(tables)} if tables.stale else {}
+    files |= {"macros.tex": _macros(tables, names), "numbers.tex": _numbers(tables, sections)}
+    for block in blocks:
+        if isinstance(block, FigureBlock):
+            files[f"{block.name}.pdf"] = figure(tables, block, "pdf")
+        else:
+            files |= _table_files(tables, block, names, folder)
+    written = [write(folder / name, content) for name, content in files.items()]
+    for path in set(folder.glob("[!.]*")) - set(written):
+        if path.is_file() and _is_ours(path):
+            path.unlink(missing_ok=True)
+    return sorted(written)
+
+
+def _paper_blocks(section: Section) -> list[TableBlock | FigureBlock]:
+    return [
+        block
+        for block in section.blocks
+        if isinstance(block, FigureBlock) or (isinstance(block, TableBlock) and block.paper)
+    ]
+
+
+def _is_ours(path: Path) -> bool:
+    content = path.read_bytes()
+    # A paper that includes one of our figures holds that figure's metadata, but another producer's too.
+    ours = b"/Producer" not in content and content.count(b"/Creator") == 1
+    return SIGNATURE.encode() in (content if path.suffix == ".pdf" and ours else content[:80])
+
+
+def _table_files(tables: Published, block: TableBlock, names: dict[str, str], folder: Path) -> dict[str, str | bytes]:
+    lines = header(tables, block.source, list(block.notes))
+    files: dict[str, str | bytes] = {
+        f"{block.name}.tex": latex.comment(lines) + latex.tabular(block, names),
+        f"{block.name}.md": formats.markdown(block, lines) + f"\n{SYNTHETIC}\n" * tables.synthetic,
+        f"{block.name}.csv": formats.comma_separated(block, lines),
+        f"{block.name}.json": formats.json_document(block, lines),
+    }
+    if block.source in tables.stale:
+        # Tables upstream may have moved on, and a new header would credit the old rows to their new inputs.
+        files |= {name: (folder / name).read_bytes() for name in files if (folder / name).is_file()}
+    return files
+
+
+def _preamble(tables: Published, advice: str) -> str:
+    lines = [f"{SIGNATURE}, and replaced by every run.", *[SYNTHETIC] * tables.synthetic, advice]
+    return latex.comment(lines) + latex.PREAMBLE
+
+
+def _macros(tables: Published, names: dict[str, str]) -> str:
+    advice = r"To print a name your way, \newcommand its macro in your paper, before this file is read."
+    return _preamble(tables, advice) + latex.definitions("providecommand", names, {name: name for name in names})
+
+
+def _numbers(tables: Published, sections: Sequence[Section]) -> str:
+    texts: dict[str, dict[str, str]] = {section.lane: {} for section in sections}
+    for section in sections:
+        # The lane comes first in every name, so that two lanes can each have an `n`.
+        lane = section.lane.replace("_", " ")
+        for key, text in section.numbers.items():
+            texts[section.lane][key if key.replace("_", " ").startswith(lane) else f"{lane} {key}"] = text
+        lane_is_stale = any(tables.provenance[name].lane == section.lane for name in tables.stale if name in tables)
+        for block in _paper_blocks(section):
+            is_table = isinstance(block, TableBlock)
+            stale = block.source in tables.stale if isinstance(block, TableBlock) else lane_is_stale
+            text = caption(block) if isinstance(block, TableBlock) else block.caption
+            marks = "OUT OF DATE. " * stale + "Synthetic data. " * tables.synthetic
+            texts[section.lane][f"{'caption' if is_table else 'figure caption'} {block.name}"] = marks + text
+    names = latex.macro_names("sb", (key for lane in texts.values() for key in lane))
+    scrub = scrubber(tables)
+    parts = [_preamble(tables, "Numbers for prose to cite, and a caption for each table and figure.")]
+    if tables.stale:
+        warning = f"Out of date: {', '.join(sorted(tables.stale))}. See STALE.txt"
+        parts.append(f"\\PackageWarningNoLine{{scenebench}}{{{warning}}}\n")
+    for section in sections:
+        scrubbed = {key: scrub(text) for key, text in texts[section.lane].items()}
+        parts.append("\n" + latex.comment([section.title]) + latex.definitions("newcommand", names, scrubbed))
+    return "".join(parts)
+
+
+def _stale_notice(tables: Published) -> str:
+    scrub = scrubber(tables)
+    reasons = "".join(f"{name}: {scrub(reason)}\n" for name, reason in sorted(tables.stale.items()))
+    advice = "Files made from these tables no longer match their inputs. Mend any failed check, then run again."
+    return f"{SIGNATURE}.\n{advice}\n\n{reasons}"

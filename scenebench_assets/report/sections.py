@@ -1,0 +1,17 @@
+"""Each lane's section, for the lanes that have published a table."""
+
+from importlib import import_module
+
+from scenebench_assets.core.published import Published
+from scenebench_assets.report.content import Section
+
+_MODULES = {"exec": "execution", "visibility": "visibility", "world_model": "world_model", "audit": "audit"}
+
+
+def sections(tables: Published) -> list[Section]:
+    published = {provenance.lane for provenance in tables.provenance.values()}
+    return [
+        import_module(f"scenebench_assets.report.lanes.{module}").section(tables)
+        for lane, module in _MODULES.items()
+        if lane in published
+    ]
