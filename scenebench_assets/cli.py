@@ -1,0 +1,115 @@
+"""The `scenebench` command. Each one imports what it needs when it runs."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.layout import DEMO_FOLDER
+
+app = typer.Typer(
+    help="Checked tables, paper-ready LaTeX and one report for robot-learning evaluations.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that holds scenebench.toml.")]
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except (InputError, OSError) as error:
+        typer.secho(f"Error: {error}", fg="red", err=True)
+        raise typer.Exit(2) from error
+
+
+@app.command()
+def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A new or empty folder.")] = DEMO_FOLDER) -> None:
+    """Write a small synthetic project, run it and show the results."""
+    typer.echo(f"Preparing the synthetic project in {folder}", err=True)
+    with _plain_errors():
+        from scenebench_assets.demo.project import write_demo
+
+        write_demo(folder)
+    run(folder)
+    labels, target = folder / "example_labels/visibility/official.csv", folder / "labels/visibility"
+    typer.echo(
+        f"\nTo watch official labels replace the pixel labels, start\n  {shlex.join(['scenebench', 'ui', str(folder)])}"
+    )
+    typer.echo(f"and in another terminal\n  {shlex.join(['cp', str(labels), str(target)])}")
+
+
+@app.command()
+def init(folder: Folder) -> None:
+    """Write a commented scenebench.toml and the label folders."""
+    with _plain_errors():
+        from scenebench_assets.commands.init import init_project
+
+        path = init_project(folder)
+    typer.echo(f"Wrote {path}. Uncomment a lane there, then: {shlex.join(['scenebench', 'run', str(folder)])}")
+
+
+@app.command()
+def run(
+    folder: Folder,
+    select: Annotated[
+        str | None, typer.Option(help="Assets, in Dagster's selection syntax: '*exec_summary', 'group:audit'.")
+    ] = None,
+) -> None:
+    """Build the tables, paper files and report. Exits 0 only if every expected check ran and no error check failed."""
+    with _plain_errors():
+        from scenebench_assets.config import load_project
+
+        project = load_project(folder)
+        from scenebench_assets.commands.run import run as run_project
+
+        if not run_project(project, select):
+            raise typer.Exit(1)
+
+
+@app.command()
+def ui(folder: Folder, port: Annotated[int, typer.Option(min=1, max=65535)] = 3000) -> None:
+    """Start the Dagster UI and the label sensor, on this machine only."""
+    with _plain_errors():
+        from scenebench_assets.config import load_project
+        from scenebench_assets.graph.ui import HOST, serve
+
+        project = load_project(folder)
+        typer.echo(
+            f"Starting the UI at http://{HOST}:{port}/asset-groups and watching {folder / 'labels'}. Ctrl-C stops both."
+        )
+        serve(project, port)
+
+
+@app.command()
+def sql(
+    folder: Folder,
+    query: Annotated[str, typer.Argument(help="DuckDB SQL. Each table is a view: try 'show tables'.")],
+    output: Annotated[Format, typer.Option("--format")] = Format.table,
+) -> None:
+    """Query the tables."""
+    with _plain_errors():
+        from scenebench_assets.commands import sql as command
+        from scenebench_assets.config import load_project
+
+        answer, stale = command.query(load_project(folder), query)
+        typer.echo(command.render(answer, output))
+    for name, reason in stale.items():
+        typer.secho(
+            f"Warning: {name} is out of date (stale): {reason}. `scenebench run` rebuilds it.", fg="yellow", err=True
+        )

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from scenebench_assets.audit.settings import AuditSettings
 from scenebench_assets.core.compute import ComputeSettings
 from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.layout import FILE_NAME, label_folder
 from scenebench_assets.core.settings import Settings
 from scenebench_assets.core.store import Store
 from scenebench_assets.execution.settings import ExecSettings
@@ -18,7 +19,6 @@ from scenebench_assets.formats.text import read_text
 from scenebench_assets.visibility.settings import VisibilitySettings
 from scenebench_assets.world_model.settings import WorldModelSettings
 
-FILE_NAME = "scenebench.toml"
 LANES = ("exec", "visibility", "audit", "world_model")
 
 
@@ -50,7 +50,7 @@ class Project:
         return Store(self.out / "tables")
 
     def label_folder(self, lane: str) -> Path:
-        return self.root / "labels" / lane
+        return label_folder(self.root, lane)
 
     def settings(self, lane: str) -> Any:
         """A lane's section, or None where it is off."""

@@ -1,0 +1,21 @@
+"""What `workspace.yaml` loads: the project that SCENEBENCH_PROJECT names, or else the demo."""
+
+import os
+from pathlib import Path
+
+from scenebench_assets.config import load_project
+from scenebench_assets.core.layout import DEMO_FOLDER, FILE_NAME, PROJECT_VARIABLE
+from scenebench_assets.graph.definitions import build_definitions
+
+
+def _folder() -> Path:
+    if named := os.environ.get(PROJECT_VARIABLE):
+        return Path(named)
+    if not (DEMO_FOLDER / FILE_NAME).exists():
+        from scenebench_assets.demo.project import write_demo
+
+        write_demo(DEMO_FOLDER)
+    return DEMO_FOLDER
+
+
+defs = build_definitions(load_project(_folder()))

@@ -14,3 +14,12 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are not at ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def run_project():
+    """Run a project folder in this process, as `scenebench run` does."""
+    from scenebench_assets.config import load_project
+    from scenebench_assets.graph.run import materialize
+
+    return lambda folder, select=None: materialize(load_project(folder), select)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path with the same suffix, which takes the place of `path` if the block ends well."""
+def replacing(path: Path, suffix: str | None = None) -> Iterator[Path]:
+    """Yield a scratch path, by default with the same suffix, which replaces `path` if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex}{suffix or path.suffix}")
     try:
         yield scratch
         scratch.replace(path)
@@ -20,7 +20,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def write(path: Path, content: bytes | str) -> Path:
     """Publish a file by rename. Text is written as UTF-8."""
-    with replacing(path) as scratch:
+    with replacing(path, ".tmp") as scratch:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
 

@@ -26,6 +26,8 @@ class CheckRecord(BaseModel):
     severity: Literal["error", "warn"]
     passed: bool
     message: str
+    failing_rows: str = ""
+    """The first of them, as Markdown."""
 
 
 class Provenance(BaseModel):
@@ -41,6 +43,7 @@ class Provenance(BaseModel):
     facts: dict[str, Any]
     files: list[str]
     reusable: bool
+    checks: list[CheckRecord] = []
     digest: str = ""
     """Of the rows and the facts."""
 
@@ -76,12 +79,15 @@ class Store:
             return None
 
     def publish(self, model: type[Table], frame: pd.DataFrame, provenance: Provenance) -> Provenance:
-        """Replace a table in one rename, so that rows and provenance can never be of different runs."""
+        """Replace a table in one rename, so rows and provenance are never of different runs. Hold its lock."""
         table = pyarrow.Table.from_pandas(frame, arrow_schema(model), preserve_index=False)
         rows = io.BytesIO()
         pq.write_table(table.replace_schema_metadata().combine_chunks(), rows)
         provenance = provenance.model_copy(update={"digest": digest(rows.getvalue(), provenance.facts)})
         table = table.replace_schema_metadata({**table.schema.metadata, _KEY: provenance.model_dump_json()})
-        with replacing(self.path(table_name(model))) as scratch:
+        path = self.path(table_name(model))
+        for abandoned in self.folder.glob(f".{path.name}.*"):
+            abandoned.unlink()
+        with replacing(path, ".tmp") as scratch:
             pq.write_table(table, scratch, write_page_checksum=True)
         return provenance

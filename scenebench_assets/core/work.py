@@ -1,7 +1,9 @@
 """What a lane's costly functions are lent: caches, workers and a way to show progress."""
 
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,7 +18,18 @@ class Progress:
         """Tell the user something worth knowing now, such as how many requests will be made."""
 
     def track(self, items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
-        return iter(items)
+        """Pass items through, saying now and then how many are done."""
+        said = time.monotonic()
+        for done, item in enumerate(items, 1):
+            if time.monotonic() - said > 10:
+                said = time.monotonic()
+                self.say(f"{label}: {done:,} of {total:,}")
+            yield item
+
+    @contextmanager
+    def step(self, name: str) -> Iterator[None]:
+        """Surrounds the building of one asset."""
+        yield
 
 
 @dataclass(frozen=True)

@@ -87,26 +87,30 @@ def read_labels(folder: Path, spec: LabelSpec, renames: Renames | None = None) -
     return label_set(rows, spec, content, [path.relative_to(folder).as_posix() for path in files])
 
 
-def being_written(folder: Path) -> list[Path]:
-    """Files that changed within the last second, or that a process on this machine has open for writing."""
+def open_for_writing(folder: Path) -> set[Path]:
+    """The files that a process on this machine is still writing."""
     files = {path.resolve() for path in expand(folder)}
-    busy = set()
-    for path in files:
-        with suppress(FileNotFoundError):
-            if abs(time.time() - path.stat().st_mtime) < _QUIET_S:
-                busy.add(path)
+    busy: set[Path] = set()
     for process in psutil.process_iter() if files else ():
         with suppress(psutil.Error):
             # A spreadsheet program holds its finished file open as `r+` for as long as it is on screen.
             busy |= files & {
                 Path(file.path) for file in process.open_files() if getattr(file, "mode", "") in ("w", "a", "a+")
             }
-    return sorted(busy)
+    return busy
+
+
+def _just_changed(folder: Path) -> set[Path]:
+    """Catches writers that cannot be seen from here, such as another machine's."""
+    try:
+        return {path for path in expand(folder) if abs(time.time() - path.stat().st_mtime) < _QUIET_S}
+    except FileNotFoundError:
+        return {folder}
 
 
 def wait_until_written(folder: Path) -> None:
     deadline = time.monotonic() + _PATIENCE_S
-    while busy := being_written(folder):
+    while busy := _just_changed(folder) or open_for_writing(folder):
         if time.monotonic() > deadline:
             raise InputError(
                 f"still being written after {_PATIENCE_S:.0f} s: {some(path.name for path in busy)}", folder

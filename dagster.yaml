@@ -1,0 +1,1 @@
+scenebench_assets/graph/dagster.yaml

@@ -1,0 +1,16 @@
+"""`scenebench init`: a project folder to fill in."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.files import write
+from scenebench_assets.core.layout import FILE_NAME, make_label_folders
+
+
+def init_project(folder: Path) -> Path:
+    path = folder / FILE_NAME
+    if path.exists():
+        raise InputError("this file exists already, and is left as it is", path)
+    make_label_folders(folder)
+    return write(path, files(__package__).joinpath("template.toml").read_bytes())

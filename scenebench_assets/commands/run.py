@@ -1,0 +1,81 @@
+"""`scenebench run`: progress while it works, then the headline tables and the failed checks."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from rich import progress as bars
+from rich.console import Console
+from rich.text import Text
+
+from scenebench_assets.config import Project
+from scenebench_assets.core.compute import Item
+from scenebench_assets.core.work import Progress
+from scenebench_assets.graph.outputs import NOT_RUN
+from scenebench_assets.graph.run import RunResult, materialize
+from scenebench_assets.report.terminal import show
+
+
+class TerminalProgress(Progress):
+    """Bars on a terminal, and occasional lines in a CI log."""
+
+    def __init__(self, display: bars.Progress) -> None:
+        self._display = display
+
+    def say(self, message: str) -> None:
+        self._display.console.print(Text(message, "dim"), soft_wrap=True)
+
+    def track(self, items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
+        if not self._display.console.is_terminal:
+            yield from super().track(items, label, total)
+            return
+        task = self._display.add_task(f"  {label}", total=total)
+        try:
+            yield from self._display.track(items, total, task_id=task)
+        finally:
+            self._display.remove_task(task)
+
+    @contextmanager
+    def step(self, name: str) -> Iterator[None]:
+        task, start = self._display.add_task(name, total=None), time.monotonic()
+        try:
+            yield
+        finally:
+            self._display.remove_task(task)
+        if (seconds := time.monotonic() - start) >= 1:
+            self.say(f"{name}: {seconds:.0f} s")
+
+
+def run(project: Project, select: str | None) -> bool:
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeRemainingColumn(),
+    )
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as display:
+        result = materialize(project, select, TerminalProgress(display))
+    console = Console()
+    if not console.is_terminal:
+        console.width = max(console.width, 120)
+    show(console, result.outputs.tables, result.outputs.sections)
+    for line in _closing_lines(result):
+        console.print(line, soft_wrap=True)
+    return result.ok
+
+
+def _closing_lines(result: RunResult) -> Iterator[Text]:
+    not_run = [record for record in result.failed if record.message.startswith(NOT_RUN)]
+    failed = [record for record in result.failed if record not in not_run]
+    yield Text()
+    for record in sorted(failed, key=lambda record: record.severity, reverse=True):
+        word, colour = ("FAILED ", "bold red") if record.severity == "error" else ("warning", "yellow")
+        yield Text.assemble((word, colour), f" {record.asset}.{record.check}: {record.message}")
+    if stale := result.outputs.tables.stale:
+        yield Text(f"Out of date, and kept as last built: {', '.join(stale)}. See out/paper/STALE.txt", "yellow")
+    errors = sum(record.severity == "error" for record in failed)
+    counts = f"{len(result.checks) - len(result.failed)} passed, {errors} failed, {len(failed) - errors} warned"
+    yield Text(f"Checks: {counts}" + f", {len(not_run)} not run" * bool(not_run), "green" if result.ok else "bold red")
+    yield Text(f"Report: {os.path.relpath(result.outputs.report)}")
+    yield Text(f"Paper:  {os.path.relpath(result.outputs.tables.out / 'paper')}")

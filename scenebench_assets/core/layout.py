@@ -1,0 +1,17 @@
+"""The fixed names in a project folder."""
+
+from pathlib import Path
+
+FILE_NAME = "scenebench.toml"
+DEMO_FOLDER = Path("data/demo")
+PROJECT_VARIABLE = "SCENEBENCH_PROJECT"
+"""The environment variable that names the project for `workspace.yaml`."""
+
+
+def label_folder(root: Path, lane: str) -> Path:
+    return root / "labels" / lane
+
+
+def make_label_folders(root: Path) -> None:
+    for lane in ("visibility", "audit", "world_model"):
+        label_folder(root, lane).mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,26 @@
+"""The project's own Dagster instance, which command-line runs and the UI share."""
+
+import shutil
+from importlib.resources import files
+from pathlib import Path
+
+import dagster as dg
+
+from scenebench_assets.config import Project
+from scenebench_assets.core.files import write
+from scenebench_assets.core.work import Progress
+from scenebench_assets.graph.build import locked
+
+
+def dagster_home(project: Project) -> Path:
+    """Set up under another name, so that a run killed meanwhile leaves no half-made database."""
+    home, draft = project.out / "dagster", project.out / "state" / "dagster"
+    with locked(project, "dagster", Progress()):
+        if not home.is_dir():
+            shutil.rmtree(draft, ignore_errors=True)
+            write(draft / "dagster.yaml", files(__package__).joinpath("dagster.yaml").read_bytes())
+            with dg.DagsterInstance.from_config(str(draft)) as instance:
+                # Each storage makes its database on first use.
+                _ = instance.run_storage, instance.event_log_storage, instance.schedule_storage
+            draft.rename(home)
+    return home

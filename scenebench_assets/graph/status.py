@@ -1,0 +1,77 @@
+"""Whether each published table still matches its inputs."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from scenebench_assets.config import Project
+from scenebench_assets.core.digests import fingerprint
+from scenebench_assets.core.files import write
+from scenebench_assets.core.paths import expand
+from scenebench_assets.core.store import CheckRecord, Provenance
+
+
+class Refusal(BaseModel):
+    """A table's last attempt, kept for as long as that is one which published nothing."""
+
+    checks: list[CheckRecord]
+    inputs: dict[str, str]
+
+
+def _refusal_path(project: Project, name: str) -> Path:
+    return project.out / "state" / f"{name}.refused.json"
+
+
+def refusal(project: Project, name: str) -> Refusal | None:
+    try:
+        return Refusal.model_validate_json(_refusal_path(project, name).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
+
+
+def record_refusal(project: Project, name: str, refused: Refusal | None) -> None:
+    if refused is None:
+        _refusal_path(project, name).unlink(missing_ok=True)
+        return
+    # On a full disk the first error is the one to report. The table still shows as stale by its fingerprints.
+    with suppress(OSError):
+        write(_refusal_path(project, name), refused.model_dump_json())
+
+
+def current_fingerprint(project: Project, pattern: str) -> str:
+    return fingerprint(expand(project.root / pattern))
+
+
+class Freshness:
+    """One look at a project's tables. Each input is fingerprinted once, and only when it is asked about."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._fingerprint = cache(lambda pattern: current_fingerprint(project, pattern))
+        self.provenance = cache(project.store.provenance)
+
+    def own_change(self, record: Provenance) -> str | None:
+        """What has changed among the settings, tables and files that a table was built from, if anything."""
+        if self._project.settings(record.lane) is None:
+            return f"[{record.lane}] has been turned off"
+        if record.settings != self._project.recorded_settings(record.lane):
+            return f"the [{record.lane}] settings have changed"
+        for name, digest in record.upstream.items():
+            if (parent := self.provenance(name)) is None or parent.digest != digest:
+                return f"{name} has changed"
+        changed = (pattern for pattern, then in record.inputs.items() if self._fingerprint(pattern) != then)
+        return next((f"{pattern} has changed" for pattern in changed), None)
+
+    def why_stale(self, name: str) -> str | None:
+        if (record := self.provenance(name)) is None:
+            return "it has not been built"
+        if refusal(self._project, name):
+            return "its last rebuild failed a check"
+        inherited = (f"{parent} is out of date" for parent in record.upstream if self.why_stale(parent))
+        return self.own_change(record) or next(inherited, None)
+
+    def stale(self, names: Collection[str]) -> dict[str, str]:
+        return {name: reason for name in names if (reason := self.why_stale(name))}

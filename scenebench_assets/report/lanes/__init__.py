@@ -1,0 +1,1 @@
+"""What each lane has to say: one `section` function a lane."""
