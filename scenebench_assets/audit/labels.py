@@ -10,6 +10,7 @@ MEANINGS = {
     "insufficient_evidence": "the frames do not show enough to tell",
 }
 CATEGORIES = tuple(MEANINGS)
+SUSPECT = "atomic_suspect"
 
 SPEC = LabelSpec(
     "audit",

@@ -18,10 +18,12 @@ class ScreeningSettings(Settings):
     scene_pairs: int = Field(200, ge=0, le=10_000)
     """How many pairs of similar scenes with different atomic actions to retrieve. 0 turns the search off."""
     scene_encoder: str = "facebook/dinov2-small"
-    """The DINO model that compares scenes: a Hugging Face name, or the absolute path of a folder."""
+    """The DINO model that compares scenes: a Hugging Face name, or a folder."""
+    scene_px: int = Field(224, ge=28, le=1024)
+    """The side that frames are resized to for that model. Time grows with its square."""
     level_ablation: ProjectPath | None = None
-    """Predicted and true end-effector positions under each mask mode: `mask_mode`, `feedback`, `trajectory_id`,
-    `step`, `pred_x`, `pred_y`, `pred_z`, `true_x`, `true_y`, `true_z` in metres, and optionally `arm`."""
+    """Predicted and true end-effector positions under each mask mode, one row a step: `mask_mode`, `rollout`,
+    `trajectory_id`, `step`, `pred_x_m` to `pred_z_m`, `true_x_m` to `true_z_m`, optionally `arm`, `episode_id`."""
 
     @model_validator(mode="after")
     def _one_source_of_model_labels(self) -> Self:
