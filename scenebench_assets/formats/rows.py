@@ -4,7 +4,10 @@ import csv
 import io
 import itertools
 import re
+import zipfile
+import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +15,6 @@ from typing import Any
 import pandas as pd
 import pyarrow
 import pyarrow.parquet as pq
-import python_calamine
 
 from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
@@ -36,7 +38,7 @@ def read_rows(path: Path, expected: Collection[str]) -> Iterator[Rows]:
     suffix = path.suffix.lower()
     if suffix in (".parquet", ".pq"):
         return _parquet(path)
-    if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
+    if suffix in (".xlsx", ".xlsm"):
         return _workbook(path, expected)
     if suffix in (".json", ".jsonl", ".ndjson"):
         return iter([Rows(records_frame(json_records(path), path))])
@@ -80,11 +82,29 @@ def _parquet(path: Path) -> Iterator[Rows]:
         raise InputError(f"this Parquet file is damaged or cut short: {error}", path) from error
 
 
+def _sheets(path: Path) -> dict[str, list[list[Any]]]:
+    import openpyxl
+
+    sheets: dict[str, list[list[Any]]] = {}
+    cells = 0
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > limits.TEXT_TABLE_BYTES:
+            raise InputError(f"workbooks are limited to {limits.TEXT_TABLE_BYTES:,} bytes unzipped", path)
+    with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+        for sheet in book.worksheets:
+            # The size that a sheet declares is often wrong, and rows would be cut or padded to it.
+            sheet.reset_dimensions()
+            for row in sheet.iter_rows(values_only=True):
+                if (cells := cells + len(row) + 1) > limits.SPREADSHEET_CELLS:
+                    raise InputError(f"workbooks are limited to {limits.SPREADSHEET_CELLS:,} cells", path)
+                sheets.setdefault(sheet.title, []).append(["" if cell is None else cell for cell in row])
+    return sheets
+
+
 def _workbook(path: Path, expected: Collection[str]) -> Iterator[Rows]:
     try:
-        with python_calamine.CalamineWorkbook.from_path(path) as book:
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
-    except (OSError, python_calamine.CalamineError) as error:
+        sheets = _sheets(path)
+    except (OSError, zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, ValueError) as error:
         raise InputError(f"this workbook is damaged or cut short: {error}", path) from error
     matches = {name: _best_header(rows, expected)[0] for name, rows in sheets.items() if rows}
     best = [name for name, count in matches.items() if count == max(matches.values())]
@@ -122,10 +142,9 @@ def _under_header(rows: list[tuple[int, Any]], expected: Collection[str], path: 
     body = [(row, cells) for row, cells in rows[position + 1 :] if cells != header]
     width = max(place for place, cell in enumerate(header, 1) if str(cell).strip())
     for row, cells in body:
-        if len(cells) > len(header) and any(cell.strip() for cell in cells[width:]):
-            raise InputError(
-                f"this row has {len(cells)} cells, and the header {width}. Is a comma unquoted?", path, row
-            )
+        if len(cells) > len(header) and any(str(cell).strip() for cell in cells[width:]):
+            hint = "Is a separator unquoted, or a header missing?"
+            raise InputError(f"this row has {len(cells)} cells, and the header {width}. {hint}", path, row)
     frame = pd.DataFrame([cells[:width] for _, cells in body], index=[row for row, _ in body], dtype=object)
     frame = frame.reindex(columns=range(width)).set_axis([as_text(cell) or "" for cell in header[:width]], axis=1)
     return frame.loc[:, frame.columns != ""]

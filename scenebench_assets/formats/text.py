@@ -11,7 +11,8 @@ import numpy as np
 from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp949", "gb18030", "cp1252")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp949", "gb18030", "cp1252")
+_NON_ASCII = re.compile(rb'[\x80-\xff][^,;\t\r\n"]*')
 _JSON_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 
 
@@ -21,7 +22,9 @@ def read_text(path: Path) -> str:
         if path.stat().st_size > limits.TEXT_TABLE_BYTES:
             raise InputError(f"text files are limited to {limits.TEXT_TABLE_BYTES:,} bytes. Save it as Parquet", path)
         data = path.read_bytes()
-        return data.decode(chardet.detect(data, include_encodings=_ENCODINGS)["encoding"] or "utf-8")
+        # A table's ids and numbers say nothing of its encoding, and would drown the one name in it that does.
+        telling = b"\n".join(dict.fromkeys(_NON_ASCII.findall(data)))
+        return data.decode(chardet.detect(telling, include_encodings=_ENCODINGS)["encoding"] or "utf-8")
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from error
     except UnicodeDecodeError as error:

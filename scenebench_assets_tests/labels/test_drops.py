@@ -1,0 +1,58 @@
+import os
+
+import pytest
+
+from scenebench_assets.core.errors import InputError
+from scenebench_assets.formats.tables import Field
+from scenebench_assets.labels import drops
+
+SPEC = drops.LabelSpec(
+    "visibility", [Field("query_id", required=True)], Field("seen", "choice", True, True, ("yes", "no"))
+)
+
+
+def decided(folder, kind="human"):
+    frame = drops.read_labels(folder, SPEC).decided(kind).fillna({"seen": "undecided"})
+    return dict(zip(frame["query_id"], frame["seen"], strict=True))
+
+
+def test_the_majority_wins_a_tie_is_undecided_and_a_blank_is_no_vote(tmp_path):
+    (tmp_path / "a.csv").write_text("query_id,seen,rater\nq1,yes,a\nq2,yes,a\nq3,,a\n")
+    (tmp_path / "b.csv").write_text("query_id,seen,rater\nq1,no,b\nq2,no,b\nq1,no,c\n")
+    assert decided(tmp_path) == {"q1": "no", "q2": "undecided"}
+
+
+def test_a_copied_file_does_not_vote_twice(tmp_path):
+    for name in ("a.csv", "a (1).csv"):
+        (tmp_path / name).write_text("query_id,seen,rater\nq1,yes,a\n")
+    (tmp_path / "b.csv").write_text("query_id,seen,rater\nq1,no,b\n")
+    assert decided(tmp_path) == {"q1": "undecided"}
+
+
+def test_a_model_never_outvotes_a_person(tmp_path):
+    (tmp_path / "a.csv").write_text("query_id,seen,rater,rater_kind\nq1,yes,a,\nq1,no,m1,model\nq1,no,m2,Model\n")
+    assert (decided(tmp_path), decided(tmp_path, "model")) == ({"q1": "yes"}, {"q1": "no"})
+
+
+def test_two_answers_from_one_rater_name_both_rows(tmp_path):
+    (tmp_path / "a.csv").write_text("query_id,seen\nq1,yes\n")
+    (tmp_path / "b.csv").write_text("query_id,seen\nq0,no\nq1,no\n")
+    with pytest.raises(InputError, match=r"b\.csv, row 3: .* no here and yes in .*a\.csv, row 2"):
+        decided(tmp_path)
+
+
+@pytest.mark.parametrize("name", [".hidden.csv", "~$book.xlsx", "labels.csv.crdownload", "labels.csv~", "README.md"])
+def test_clutter_is_not_a_drop(tmp_path, name):
+    (tmp_path / name).write_text("not a table")
+    labels = drops.read_labels(tmp_path, SPEC)
+    assert labels.votes.empty and labels.digest == ""
+
+
+def test_a_file_that_is_held_open_is_never_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(drops, "_PATIENCE_S", 0)
+    with (tmp_path / "a.csv").open("w") as file:
+        print("query_id,seen\nq1,yes", file=file, flush=True)
+        os.utime(file.name, (0, 0))
+        with pytest.raises(InputError, match=r"still being written.*a\.csv"):
+            drops.wait_until_written(tmp_path)
+    assert not drops.open_for_writing(tmp_path)
