@@ -1,0 +1,173 @@
+"""The tables and the figure of the visibility section."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from scenebench_assets.report.content import Column, FigureBlock, TableBlock
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Facts = dict[str, Any]
+_STRATEGY = Column("strategy", "Strategy", "name")
+_DELTA = ("delta", "delta_ci_low", "delta_ci_high")
+_LOC = ("loc", "loc_ci_low", "loc_ci_high")
+_BREAKDOWNS = {
+    "kind": ("by kind of query", Column("level", "Kind")),
+    "last_event": ("by whether the query asks about the last event", Column("level", "Last event")),
+    "model": ("for each model", Column("level", "Model")),
+}
+
+
+def label_words(facts: Facts) -> str:
+    if facts["label_source"] == "official":
+        return "official labels"
+    return f"pseudo-labels (seen: at least {facts['threshold_px']:,} px in {facts['camera']})"
+
+
+def main_table(cells: pd.DataFrame, facts: Facts) -> TableBlock:
+    caption = f"Localization score (loc) on seen and unseen queries, by {label_words(facts)}. {_reading(cells, facts)}"
+    frame, columns = _wide(cells, facts, [_STRATEGY])
+    name = "visibility_ablation"
+    return TableBlock(name, "Seen and unseen", caption, frame, columns, name, _notes(cells, facts), headline=True)
+
+
+def interval_table(cells: pd.DataFrame, facts: Facts) -> TableBlock:
+    """The main table again, with the intervals that it has no room for."""
+    caption = f"The main table with every interval, by {label_words(facts)}. {_reading(cells, facts)}"
+    frame, columns = _wide(_groups_as_rows(cells), facts, [Column("level", "Models"), _STRATEGY], full=True)
+    notes = _notes(cells, facts)
+    return TableBlock("visibility_intervals", "Every interval", caption, frame, columns, "visibility_ablation", notes)
+
+
+def gain_table(gain: pd.DataFrame, facts: Facts) -> TableBlock:
+    caption = (
+        f"Does memory help more when the object is out of view? Each strategy's gain in loc over {facts['baseline']} "
+        f"on seen and on unseen queries, by {label_words(facts)}, and their difference with a 95% interval clustered "
+        "by episode. n counts the queries that both strategies have a score for."
+    )
+    columns = [Column("model_group", "Models")] * (gain["model_group"].nunique() > 1) + [_STRATEGY]
+    for side in ("seen", "unseen"):
+        columns.append(Column(f"n_{side}", "n", "count", group=side.title()))
+        columns.append(Column(f"delta_{side}", "Δ", "signed", too_small="too_small", group=side.title()))
+    columns.append(Column("gap", "Unseen − seen", "signed", interval=("ci_low", "ci_high"), too_small="too_small"))
+    name, title = "visibility_gain", "Is the gain larger on unseen queries?"
+    return TableBlock(name, title, caption, gain, columns, name, _notes(None, facts), headline=True)
+
+
+def breakdown_tables(breakdowns: pd.DataFrame, facts: Facts, largest_change: str) -> list[TableBlock]:
+    parts = dict(iter(breakdowns.groupby("breakdown")))
+    labels, limit = label_words(facts), facts["sensitivity_px"]
+
+    def block(name: str, title: str, caption: str, cells: pd.DataFrame, keys: list[Column], *more: str) -> TableBlock:
+        frame, columns = _wide(cells, facts, keys)
+        caption, notes = f"{caption} {_reading(cells, facts)}", [*_notes(cells, facts), *more]
+        return TableBlock(f"visibility_{name}", title, caption, frame, columns, "visibility_breakdowns", notes)
+
+    grey = f"{facts['n_grey']:,} seen queries under {limit:,} px"
+    caption = f"The main table without the {grey}, which are left out and not relabelled, by {labels}. {largest_change}"
+    title = f"Without seen queries under {limit:,} px"
+    blocks = [block(f"ablation_{limit}px", title, caption, parts["sensitivity"], [_STRATEGY], f"Also excluded: {grey}")]
+    parts["model"] = _groups_as_rows(parts["model"])
+    for name, (words, key) in _BREAKDOWNS.items():
+        if name in parts:
+            caption = f"Localization score (loc) {words}, by {labels}."
+            blocks.append(block(f"by_{name}", words.capitalize(), caption, parts[name], [key, _STRATEGY]))
+    if "hidden" in parts:
+        frame, columns = _wide(parts["hidden"], facts, [_STRATEGY], sides={False: "hidden"})
+        caption = "Localization score (loc) on hidden queries, which have no pixels by definition and need no label. "
+        notes = [f"n: {facts['n_hidden']:,} hidden queries, which are in no other table", *_missing(parts["hidden"])]
+        caption += _reading(parts["hidden"], facts)
+        blocks.append(
+            TableBlock("visibility_hidden", "Hidden queries", caption, frame, columns, "visibility_breakdowns", notes)
+        )
+    return blocks
+
+
+def threshold_figure(thresholds: pd.DataFrame, facts: Facts) -> FigureBlock:
+    group, threshold_px = thresholds["model_group"].iloc[0], facts["threshold_px"]
+    frame = thresholds[thresholds["model_group"] == group].assign(chosen_px=threshold_px)
+    caption = (
+        f"How much more each strategy gains over {facts['baseline']} on unseen than on seen queries, as the pixel "
+        f"threshold moves (models: {group}). Every point uses pseudo-labels. Bars are 95% intervals clustered by "
+        f"episode, hollow points have too few queries to cite, and the dotted line marks {threshold_px:,} px."
+    )
+    return FigureBlock("visibility_threshold", "The gain against the threshold", caption, frame, _draw_thresholds)
+
+
+def _draw_thresholds(axes: "Axes", frame: pd.DataFrame) -> None:
+    strategies = frame.groupby("strategy", sort=False)
+    lines = []
+    for place, (_, rows) in enumerate(strategies):
+        # Side by side, so that the bars do not hide each other.
+        x = rows["threshold_px"] * 1.3 ** ((place + 0.5) / len(strategies) - 0.5)
+        colour, small = f"C{place}", rows["too_small"]
+        lines += axes.plot(x, rows["gap"].mask(small), "o-", color=colour)
+        axes.vlines(x[~small], rows["ci_low"][~small], rows["ci_high"][~small], color=colour, linewidth=0.9)
+        axes.plot(x[small], rows["gap"][small], "o", color=colour, markerfacecolor="white")
+    axes.axhline(0, color="#555555", linewidth=0.8)
+    axes.axvline(frame["chosen_px"].iloc[0], color="#555555", linewidth=0.8, linestyle=":")
+    axes.set(xscale="log", xlabel="Pixels from which a query is seen", ylabel="Gain on unseen − gain on seen (loc)")
+    ticks = np.unique(frame["threshold_px"])
+    axes.set_xticks(ticks, [f"{tick // 1000}k" if tick % 1000 == 0 else str(tick) for tick in ticks])
+    axes.minorticks_off()
+    axes.legend(lines, [name for name, _ in strategies], loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+def _groups_as_rows(cells: pd.DataFrame) -> pd.DataFrame:
+    return cells.assign(level=cells["model_group"], model_group="")
+
+
+def _wide(
+    cells: pd.DataFrame, facts: Facts, keys: Sequence[Column], full: bool = False, sides: dict[bool, str] | None = None
+) -> tuple[pd.DataFrame, list[Column]]:
+    """One row a key, with the sides of each model group next to each other.
+
+    A page has room for the first group's intervals only, and for those of `loc` only when asked (`full`).
+    """
+    cells = cells.set_index([key.key for key in keys])
+    cells.loc[cells.index.get_level_values("strategy") == facts["baseline"], list(_DELTA)] = np.nan
+    groups = list(cells["model_group"].unique())
+    values, columns = {}, list(keys)
+    for group in groups:
+        for seen, side in (sides or {True: "seen", False: "unseen"}).items():
+            part = cells[(cells["model_group"] == group) & (cells["seen"] == seen)]
+            prefix, span = (f"{group}_{side}_", f"{group}: {side}") if len(groups) > 1 else (f"{side}_", side.title())
+            values |= {prefix + name: part[name] for name in ("n", "n_missing", "too_small", *_LOC, *_DELTA)}
+            columns.append(Column(prefix + "n", "n", "count", group=span))
+            if part["n_missing"].any():
+                columns.append(Column(prefix + "n_missing", "missing", "count", group=span))
+            for (name, low, high), header, shown in ((_LOC, "loc", full), (_DELTA, "Δ", group == groups[0])):
+                bounds = (prefix + low, prefix + high) if shown else None
+                kind: Any = "number" if name == "loc" else "signed"
+                columns.append(Column(prefix + name, header, kind, 3, bounds, prefix + "too_small", span))
+    return pd.DataFrame(values, index=cells.index.unique()).reset_index(), columns
+
+
+def _reading(cells: pd.DataFrame, facts: Facts) -> str:
+    missing = " “missing” counts absent scores, one for each query and model, which loc and Δ leave out."
+    return (
+        f"Δ is the difference from {facts['baseline']} on the same queries. Brackets hold 95% intervals, clustered by "
+        f"episode.{missing * bool(cells['n_missing'].any())}"
+    )
+
+
+def _notes(cells: pd.DataFrame | None, facts: Facts) -> list[str]:
+    excluded = f"{facts['n_hidden']:,} hidden"
+    if facts["label_source"] == "official":
+        excluded += f", {facts['n_unsure']:,} unsure, {facts['n_tied']:,} tied"
+    return [
+        f"Label source: {facts['label_source']}. These are {label_words(facts)}",
+        f"n: {facts['n_seen']:,} seen and {facts['n_unseen']:,} unseen queries",
+        f"Excluded: {excluded} queries; {facts['n_unknown_scores']:,} scores of unknown queries",
+        *([] if cells is None else _missing(cells)),
+    ]
+
+
+def _missing(cells: pd.DataFrame) -> list[str]:
+    short = cells.groupby("strategy", sort=False)["n_missing"].sum()
+    listed = ", ".join(f"{strategy} {count:,}" for strategy, count in short[short > 0].items())
+    return [f"Missing scores: {listed or 'none'}"]

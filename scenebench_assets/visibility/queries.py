@@ -1,0 +1,67 @@
+"""The queries file, and the paths that its rows fill in."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.paths import fill
+from scenebench_assets.formats.cells import as_text
+from scenebench_assets.formats.tables import Field, row_error, typed
+
+QUERY_FIELDS = (
+    Field("query_id", required=True),
+    Field("episode_id", required=True),
+    Field("answers", "json", required=True, blanks=True),
+    Field("hidden", "boolean"),
+    Field("kind"),
+    Field("is_last_event", "boolean"),
+    Field("query_frame", "integer"),
+    Field("trajectory"),
+    Field("question"),
+)
+
+
+def checked_queries(given: pd.DataFrame) -> pd.DataFrame:
+    """Typed queries in the order of their ids, so that no result depends on the order of a file's rows."""
+    queries = typed(given, QUERY_FIELDS, origin="the queries")
+    if queries.empty:
+        raise InputError("there are no queries")
+    refuse_repeats(queries, ["query_id"])
+    queries["hidden"] = queries["hidden"].fillna(False).astype(bool)
+    queries["answers"] = queries["answers"].map(_answer_ids)
+    for bad, problem in (
+        (queries["answers"].map(lambda ids: None in ids), "an answer has no answer_id"),
+        (~queries["hidden"] & (queries["answers"].map(len) == 0), "this query has no answers, and is not hidden"),
+        (queries["query_frame"].fillna(0) < 0, "query_frame is negative. Leave it blank for the end of the episode"),
+    ):
+        if bad.any():
+            raise row_error(queries[bad].iloc[0], problem)
+    return queries.sort_values("query_id", ignore_index=True)
+
+
+def refuse_repeats(rows: pd.DataFrame, keys: list[str]) -> None:
+    if (repeated := rows.duplicated(keys)).any():
+        second = rows[repeated].iloc[0]
+        first = rows[(rows[keys] == second[keys]).all(axis=1)].iloc[0]
+        named = ", ".join(f"{key} {second[key]}" for key in keys)
+        raise row_error(second, f"{named} is also in {first['_file']}, row {first['_row']}")
+
+
+def paths_of(queries: pd.DataFrame, template: Path | str, camera: str) -> list[str]:
+    """Each query's file. The template may name `{camera}` and any column of the queries."""
+    used = [name for name in queries if f"{{{name}}}" in str(template) or f"{{{name}:" in str(template)]
+    for name in used:
+        if (blank := queries[name].isna()).any():
+            raise row_error(queries[blank].iloc[0], f"{name} is blank, and {template} needs it")
+    rows = list(zip(*(queries[name].tolist() for name in used), strict=True)) if used else [()] * len(queries)
+    paths = {row: str(fill(template, **dict(zip(used, row, strict=True)) | {"camera": camera})) for row in set(rows)}
+    return [paths[row] for row in rows]
+
+
+def _answer_ids(cell: Any) -> list[str | None]:
+    """Answers are ids, or objects with an `answer_id` as in `[exec]`, so that one file can serve both lanes."""
+    if not isinstance(cell, list | tuple):
+        cell = [] if pd.isna(cell) else [cell]
+    return list(dict.fromkeys(as_text(item.get("answer_id") if isinstance(item, dict) else item) for item in cell))

@@ -1,0 +1,80 @@
+"""The score files: one `loc` for each query, strategy and model."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from scenebench_assets.core import limits
+from scenebench_assets.core.checks import Built, Check, Outcome
+from scenebench_assets.core.errors import InputError, some
+from scenebench_assets.formats.tables import Field, row_error, typed
+from scenebench_assets.visibility.queries import refuse_repeats
+
+SCORE_FIELDS = (
+    Field("query_id", required=True),
+    Field("strategy", required=True),
+    Field("model", required=True),
+    Field("loc", "number", required=True, blanks=True),
+)
+
+COMPLETE = Check("scores_complete", "warn", "Every strategy and model has a score for every query.")
+KNOWN = Check("scores_known", "warn", "Every score is for a query in the queries file.")
+GROUPED = Check("models_grouped", "warn", "Every model is in one of `model_groups`.")
+CHECKS = (COMPLETE, KNOWN, GROUPED)
+
+ModelGroups = Mapping[str, Sequence[str]]
+
+
+def visibility_scores(pixels: pd.DataFrame, scores: pd.DataFrame, model_groups: ModelGroups | None = None) -> Built:
+    """The scores of the queries in `pixels`. A blank `loc` is a missing score, never a zero."""
+    keys = ["strategy", "model", "query_id"]
+    scores = typed(scores, SCORE_FIELDS, origin="the scores")
+    refuse_repeats(scores, keys)
+    if (outside := (scores["loc"] < 0) | (scores["loc"] > 1)).any():
+        row = scores[outside].iloc[0]
+        raise row_error(row, f"loc is {row['loc']:g}, and must be from 0 to 1")
+    known = scores["query_id"].isin(pixels["query_id"])
+    kept = scores[known & scores["loc"].notna()].sort_values(keys, ignore_index=True)
+    if kept.empty:
+        ours, theirs = (some(frame["query_id"].unique(), 3) or "none" for frame in (pixels, scores))
+        raise InputError(f"no query has a score. The queries' ids are {ours}, and the scores' are {theirs}")
+
+    # Names come from all rows, so that a run whose every score is blank is counted as missing.
+    strategies, models = (sorted(scores[name].unique()) for name in ("strategy", "model"))
+    if len(pixels) * len(strategies) * len(models) > limits.TABLE_ROWS:
+        sizes = f"{len(pixels):,} queries × {len(strategies):,} strategies × {len(models):,} models"
+        raise InputError(f"{sizes} is past the limit of {limits.TABLE_ROWS:,} scores")
+    runs = pd.MultiIndex.from_product([strategies, models], names=["strategy", "model"])
+    missing = len(pixels) - kept.groupby(["strategy", "model"]).size().reindex(runs, fill_value=0)
+    groups = groups_of(kept["model"].unique().tolist(), model_groups)
+    ungrouped = sorted(set(models).difference(*groups.values()))
+    unknown = scores.loc[~known, ["_file", "_row", "query_id"]]
+    return Built(
+        kept[["query_id", "strategy", "model", "loc"]],
+        [
+            _completeness(missing, len(pixels)),
+            KNOWN.none_of(unknown, "scores that are left out because their query is unknown"),
+            GROUPED.none_of(pd.DataFrame({"model": ungrouped}), "models that are left out of the main table"),
+        ],
+        {"n_missing_scores": int(missing.sum()), "n_unknown_scores": len(unknown), "ungrouped_models": ungrouped},
+    )
+
+
+def groups_of(models: Sequence[str], model_groups: ModelGroups | None) -> dict[str, list[str]]:
+    """The configured groups, or the one group `all`."""
+    for group, members in (model_groups or {}).items():
+        if absent := sorted(set(members) - set(models)):
+            raise InputError(f"model group {group}: {some(absent)} has no scores. The models are {some(models, 12)}")
+    return {group: sorted(set(members)) for group, members in (model_groups or {"all": models}).items()}
+
+
+def _completeness(missing: pd.Series, n_queries: int) -> Outcome:
+    short = missing[missing > 0]
+    if short.empty:
+        return COMPLETE.passed()
+    listed = some(f"{strategy}@{model} lacks {count:,}" for (strategy, model), count in short.items())
+    return COMPLETE.failed(
+        f"{short.sum():,} scores are missing: of {n_queries:,} queries, {listed}. Each mean is over the scores that "
+        "exist, and each difference over the queries that the baseline has too",
+        short.rename("n_missing").reset_index(),
+    )
