@@ -22,7 +22,8 @@ _PART = 200
 
 
 def media_url(tables: Published, media: Media) -> str:
-    return quote(_media_file(tables, media).relative_to(tables.out / "report").as_posix())
+    # On text, since pathlib takes seconds over the pictures of 20,000 cases.
+    return quote(str(media.path).removeprefix(f"{tables.root}/out/report/"))
 
 
 def _media_file(tables: Published, media: Media) -> Path:
@@ -57,6 +58,7 @@ def case_scripts(
     listed = [
         {
             "id": case.id,
+            "picture": _cover(tables, case),
             "texts": texts(case.texts),
             "facets": texts(case.facets),
             "details": texts(case.details),
@@ -65,6 +67,10 @@ def case_scripts(
         for case in cases
     ]
     return script({"cases": listed, "parts": parts, "partSize": _PART}), scripts
+
+
+def _cover(tables: Published, case: Case) -> str | None:
+    return next((media_url(tables, media) for media in case.media if media.path.suffix != ".mp4"), None)
 
 
 def _versions(tables: Published, lane: str, cases: Sequence[Case]) -> dict[str, str]:

@@ -79,7 +79,12 @@ def full_header(column: Column) -> str:
     return f"{column.group}: {column.header}" if column.group else column.header
 
 
-def values(block: TableBlock) -> pd.DataFrame:
-    """The unrounded values behind the cells, with their bounds and marks."""
+def value_keys(block: TableBlock) -> list[str]:
     keys = [key for column in block.columns for key in (column.key, *(column.interval or ()), column.too_small) if key]
-    return block.frame[list(dict.fromkeys(keys))].reset_index(drop=True)
+    return list(dict.fromkeys(keys))
+
+
+def records(block: TableBlock) -> list[dict[Any, Any]]:
+    """The unrounded values behind the cells, with their bounds and marks. None stands for a blank."""
+    frame = block.frame[value_keys(block)].astype(object)
+    return frame.where(frame.notna(), None).to_dict("records")

@@ -118,6 +118,21 @@ Block = TableBlock | FigureBlock | GalleryBlock | GridBlock
 
 
 @dataclass(frozen=True)
+class Review:
+    """How a lane's cases are labelled by people, and what the labels so far show. `sections` adds it."""
+
+    question: str
+    keys: Sequence[str]
+    column: str
+    meanings: dict[str, str]
+    """Each label, in the order of its key on the keyboard."""
+    findings: Sequence[str] = ()
+    blocks: Sequence[TableBlock] = ()
+    changes: Sequence[str] = ()
+    """What differs from the previous label set. It depends on earlier runs, so it never reaches `out/paper/`."""
+
+
+@dataclass(frozen=True)
 class Section:
     """One lane's part of the paper output and the report."""
 
@@ -133,3 +148,4 @@ class Section:
     """What was not done, and what the numbers cannot show."""
     cases: Callable[[], Sequence[Case]] = tuple
     """Called only for the report, since there may be 20,000."""
+    review: Review | None = None

@@ -6,9 +6,8 @@ import re
 from typing import Any
 
 import orjson
-import pandas as pd
 
-from scenebench_assets.report.cells import cells, full_header, is_numeric, values
+from scenebench_assets.report.cells import cells, full_header, is_numeric, records, value_keys
 from scenebench_assets.report.content import TableBlock
 
 
@@ -28,11 +27,6 @@ def markdown(block: TableBlock, header: list[str]) -> str:
     )
 
 
-def _records(block: TableBlock) -> list[dict[Any, Any]]:
-    frame = values(block).astype(object)
-    return frame.where(pd.notna(frame), None).to_dict("records")
-
-
 def _inert(value: Any) -> Any:
     """A spreadsheet runs text that starts with a formula sign. Numbers are not text, so -0.5 stays a number."""
     if isinstance(value, list):
@@ -47,11 +41,11 @@ def comma_separated(block: TableBlock, header: list[str]) -> str:
         text.write("# " + re.sub(r"([,;]\s*)(?=[=+@-])", r"\1'", line.replace('"', "'")) + "\n")
     # With all text quoted, a `#` in a name is no comment to a reader that skips them.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerow(map(_inert, values(block).columns))
-    writer.writerows(map(_inert, row.values()) for row in _records(block))
+    writer.writerow(map(_inert, value_keys(block)))
+    writer.writerows(map(_inert, row.values()) for row in records(block))
     return text.getvalue()
 
 
 def json_document(block: TableBlock, header: list[str]) -> bytes:
     options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
-    return orjson.dumps({"header": header, "rows": _records(block)}, option=options)
+    return orjson.dumps({"header": header, "rows": records(block)}, option=options)

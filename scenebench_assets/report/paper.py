@@ -35,7 +35,7 @@ def write_paper(tables: Published, sections: Sequence[Section]) -> list[Path]:
 def _paper_blocks(section: Section) -> list[TableBlock | FigureBlock]:
     return [
         block
-        for block in section.blocks
+        for block in [*section.blocks, *(section.review.blocks if section.review else ())]
         if isinstance(block, FigureBlock) or (isinstance(block, TableBlock) and block.paper)
     ]
 

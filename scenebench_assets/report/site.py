@@ -1,6 +1,6 @@
 """`out/report/`: a static site that works from a file, and holds nothing of the machine that made it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.resources import files as package_files
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,16 @@ from markupsafe import Markup
 from scenebench_assets.core.digests import digest
 from scenebench_assets.core.files import keep_only, write
 from scenebench_assets.core.published import Published
-from scenebench_assets.report import cells, origins
+from scenebench_assets.report import cells, history, origins
 from scenebench_assets.report.cases import case_scripts, media_url
-from scenebench_assets.report.content import FigureBlock, Section
+from scenebench_assets.report.content import Case, FigureBlock, Review, Section, TableBlock
 from scenebench_assets.report.figures import figure
+
+_ROWS = 300
 
 
 def write_report(tables: Published, sections: Sequence[Section]) -> Path:
-    """Write `index.html` and `assets/`. `media/` beside them is the lanes'."""
+    """Write `index.html` and `assets/`. `media/` beside them is the lanes'. What was reported goes into history."""
     folder = tables.out / "report"
     scrub = origins.scrubber(tables)
     assets: dict[str, bytes] = {}
@@ -35,13 +37,29 @@ def write_report(tables: Published, sections: Sequence[Section]) -> Path:
     def figure_url(block: FigureBlock) -> str:
         return asset(f"{block.name}.svg", figure(tables, block, "svg"))
 
-    lanes: dict[str, dict[str, Any]] = {}
+    cases = {section.lane: section.cases() for section in sections}
+    lanes = {}
     for section in sections:
-        if cases := section.cases():
-            script, scripts = case_scripts(tables, section.lane, cases, scrub)
+        if listed := cases[section.lane]:
+            script, scripts = case_scripts(tables, section.lane, listed, scrub)
             assets |= scripts
-            lanes[section.lane] = {"script": script, "count": len(cases)}
+            lanes[section.lane] = {"script": script, "count": len(listed), "review": _task(section.review, listed)}
 
+    pages = _templates(scrub)
+    pages.globals |= {"tables": tables, "static": static, "figure_url": figure_url}
+    pages.globals["case_ids"] = lambda section, block: _case_ids(block, section.review, cases[section.lane])
+    # Browsers share one storage between all local files, so saved labels are kept apart by the project's place.
+    project = digest(str(tables.root))[:16]
+    page = pages.get_template("index.html").render(sections=sections, lanes=lanes, project=project)
+    kept = [write(folder / name, content) for name, content in assets.items()]
+    index = write(folder / "index.html", page)
+    keep_only(folder / "assets", kept)
+    for section in sections:
+        history.record(tables, section)
+    return index
+
+
+def _templates(scrub: Callable[[str], str]) -> jinja2.Environment:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("scenebench_assets.report"),
         autoescape=True,
@@ -50,14 +68,24 @@ def write_report(tables: Published, sections: Sequence[Section]) -> Path:
         lstrip_blocks=True,
         finalize=lambda value: scrub(value) if isinstance(value, str) and not isinstance(value, Markup) else value,
     )
-    pages.tests |= {"missing": pd.isna}
-    pages.globals |= {"cells": cells, "origins": origins, "tables": tables, "static": static}
-    pages.globals |= {"figure_url": figure_url, "media_url": lambda media: media_url(tables, media)}
-    # Browsers share one storage between all local files, so saved labels are kept apart by the project's place.
-    page = pages.get_template("index.html").render(
-        sections=sections, lanes=lanes, project=digest(str(tables.root))[:16]
-    )
-    kept = [write(folder / name, content) for name, content in assets.items()]
-    index = write(folder / "index.html", page)
-    keep_only(folder / "assets", kept)
-    return index
+    pages.policies["json.dumps_kwargs"] = {"sort_keys": False}
+    pages.tests["missing"] = pd.isna
+    pages.filters |= {"thousands": "{:,}".format, "kind": lambda block: type(block).__name__}
+    pages.globals |= {"cells": cells, "origins": origins, "media_url": media_url, "ROWS": _ROWS}
+    return pages
+
+
+def _task(review: Review | None, cases: Sequence[Case]) -> dict[str, Any] | None:
+    count = sum(case.to_review for case in cases)
+    if review is None or not count:
+        return None
+    return {"question": review.question, "column": review.column, "meanings": review.meanings, "count": count}
+
+
+def _case_ids(block: TableBlock, review: Review | None, cases: Sequence[Case]) -> list[str | None]:
+    """The case that each shown row is about, in a table that has the lane's label keys."""
+    rows = block.frame.iloc[:_ROWS]
+    if review is None or not set(review.keys) <= set(rows):
+        return [None] * len(rows)
+    ids = {tuple(case.key.get(key) for key in review.keys): case.id for case in cases}
+    return [ids.get(key) for key in rows[list(review.keys)].itertuples(index=False, name=None)]

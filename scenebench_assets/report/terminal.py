@@ -1,14 +1,16 @@
 """The findings and headline tables, as `scenebench run` ends with them."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 
 from rich import box
-from rich.console import Console
+from rich.cells import cell_len
+from rich.console import Console, Group, JustifyMethod, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from scenebench_assets.core.published import Published
-from scenebench_assets.report.cells import TOO_SMALL_NOTE, cells, is_numeric
+from scenebench_assets.report.cells import TOO_SMALL_NOTE, Cell, cells, is_numeric
 from scenebench_assets.report.content import Section, TableBlock
 from scenebench_assets.report.origins import SYNTHETIC
 
@@ -22,7 +24,8 @@ def show(console: Console, tables: Published, sections: Sequence[Section]) -> No
         console.print()
         console.rule(_text(section.title, "bold"), align="left", style="dim")
         findings = Table.grid(padding=(0, 1))
-        for finding in section.findings:
+        review = [*section.review.findings[:1], *section.review.changes] if section.review else []
+        for finding in [*section.findings, *review]:
             findings.add_row("•", _text(finding))
         console.print(findings)
         for block in section.blocks:
@@ -31,7 +34,7 @@ def show(console: Console, tables: Published, sections: Sequence[Section]) -> No
                 console.print(_text(block.title, "bold"))
                 if block.source in tables.stale:
                     console.print(_text(f"Out of date: {tables.stale[block.source]}", "bold red"))
-                console.print(_table(block, console.width))
+                console.print(Group(*_tables(block, console.width)))
 
 
 def _text(text: str, style: str = "") -> Text:
@@ -39,23 +42,39 @@ def _text(text: str, style: str = "") -> Text:
     return Text("".join(filter(str.isprintable, " ".join(text.split()))), style)
 
 
-def _table(block: TableBlock, width: int) -> Table:
+def _tables(block: TableBlock, width: int) -> Iterator[RenderableType]:
+    """A table that is too wide goes on in further panels, each of which repeats the columns that name the row."""
     rows = cells(block, _ROWS)
-    notes = [TOO_SMALL_NOTE] * any(cell.too_small for row in rows for cell in row)
-    notes += [f"The report has all {len(block.frame):,} rows."] * (len(block.frame) > _ROWS)
-    table = Table(
-        box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), caption=" ".join(notes), caption_justify="left"
-    )
-    headers = [[text for text in (column.group, column.header) if text] for column in block.columns]
-    for column, header in zip(block.columns, headers, strict=True):
-        justify = "right" if is_numeric(column) else "left"
-        table.add_column(Text("\n").join(map(_text, header)), justify=justify, overflow="fold")  # type: ignore[arg-type]
-    # Where intervals do not fit beside their values they go below them, and never break in the middle.
-    fits = sum(max(len(str(cell)) for cell in column) + 2 for column in zip(*rows, strict=True)) <= width
-    for row in rows:
-        shown = []
-        for cell in row:
-            text = _text(str(cell).removesuffix(cell.interval))
-            shown.append(text.append((" " if fits else "\n") + cell.interval, "dim") if cell.interval else text)
-        table.add_row(*shown)
-    return table
+    places = range(len(block.columns))
+    # A header wraps between its words, and a cell stays whole.
+    words = [f"{column.group} {column.header}".split() for column in block.columns]
+    widths = [max(map(cell_len, ["", *words[at], *(str(row[at]) for row in rows)])) + 2 for at in places]
+    naming = list(itertools.takewhile(lambda at: not is_numeric(block.columns[at]), places)) or [0]
+    panels: list[list[int]] = [[*naming]]
+    for _, run in itertools.groupby(places[len(naming) :], lambda at: block.columns[at].group or at):
+        group = list(run)
+        if panels[-1] != naming and sum(widths[at] for at in panels[-1] + group) > width:
+            panels.append([*naming])
+        panels[-1] += group
+    for panel in panels:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
+        room = (width - sum(widths[at] for at in panel)) // len(panel)
+        for at in panel:
+            column = block.columns[at]
+            header = Text("\n").join(_text(text) for text in (column.group, column.header) if text)
+            justify: JustifyMethod = "right" if is_numeric(column) else "left"
+            table.add_column(header, justify=justify, overflow="fold", max_width=widths[at] - 2 + max(room, 0))
+        for row in rows:
+            table.add_row(*(_cell(row[at]) for at in panel))
+        yield from [""] * (panel is not panels[0])
+        yield table
+    if any(cell.too_small for row in rows for cell in row):
+        yield _text(TOO_SMALL_NOTE, "dim")
+    if len(block.frame) > _ROWS:
+        yield _text(f"These are the first {_ROWS} of {len(block.frame):,} rows. The report has more.", "dim")
+
+
+def _cell(cell: Cell) -> Text:
+    text = _text(str(cell))
+    text.stylize("dim", len(text) - len(cell.interval))
+    return text

@@ -1,0 +1,125 @@
+"""`out/history/<lane>/<label digest>/`: the results under each label set, and what changed since the previous one."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import orjson
+import pandas as pd
+
+from scenebench_assets.core.digests import digest
+from scenebench_assets.core.files import keep_only, write
+from scenebench_assets.core.published import Published
+from scenebench_assets.core.store import Store
+from scenebench_assets.report.cells import BLANK, records
+from scenebench_assets.report.changes import Move, compare
+from scenebench_assets.report.content import Column, Section, TableBlock
+from scenebench_assets.report.origins import inputs
+from scenebench_assets.report.review import TASKS
+
+_NO_LABELS = "no-labels"
+_TOLD = 6
+
+
+def record(tables: Published, section: Section) -> None:
+    """Keep the lane's tables under the current label set, which becomes the latest in `order.json`."""
+    if (current := _label_set(tables, section.lane)) is None:
+        return
+    folder, store = _folder(tables, section.lane), Store(tables.out / "tables")
+    shown = {block.name: records(block) for block in _compared(section)}
+    snapshot = {"basis": _basis(tables, section.lane), "tables": shown, "numbers": section.numbers}
+    kept = [write(folder / current / "shown.json", orjson.dumps(snapshot, option=orjson.OPT_SERIALIZE_NUMPY))]
+    for name in _labelled(tables, section.lane):
+        kept.append(write(Store(folder / current).path(name), store.path(name).read_bytes()))
+    keep_only(folder / current, kept)
+    write(folder / "order.json", orjson.dumps([*_earlier(folder, current), current]))
+
+
+def with_changes(tables: Published, section: Section) -> Section:
+    """The same before and after `record`, since the previous set is the latest that is not the current one."""
+    folder, current = _folder(tables, section.lane), _label_set(tables, section.lane)
+    if current is None or section.review is None or not (earlier := _earlier(folder, current)):
+        return section
+    if (before := _read(folder / earlier[-1] / "shown.json")) is None:
+        return section
+    moves: list[tuple[str, Move]] = []
+    for block in _compared(section):
+        if block.name in before["tables"]:
+            moves += [
+                (block.title, move) for move in compare(block.columns, before["tables"][block.name], records(block))
+            ]
+    cited = [
+        ("numbers.tex", Move(key, BLANK, old, new))
+        for key in section.numbers | before["numbers"]
+        if (old := before["numbers"].get(key, BLANK)) != (new := section.numbers.get(key, BLANK))
+    ]
+    flips = [(title, move) for title, move in moves if move.flip]
+    cells = sum(move.flip != "ranking" for _, move in moves)
+    since = "there were no labels" if earlier[-1] == _NO_LABELS else f"the previous label set ({earlier[-1][:8]})"
+    counts = f"{cells:,} table cells and {len(cited):,} cited numbers moved" if moves or cited else "nothing moved"
+    flipped = (
+        f"Flips of ranking, sign or significance: {len(flips):,}."
+        if flips
+        else "No ranking, sign or significance flipped."
+    )
+    changes = [f"Since {since}, {counts}. {flipped}"]
+    if before["basis"] != _basis(tables, section.lane):
+        changes[0] += " Other inputs or settings changed too, so the labels may not be the cause."
+    changes += [
+        f"{title}, {move.row}, {move.column} ({move.flip}): was {move.before}, is {move.after}."
+        for title, move in flips[:_TOLD]
+    ]
+    rows = sorted([*moves, *cited], key=lambda row: not row[1].flip)
+    blocks = [*section.review.blocks, *([_table(section.lane, rows)] if rows else [])]
+    return replace(section, review=replace(section.review, changes=changes, blocks=blocks))
+
+
+def _table(lane: str, moves: list[tuple[str, Move]]) -> TableBlock:
+    frame = pd.DataFrame([{"table": title, **asdict(move)} for title, move in moves])
+    return TableBlock(
+        f"{TASKS[lane].prefix}_changes",
+        "What changed since the previous label set",
+        "Flips come first: reread the sentences that rest on them. A difference is significant where its 95% "
+        f"interval leaves out zero. The earlier tables are in out/history/{lane}.",
+        frame,
+        [Column(key, key.capitalize()) for key in frame],
+        TASKS[lane].table,
+        paper=False,
+    )
+
+
+def _folder(tables: Published, lane: str) -> Path:
+    return tables.out / "history" / lane
+
+
+def _compared(section: Section) -> list[TableBlock]:
+    blocks = [block for block in section.blocks if isinstance(block, TableBlock) and block.paper]
+    return sorted(blocks, key=lambda block: not block.headline)
+
+
+def _labelled(tables: Published, lane: str) -> list[str]:
+    return [name for name in tables.provenance if f"labels/{lane}" in inputs(tables, name)]
+
+
+def _label_set(tables: Published, lane: str) -> str | None:
+    """None while some table is out of date, because the results are then of no one label set."""
+    if lane not in TASKS or TASKS[lane].table not in tables or set(_labelled(tables, lane)) & set(tables.stale):
+        return None
+    return tables.facts(TASKS[lane].table)["labels"][:16] or _NO_LABELS
+
+
+def _basis(tables: Published, lane: str) -> str:
+    """A digest of all that the results rest on besides the labels."""
+    read = {path: mark for name in _labelled(tables, lane) for path, mark in inputs(tables, name).items()}
+    return digest(read | {f"labels/{lane}": ""}, tables.settings(TASKS[lane].table))
+
+
+def _earlier(folder: Path, current: str) -> list[str]:
+    return [name for name in _read(folder / "order.json") or [] if name != current]
+
+
+def _read(path: Path) -> Any:
+    try:
+        return orjson.loads(path.read_bytes())
+    except (FileNotFoundError, orjson.JSONDecodeError):
+        return None

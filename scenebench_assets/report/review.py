@@ -1,0 +1,165 @@
+"""What people's labels show about the machine's, as findings and tables."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from scenebench_assets.audit import labels as audit
+from scenebench_assets.core.errors import some
+from scenebench_assets.core.published import Published
+from scenebench_assets.labels.agreement import Comparison, machine_comparisons, rater_comparisons
+from scenebench_assets.labels.drops import LabelSpec
+from scenebench_assets.report.cells import cell
+from scenebench_assets.report.content import Column, Review, Section, TableBlock
+from scenebench_assets.visibility import labels as visibility
+from scenebench_assets.world_model import labels as world_model
+
+
+@dataclass(frozen=True)
+class Task:
+    """What people are asked in one lane. `prefix` starts the names of its tables."""
+
+    prefix: str
+    question: str
+    spec: LabelSpec
+    meanings: dict[str, str]
+
+    @property
+    def table(self) -> str:
+        return f"{self.prefix}_review"
+
+    @property
+    def key_columns(self) -> list[Column]:
+        return [Column(name, _words(name)) for name in self.spec.key_names]
+
+
+TASKS = {
+    "visibility": Task("visibility", "Is an answer in view in this frame?", visibility.SPEC, visibility.MEANINGS),
+    "audit": Task("audit", "Do the frames agree with the instructions?", audit.SPEC, audit.MEANINGS),
+    "world_model": Task(
+        "wm", "Does the prediction end as the real episode does?", world_model.SPEC, world_model.MEANINGS
+    ),
+}
+_SHARE = Column("agreement", "Agreement", "percent", 1, ("ci_low", "ci_high"))
+_KAPPA = Column("kappa", "Cohen's κ", "number", 2, ("kappa_ci_low", "kappa_ci_high"))
+
+
+def with_review(tables: Published, section: Section) -> Section:
+    """The section with its review task, and with agreement once people have labelled."""
+    task = TASKS[section.lane]
+    review = Review(task.question, task.spec.key_names, task.spec.value.name, task.meanings)
+    if task.table not in tables:
+        return replace(section, review=review)
+    answers = tables[task.table]
+    machines, raters = list(machine_comparisons(answers, task.spec)), list(rater_comparisons(answers, task.spec))
+    compared = [*machines, *_random_only(tables, section.lane, machines), *raters]
+    summary = pd.DataFrame([comparison.summary() for comparison in compared])
+    rows, unused = summary.to_dict("records"), answers.dropna(subset="unused")
+    findings = [_machine_finding(row) for row in rows[: len(rows) - len(raters)]]
+    findings += _rater_findings(answers, rows[len(rows) - len(raters) :], bool(machines))
+    blocks = [_agreement_table(task, summary)] if compared else []
+    blocks += [*_confusion_table(task, machines, "confusion"), *_confusion_table(task, raters, "rater_confusion")]
+    blocks += _disagreement_table(task, [*machines, *raters])
+    if len(unused):
+        reasons = some(f"{reason} ({count:,})" for reason, count in unused["unused"].value_counts().items())
+        findings.append(f"Labels that no longer fit, and are not used: {reasons}.")
+        blocks.append(_unused_table(task, unused))
+    numbers = {}
+    for row in rows[: bool(machines)]:
+        numbers = {"machine agreement": str(cell(row, _SHARE)), "machine kappa": str(cell(row, _KAPPA))}
+        numbers["machine agreement n"] = f"{row['n']:,}"
+    return replace(section, numbers=numbers | section.numbers, review=replace(review, findings=findings, blocks=blocks))
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def _random_only(tables: Published, lane: str, machines: list[Comparison]) -> Iterator[Comparison]:
+    """Hand-picked windows, such as suspects, are where the model is most often wrong, so they are set apart."""
+    if lane == "audit" and "audit_labels" in tables:
+        random = tables["audit_labels"].query("in_estimate")[audit.SPEC.key_names]
+        for comparison in machines:
+            if 0 < len(pairs := comparison.pairs.merge(random)) < len(comparison.pairs):
+                yield replace(comparison, first="people (random set only)", pairs=pairs)
+
+
+def _agreement(row: dict) -> str:
+    kappa = "κ is undefined with one answer throughout" if pd.isna(row["kappa"]) else f"κ = {cell(row, _KAPPA)}"
+    rest = f" Left out as undecided by either side: {row['n_undecided']:,}." * bool(row["n_undecided"])
+    counted = f"{row['n_agree']:,} of {row['n']:,} cases, {cell(row, _SHARE)}; {kappa}" if row["n"] else "no case"
+    return f"on {counted}.{rest}"
+
+
+def _machine_finding(row: dict) -> str:
+    return f"Machine labels from {row['second']} agree with {row['first']} {_agreement(row)}"
+
+
+def _rater_findings(answers: pd.DataFrame, rows: list[dict], has_machine: bool) -> list[str]:
+    people = answers.loc[answers["unused"].isna() & (answers["rater_kind"] == "human"), "rater"]
+    if people.empty:
+        return []
+    findings = [] if has_machine else ["No machine label is there to compare with people's."]
+    if not rows:
+        return [*findings, "No case has labels from two people, so how well people agree is unknown."]
+    worst = min(rows, key=lambda row: row["agreement"] if row["n"] else 2)
+    pair = f"{worst['first']} and {worst['second']}"
+    who = f"Of {len(rows)} pairs of raters, the least alike, {pair}," if len(rows) > 1 else f"The raters {pair}"
+    return [*findings, f"{who} agree {_agreement(worst)}"]
+
+
+def _agreement_table(task: Task, summary: pd.DataFrame) -> TableBlock:
+    counts = [Column("n_undecided", "Undecided", "count"), Column("n", "Decided", "count")]
+    counts.append(Column("n_agree", "Agree", "count"))
+    return TableBlock(
+        f"{task.prefix}_agreement",
+        "Agreement",
+        "Agreement on the cases that both sides decided, with 95% intervals that take cases as independent. "
+        "People's answer is their majority. Ties, unsure answers and cases without a machine label are undecided.",
+        summary,
+        [Column("first", "Labels of"), Column("second", "Against"), *counts, _SHARE, _KAPPA],
+        task.table,
+        headline=True,
+    )
+
+
+def _confusion_table(task: Task, comparisons: list[Comparison], name: str) -> list[TableBlock]:
+    if not comparisons:
+        return []
+    parts = [
+        comparison.confusion.rename_axis("answer")
+        .reset_index()
+        .assign(first=comparison.first, second=comparison.second)
+        for comparison in comparisons
+    ]
+    one, machine = len(comparisons) == 1, name == "confusion"
+    first, second = (comparisons[0].first, comparisons[0].second) if one else ("the first", "the second")
+    columns = [] if one else [Column("first", "First"), Column("second", "Second")]
+    columns.append(Column("answer", f"Answer of {first}"))
+    columns += [Column(choice, choice, "count", group=f"Answer of {second}") for choice in comparisons[0].choices]
+    title = "Confusion matrix" if machine else "Confusion matrix between raters"
+    caption = "Cases by the answers of both sides. Those on the diagonal agree."
+    return [
+        TableBlock(f"{task.prefix}_{name}", title, caption, pd.concat(parts), columns, task.table, headline=machine)
+    ]
+
+
+def _disagreement_table(task: Task, comparisons: list[Comparison]) -> list[TableBlock]:
+    parts = [pair.disagreements.assign(first_rater=pair.first, second_rater=pair.second) for pair in comparisons]
+    if not any(len(part) for part in parts):
+        return []
+    sides = [Column("first_rater", "Labels of"), Column("first", "Answer")]
+    sides += [Column("second_rater", "Against"), Column("second", "Answer")]
+    caption = "Each case on which two sides differ. Its first cell opens it."
+    name, columns = f"{task.prefix}_disagreements", [*task.key_columns, *sides]
+    return [TableBlock(name, "Disagreeing cases", caption, pd.concat(parts), columns, task.table, paper=False)]
+
+
+def _unused_table(task: Task, unused: pd.DataFrame) -> TableBlock:
+    names = [task.spec.value.name, "rater", "file", "row"]
+    columns = [*task.key_columns, *(Column(name, _words(name)) for name in names), Column("unused", "Why")]
+    caption = "These labels are in no table. Review the cases again, or take the rows out of the file."
+    return TableBlock(
+        f"{task.prefix}_unused", "Labels that no longer fit", caption, unused, columns, task.table, paper=False
+    )
