@@ -31,12 +31,12 @@ def _load(name: str) -> Any:
     return model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
 
 
-def embed(name: str, images: Sequence[Image.Image], side_px: int) -> np.ndarray:
-    """Each image's class token, at unit length. Images are squeezed square, as a crop would lose the table's edges."""
+def embed(name: str, frames: Sequence[np.ndarray], side_px: int) -> np.ndarray:
+    """Each frame's class token, at unit length. Frames are squeezed square, as a crop would lose the table's edges."""
     import torch
 
     model = _load(name)
-    pixels = np.stack([image.convert("RGB").resize((side_px, side_px), Image.Resampling.BICUBIC) for image in images])
+    pixels = np.stack([Image.fromarray(frame).resize((side_px, side_px), Image.Resampling.BICUBIC) for frame in frames])
     batch = torch.from_numpy((pixels.astype(np.float32) / 255 - _MEAN) / _STD).permute(0, 3, 1, 2)
     with torch.inference_mode():
         tokens = model(pixel_values=batch.to(model.device), interpolate_pos_encoding=True).last_hidden_state

@@ -21,9 +21,9 @@ def corrected_share(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarra
     when people have not yet caught the model out.
     """
     labelled, answers = ~np.isnan(truth), np.nan_to_num(predicted, nan=0.5)
-    unchecked = ~np.isin(answers, answers[labelled])
-    if unchecked.mean() * labelled.sum() > _EMPTY_BY_CHANCE:
-        # Too many to be chance: the model did not treat labelled windows like the rest, so it cannot speak for them.
+    unanswered = np.isnan(predicted)
+    if not (unanswered & labelled).any() and unanswered.mean() * labelled.sum() > _EMPTY_BY_CHANCE:
+        # The model answered for the labelled units and, beyond chance, not for the rest: it cannot speak for those.
         answers = np.zeros(len(truth))
     value, below, above, fitted = 0.0, 0.0, 0.0, np.empty(len(truth))
     for answer in np.unique(answers):

@@ -70,7 +70,7 @@ class AuditEstimates(Table):
     labels_needed: pd.Int64Dtype = pa.Field(
         ge=0,
         nullable=True,
-        description="More labels in this source for `target_width`. Blank for the model, or if the sample is too small.",
+        description="More labels in this source for `target_width`. Blank for the model, or if out of reach.",
     )
 
     class Config:

@@ -1,0 +1,29 @@
+"""What the parts of the audit's section are collected in, and how they word a share."""
+
+import math
+from dataclasses import dataclass, field
+
+from scenebench_assets.report.content import Block
+
+
+@dataclass
+class Parts:
+    findings: list[str] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+    numbers: dict[str, str] = field(default_factory=dict)
+    methods: list[str] = field(default_factory=list)
+    limits: list[str] = field(default_factory=list)
+
+
+def percent(share: float) -> str:
+    """One decimal, or two significant digits for a share so small that it would read as none."""
+    digits = max(1, 1 - math.floor(math.log10(100 * share))) if share > 1e-9 else 1
+    return f"{100 * share:.{digits}f}%"
+
+
+def with_interval(share: float, low: float, high: float) -> str:
+    return f"{percent(share)} (95% interval {percent(low)} to {percent(high)})"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,187 @@
+"""How often instructions and video disagree, by the model's word and as corrected by people."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from scenebench_assets.audit.labels import SUSPECT
+from scenebench_assets.audit.screening.schemas import NOT_SCREENED, UNJUDGED
+from scenebench_assets.core.published import Published
+from scenebench_assets.report.content import Column, FigureBlock, TableBlock
+from scenebench_assets.report.lanes.audit_parts import Parts, counted, percent, with_interval
+from scenebench_assets.stats.proportions import wilson
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_BASES = {"model": "Machine labels", "human_corrected": "Corrected by people"}
+_FEWEST_TO_CITE = 20
+_COLUMNS = (
+    Column("category", "Category"),
+    Column("basis", "Basis"),
+    Column("n", "n", "count", group="In the sample"),
+    Column("n_total", "of", "count", group="In the sample"),
+    Column("sample_share", "Share", "percent", 1, group="In the sample"),
+    Column("weighted_share", "Weighted share", "percent", 1, ("ci_low", "ci_high"), "too_small"),
+)
+_READING = (
+    "Counts and sample shares are unweighted. Weighted shares estimate all windows, with 95% intervals. "
+    "Basis model is unverified machine labels."
+)
+
+
+def add_estimates(parts: Parts, tables: Published) -> None:
+    estimates = tables["audit_estimates"]
+    if not tables.facts("audit_estimates")["screened"]:
+        parts.findings.append("Instructions were not screened against the video: no judge or screening file is set.")
+        parts.limits.append("Not screened: no model compared the instructions with the video.")
+    estimates = estimates[estimates["category"] != NOT_SCREENED]
+    if estimates.empty:
+        return
+    few = (estimates["n_total"] < _FEWEST_TO_CITE) & (estimates["ci_high"] > estimates["ci_low"])
+    estimates = estimates.assign(too_small=few)
+    overall = estimates[estimates["source"] == "all"]
+    rows: dict[tuple[str, str], Any] = {(str(row.basis), str(row.category)): row for row in overall.itertuples()}
+    for (basis, category), row in rows.items():
+        name = f"{basis} {category}"
+        parts.numbers |= {name: percent(row.weighted_share), f"{name} count": f"{row.n:,}"}
+        parts.numbers |= {f"{name} low": percent(row.ci_low), f"{name} high": percent(row.ci_high)}
+    reading = _READING
+    if corrected := rows.get(("human_corrected", SUSPECT)):
+        _add_corrected(parts, corrected, tables)
+        reading += " Basis human_corrected rests on people's labels on a random set, whose counts are shown."
+    if model := rows.get(("model", SUSPECT)):
+        unjudged = rows["model", UNJUDGED].n
+        parts.findings.append(
+            f"The model calls {model.n:,} of {model.n_total:,} sampled windows suspect, which is "
+            f"{with_interval(model.weighted_share, model.ci_low, model.ci_high)} of all windows once weighted. "
+            f"These are machine labels{f', and {unjudged:,} windows have none' * (unjudged > 0)}."
+        )
+        parts.limits.append("A model share's interval covers sampling alone, and none of the model's own errors.")
+    parts.methods.append(
+        "Shares are weighted by source. Intervals are Wilson's at the effective sample size, corrected for the "
+        "finite population, and widened to allow for cases that a source's sample missed altogether."
+    )
+    parts.blocks += _blocks(estimates, reading, tables)
+
+
+def _add_corrected(parts: Parts, row: Any, tables: Published) -> None:
+    target = f"an interval {100 * tables.settings('audit_estimates')['target_width']:g} points wide"
+    left = int(tables["audit_labels"].eval("is_recheck and not in_estimate").sum()) if "audit_labels" in tables else 0
+    if pd.isna(row.labels_needed):
+        advice = f"The sample is too small for {target}."
+    elif row.labels_needed:
+        beyond = f", and the recheck set has {left:,} left: raise recheck_size" * bool(row.labels_needed > left)
+        advice = f"About {counted(row.labels_needed, 'more label')} would give {target}{beyond}."
+    else:
+        advice = f"That is enough labels for {target}."
+    if row.n_undecided:
+        advice += f" Deciding the {counted(row.n_undecided, 'tied or skipped window')} would narrow it."
+    parts.findings.append(
+        f"By people's labels on {counted(row.n_total, 'random window')}, "
+        f"{with_interval(row.weighted_share, row.ci_low, row.ci_high)} of all windows are suspect. {advice}"
+    )
+    helped = (
+        "a stratified prediction-powered estimate from the model's labels on the whole sample and"
+        if tables.facts("audit_estimates")["screened"]
+        else "a stratified estimate from"
+    )
+    parts.methods.append(
+        f"human_corrected is {helped} people's labels on the labelled start of the recheck set's random order. "
+        "Other labels may be hand-picked, and do not enter it."
+    )
+
+
+def _blocks(estimates: pd.DataFrame, reading: str, tables: Published) -> list[TableBlock | FigureBlock]:
+    name, overall = "audit_estimates", estimates["source"] == "all"
+    labels = tables.facts("audit_labels").get("label_digest") if "audit_labels" in tables else None
+    notes = [f"Machine labels: {_origin(tables)}", f"People's labels: {labels[:12] if labels else 'none'}"]
+    suspects = estimates.loc[
+        estimates["category"] == SUSPECT, ["source", "basis", "weighted_share", "ci_low", "ci_high"]
+    ]
+    return [
+        TableBlock(
+            name,
+            "Instructions against video",
+            f"Windows by category. {reading}",
+            estimates[overall],
+            _COLUMNS,
+            name,
+            notes,
+            headline=True,
+        ),
+        FigureBlock(
+            "audit_suspects",
+            "Suspect windows by source",
+            "The weighted share of windows whose video contradicts the atomic action, with 95% intervals.",
+            suspects,
+            _draw_suspects,
+            (6.0, 1.6 + 0.3 * suspects["source"].nunique()),
+        ),
+        TableBlock(
+            f"{name}_by_source",
+            "Shares by source",
+            f"Windows by source and category. {reading}",
+            estimates[~overall],
+            [Column("source", "Source"), *_COLUMNS],
+            name,
+            notes,
+        ),
+    ]
+
+
+def _draw_suspects(axes: "Axes", frame: pd.DataFrame) -> None:
+    sources, both = list(frame["source"].unique()), frame["basis"].nunique() > 1
+    for number, (basis, label) in enumerate(_BASES.items()):
+        if len(rows := frame[frame["basis"] == basis]):
+            low, share, high = 100 * rows[["ci_low", "weighted_share", "ci_high"]].to_numpy().T
+            places = rows["source"].map(sources.index) + both * (0.3 * number - 0.15)
+            errors = np.abs([share - low, high - share])
+            axes.errorbar(share, places, xerr=errors, fmt="os"[number], color=f"C{number}", label=label, clip_on=False)
+    axes.set_yticks(range(len(sources)), sources)
+    axes.set(xlabel="Suspect windows (%)", xlim=(0, None), ylim=(len(sources) - 0.5, -0.5))
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
+
+
+def _origin(tables: Published) -> str:
+    facts = tables.facts("audit_screening") if "audit_screening" in tables else {}
+    return facts.get("model") or {"file": "the screening file"}.get(facts.get("origin", ""), "not screened")
+
+
+def add_review(parts: Parts, tables: Published) -> None:
+    labels = tables["audit_labels"]
+    unused = int(((labels["n_votes"] > 0) & ~labels["in_estimate"]).sum())
+    if not labels["in_estimate"].any():
+        parts.limits.append(
+            "No share is corrected by people yet. Review mode serves the recheck set, "
+            f"{counted(labels['is_recheck'].sum(), 'window')}, in the random order that the correction needs."
+        )
+    if unused:
+        parts.findings.append(
+            f"People's labels on {counted(unused, 'window')} are outside the labelled start of the random order. "
+            "They may be hand-picked, so no share rests on them."
+        )
+
+
+def add_screening(parts: Parts, tables: Published) -> None:
+    facts = tables.facts("audit_screening")
+    if facts["origin"] == "file":
+        parts.methods.append("Machine labels come from the screening file, and were made elsewhere.")
+    if facts["origin"] != "judge":
+        return
+    first, recheck = (facts["frames"][stage] - 3 for stage in ("first", "recheck"))
+    parts.methods.append(
+        f"{facts['model']} saw each window's instructions, with 3 past or current frames and {first} real future "
+        f"frames of one camera. It saw the recheck set and every suspect again with 3 + {recheck} frames, and was not "
+        "told its first answer. Where there is a second answer, it stands. Nothing was filtered or rewritten."
+    )
+    twice = tables["audit_screening"].merge(tables["audit_sample"][["window_id", "is_recheck"]])
+    twice = twice.dropna(subset=["first_category", "recheck_category"])
+    groups = {"random recheck windows": twice["is_recheck"], "first-pass suspects": twice["first_category"] == SUSPECT}
+    same = twice["first_category"] == twice["recheck_category"]
+    counts = {name: (int(same[rows].sum()), int(rows.sum())) for name, rows in groups.items() if rows.any()}
+    said = [f"{k:,} of {n:,} {name}, {with_interval(k / n, *wilson(k, n))}" for name, (k, n) in counts.items()]
+    parts.numbers |= {f"self-agreement on {name}": percent(k / n) for name, (k, n) in counts.items()}
+    if said:
+        parts.findings.append(f"The model agrees with itself on {', and on '.join(said)}. That is not its accuracy.")
