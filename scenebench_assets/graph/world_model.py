@@ -1,5 +1,130 @@
 """The assets of `[world_model]`."""
 
-from scenebench_assets.graph.lane import Lane
+from collections.abc import Iterable
+from itertools import product, takewhile
+from pathlib import Path
+
+import pandas as pd
+
+from scenebench_assets import world_model
+from scenebench_assets.core.checks import Built
+from scenebench_assets.graph.lane import Lane, Step
+from scenebench_assets.world_model import (
+    Study,
+    WorldModelSettings,
+    control,
+    episodes,
+    judging,
+    rollouts,
+    schemas,
+    verdicts,
+)
+from scenebench_assets.world_model.labels import SPEC
+from scenebench_assets.world_model.settings import PythonSettings, RecordedSettings
+from scenebench_assets.world_model.sources import find_recordings, listing_files
 
 lane = Lane("world_model")
+WmStep = Step[WorldModelSettings]
+
+
+def _study(step: WmStep) -> Study:
+    return Study(step.settings, step.project.root)
+
+
+def _reads_all(step: WmStep, paths: Iterable[Path]) -> None:
+    """Name thousands of files by a few globs, each of which is fingerprinted once rather than file by file."""
+    alike: dict[tuple, set[Path]] = {}
+    for path in paths:
+        parts = Path(step.project.relative(path)).parts
+        alike.setdefault((parts[: parts.count("..") + 1], len(parts), path.suffix), set()).add(path)
+    for (_, _, suffix), (first, *others) in alike.items():
+        shared = [
+            same[0]
+            for same in takewhile(
+                lambda same: len(set(same)) == 1, zip(first.parts, *(path.parts for path in others), strict=False)
+            )
+        ]
+        step.reads(Path(*shared, *["*"] * (len(first.parts) - len(shared) - 1), f"*{suffix}") if others else first)
+
+
+@lane.table(schemas.WmEpisodes, episodes.CHECKS)
+def wm_episodes(step: WmStep) -> Built:
+    step.reads(*listing_files(step.settings))
+    recordings = find_recordings(_study(step))
+    _reads_all(step, (path for one in recordings for path in (*one.videos, *one.files)))
+    return world_model.wm_episodes(_study(step), recordings, step.work)
+
+
+@lane.table(schemas.WmRollouts, rollouts.CHECKS, when=lambda settings: settings.backend)
+def wm_rollouts(step: WmStep, wm_episodes: pd.DataFrame) -> Built:
+    settings, study = step.settings, _study(step)
+    if isinstance(settings.backend, RecordedSettings):
+        _reads_all(
+            step,
+            rollouts.recorded_videos(settings.backend, product(wm_episodes["episode_id"], settings.n, settings.seeds)),
+        )
+    if isinstance(settings.backend, PythonSettings):
+        step.reads(settings.backend.function.source())
+    built = world_model.wm_rollouts(study, wm_episodes, step.work)
+    # The metrics read these chunks, so one that is lost or damaged later must bring this table round again.
+    step.reads(study.cache_folder("chunks") if settings.generates else None)
+    return built
+
+
+@lane.table(schemas.WmFrameMetrics, when=lambda settings: settings.backend)
+def wm_frame_metrics(step: WmStep, wm_episodes: pd.DataFrame, wm_rollouts: pd.DataFrame) -> Built:
+    step.reads(step.settings.lpips_weights)
+    return world_model.wm_frame_metrics(_study(step), wm_episodes, wm_rollouts, step.work)
+
+
+@lane.table(schemas.WmHorizon, when=lambda settings: settings.backend)
+def wm_horizon(step: WmStep, wm_episodes: pd.DataFrame, wm_frame_metrics: pd.DataFrame) -> Built:
+    return world_model.wm_horizon(step.settings, wm_frame_metrics, len(wm_episodes))
+
+
+@lane.table(schemas.WmVideos, when=lambda settings: settings.backend)
+def wm_videos(step: WmStep, wm_episodes: pd.DataFrame, wm_rollouts: pd.DataFrame) -> Built:
+    return world_model.wm_videos(_study(step), wm_episodes, wm_rollouts, step.work)
+
+
+@lane.table(schemas.WmControl, control.CHECKS, when=lambda settings: settings.control)
+def wm_control(step: WmStep, wm_episodes: pd.DataFrame, wm_frame_metrics: pd.DataFrame) -> Built:
+    return world_model.wm_control(_study(step), wm_episodes, wm_frame_metrics, step.work)
+
+
+@lane.table(schemas.WmJudged, judging.CHECKS, when=lambda settings: settings.judge)
+def wm_judged(step: WmStep, wm_episodes: pd.DataFrame, wm_rollouts: pd.DataFrame) -> Built:
+    return world_model.wm_judged(_study(step), wm_episodes, wm_rollouts, step.work)
+
+
+@lane.table(schemas.WmVerdicts, verdicts.CHECKS)
+def wm_verdicts(
+    step: WmStep, wm_episodes: pd.DataFrame, wm_rollouts: pd.DataFrame | None, wm_judged: pd.DataFrame | None
+) -> Built:
+    labels, first_seen = step.labels(SPEC), step.work.cache("wm_labels")
+    return world_model.wm_verdicts(step.settings, wm_episodes, labels, wm_rollouts, wm_judged, first_seen)
+
+
+@lane.table(schemas.WmSummary)
+def wm_summary(step: WmStep, wm_verdicts: pd.DataFrame) -> Built:
+    return world_model.wm_summary(step.settings, wm_verdicts)
+
+
+@lane.table(schemas.WmSummaryDynamic)
+def wm_summary_dynamic(step: WmStep, wm_verdicts: pd.DataFrame) -> Built:
+    return world_model.wm_summary_dynamic(step.settings, wm_verdicts)
+
+
+def _several_seeds(settings: WorldModelSettings) -> bool:
+    return bool(settings.backend) and len(settings.seeds) > 1
+
+
+@lane.table(schemas.WmSeedSpread, when=_several_seeds)
+def wm_seed_spread(step: WmStep, wm_rollouts: pd.DataFrame) -> Built:
+    step.reads(step.settings.lpips_weights)
+    return world_model.wm_seed_spread(_study(step), wm_rollouts, step.work)
+
+
+@lane.table(schemas.WmSeedSignal, when=_several_seeds)
+def wm_seed_signal(step: WmStep, wm_seed_spread: pd.DataFrame, wm_verdicts: pd.DataFrame) -> Built:
+    return world_model.wm_seed_signal(wm_seed_spread, wm_verdicts)

@@ -1,0 +1,156 @@
+"""What an episode's robot did: reading it, and turning observed poses into Cosmos' ten-number actions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scenebench_assets.core.errors import InputError
+from scenebench_assets.formats.cells import Field, convert
+from scenebench_assets.formats.robolab_episodes import Demo
+from scenebench_assets.formats.rows import read_rows
+from scenebench_assets.formats.text import read_json
+
+DROID_POSE, DROID_GRIPPER = "observation.state.cartesian_position", "action.gripper_position"
+
+# The 1st and 99th percentiles of each channel in Cosmos3's DROID training data, as NVIDIA/cosmos-framework gives them.
+Q01 = np.array([-0.0142, -0.013416, -0.015206, 0.998459, -0.047659, -0.034774, -0.047609, 0.998428, -0.035553, 0])
+Q99 = np.array([0.014515, 0.011517, 0.01452, 1, 0.047596, 0.03466, 0.047654, 1, 0.038888, 1])
+
+_DROID_TO_CAMERA = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]])
+_ROBOLAB_TO_CAMERA = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
+_ROBOLAB_FLANGE_M = 0.018174
+
+
+@dataclass(frozen=True)
+class Motion:
+    """One episode's record: either observed `poses`, or action `rows` that are passed on as they are."""
+
+    gripper: np.ndarray
+    """Entry k is the command that acts between frames k and k + 1."""
+    poses: np.ndarray | None = None
+    """T × 4 × 4, in the axes that Cosmos expects."""
+    rows: np.ndarray | None = None
+    objects: Sequence[np.ndarray] = ()
+    """Each object's position at each pose, where that was recorded."""
+    first_s: float = 0.0
+    """The first row's time in its video."""
+
+
+def droid_motion(pose: Any, gripper: Any) -> Motion:
+    """From T × 6 metres and xyz Euler angles, and T gripper commands."""
+    from scipy.spatial.transform import Rotation
+
+    pose, gripper = _matrix(pose, DROID_POSE), _matrix(gripper, DROID_GRIPPER)
+    if pose.shape[1] != 6 or gripper.shape != (len(pose), 1):
+        raise InputError(f"poses must be T × 6 and gripper commands T × 1, not {pose.shape} and {gripper.shape}")
+    rotation = Rotation.from_euler("xyz", pose[:, 3:]).as_matrix() @ _DROID_TO_CAMERA
+    return Motion(gripper[:, 0], _transforms(rotation, pose[:, :3]))
+
+
+def robolab_motion(demo: Demo) -> Motion:
+    """A pose is recorded after its step's action, so `actions[k + 1]` drives frame k to k + 1."""
+    from scipy.spatial.transform import Rotation
+
+    position, wxyz = _matrix(demo.position, "ee_pose/position"), _matrix(demo.wxyz, "ee_pose/orientation")
+    actions = _matrix(demo.actions, "actions")
+    objects = [_matrix(pose, "root_pose")[:, :3] for pose in demo.objects if len(pose) == len(actions)]
+    if position.shape != (len(actions), 3) or wxyz.shape != (len(actions), 4) or not wxyz.any(axis=1).all():
+        raise InputError("ee_pose must hold a position and a quaternion for each action")
+    rotation = Rotation.from_quat(wxyz, scalar_first=True).as_matrix() @ _ROBOLAB_TO_CAMERA
+    gripper = (np.append(actions[1:, -1], actions[-1, -1]) > 0.5).astype(float)
+    return Motion(gripper, _transforms(rotation, position - _ROBOLAB_FLANGE_M * rotation[:, :, 2]), objects=objects)
+
+
+def given_motion(rows: Any) -> Motion:
+    matrix = _matrix(rows, "actions")
+    return Motion(matrix[:, -1], rows=matrix)
+
+
+def motion_from_columns(columns: Mapping[str, Any] | pd.DataFrame) -> Motion:
+    if DROID_POSE in columns and DROID_GRIPPER in columns:
+        return droid_motion(list(columns[DROID_POSE]), list(columns[DROID_GRIPPER]))
+    for name in ("action", "actions"):
+        if name in columns:
+            return given_motion(list(columns[name]))
+    raise InputError(f"there is no `action`, and no `{DROID_POSE}` with `{DROID_GRIPPER}`")
+
+
+def read_motion(path: Path) -> Motion:
+    """A `.npy`, `.npz`, JSON or Parquet file of action rows or DROID's columns, or a table with a number a cell."""
+    suffix = path.suffix.lower()
+    if suffix in (".npy", ".npz"):
+        try:
+            loaded = np.load(path, allow_pickle=False)
+            content = loaded if isinstance(loaded, np.ndarray) else dict(loaded)
+        except Exception as error:  # numpy lets the errors of zipfile, tokenize and its own parser through.
+            raise InputError("this is missing, damaged, or not an array of numbers", path) from error
+    else:
+        content = read_json(path) if suffix == ".json" else _table(path)
+    try:
+        return motion_from_columns(content) if isinstance(content, dict | pd.DataFrame) else given_motion(content)
+    except (InputError, TypeError) as error:
+        raise InputError(str(error), path) from error
+
+
+def cosmos_actions(poses: np.ndarray, closed: np.ndarray) -> np.ndarray:
+    """One raw row for each pair of poses: the translation, the rotation's first two columns, and openness."""
+    delta = np.linalg.inv(poses[:-1]) @ poses[1:]
+    return np.column_stack([delta[:, :3, 3], delta[:, :3, 0], delta[:, :3, 1], 1 - closed[: len(delta)]])
+
+
+def normalized(raw: np.ndarray) -> tuple[np.ndarray, float]:
+    """The rows as Cosmos takes them, and the share of their values that had to be clamped."""
+    scaled = 2 * (raw - Q01) / (Q99 - Q01) - 1
+    return scaled.clip(-1, 1), float((np.abs(scaled) > 1 + 1e-6).mean())
+
+
+def cosmos_problem(rows: np.ndarray) -> str | None:
+    """Why ready-made rows cannot go to Cosmos, whose server would take them without a word."""
+    if rows.shape[1] != len(Q01):
+        return f"Cosmos takes rows of {len(Q01)} numbers, and these have {rows.shape[1]}"
+    if (largest := np.abs(rows).max()) > 1 + 1e-6:
+        return f"actions must be clamped to ±1, and these reach {largest:.3g}"
+    # Normalizing moves the two columns of a rotation off unit length, even where the arm stands still.
+    if np.allclose(np.linalg.norm(rows[:, 3:9].reshape(-1, 3), axis=1), 1, rtol=0, atol=1e-4):
+        return "these actions are not normalized, so they would barely move the arm. Give DROID poses instead"
+    return None
+
+
+def _table(path: Path) -> Any:
+    batches = list(read_rows(path, ()))
+    frame = pd.concat([pd.DataFrame(), *(batch.frame for batch in batches)])
+    if frame.empty or {DROID_POSE, "action", "actions"} & set(frame):
+        return frame
+    if pd.to_numeric(frame.columns.str.replace(",", "."), errors="coerce").notna().all():
+        raise InputError("the first row must name the columns, and this one holds numbers", path)
+
+    def fail(row: Any, problem: str) -> InputError:
+        return InputError(problem, path, int(row))
+
+    comma = batches[0].decimal_comma
+    return np.column_stack(
+        [convert(cells, Field(str(name), "number"), fail, decimal_comma=comma) for name, cells in frame.items()]
+    )
+
+
+def _matrix(values: Any, name: str) -> np.ndarray:
+    try:
+        matrix = np.array(values, dtype=float)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{name} must be rows of numbers, all of one length") from error
+    matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+    if matrix.ndim != 2 or not matrix.size:
+        raise InputError(f"{name} must have one row a step, not the shape {matrix.shape}")
+    if len(bad := np.flatnonzero(~np.isfinite(matrix).all(axis=1))):
+        raise InputError(f"{name} is not finite at step {bad[0]}")
+    return matrix
+
+
+def _transforms(rotation: np.ndarray, position: np.ndarray) -> np.ndarray:
+    transforms = np.tile(np.eye(4), (len(position), 1, 1))
+    transforms[:, :3, :3], transforms[:, :3, 3] = rotation, position
+    return transforms

@@ -1,0 +1,105 @@
+"""The models that generate chunks. Each returns an MP4 whose frame 0 is the conditioning frame."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from scenebench_assets.core.digests import digest, file_digest
+from scenebench_assets.core.errors import InputError
+from scenebench_assets.models import cosmos
+from scenebench_assets.models.http import Server, ServerError
+from scenebench_assets.world_model import footage
+from scenebench_assets.world_model.settings import PythonSettings
+from scenebench_assets.world_model.study import Study
+
+
+@dataclass(frozen=True)
+class Request:
+    frame: np.ndarray
+    actions: np.ndarray
+    seed: int
+    instruction: str | None
+
+
+class Model(Protocol):
+    @property
+    def identity(self) -> str:
+        """Changes whenever the same request could give another chunk."""
+
+    def predict(self, key: str, request: Request) -> bytes:
+        """Raises `InputError` for whatever keeps this chunk from being made."""
+
+    def release(self, key: str) -> None:
+        """Called once the chunk has been stored or refused."""
+
+
+@dataclass(frozen=True)
+class _Python:
+    settings: PythonSettings
+    identity: str
+    several_seeds: bool
+
+    def predict(self, key: str, request: Request) -> bytes:
+        name, function = self.settings.function.name, self.settings.function.load()
+        parameters = inspect.signature(function).parameters
+        takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+        offered = {"seed": request.seed, "instruction": request.instruction}
+        options = {option: value for option, value in offered.items() if takes_any or option in parameters}
+        if self.several_seeds and "seed" not in options:
+            raise InputError(f"several `seeds` are set, and {name} has no parameter `seed`")
+        try:
+            frames = np.array(
+                [np.array(one) for one in function(request.frame.copy(), request.actions.copy(), **options)]
+            )
+        except Exception as error:
+            raise InputError(f"{name} raised {type(error).__name__}: {error}") from error
+        steps = len(request.actions)
+        if frames.dtype != np.uint8 or frames.shape[3:] != (3,) or len(frames) not in (steps, steps + 1):
+            raise InputError(
+                f"{name} must return {steps} RGB frames, height × width × 3 of uint8, which the conditioning frame "
+                f"may precede. It returned {frames.dtype} of shape {frames.shape}"
+            )
+        # Frame 0 is never read, so the first prediction can stand in for one that was left out.
+        return footage.encode_losslessly([frames[0], *frames[-steps:]])
+
+    def release(self, key: str) -> None:
+        """A function keeps nothing."""
+
+
+@dataclass(frozen=True)
+class _Cosmos:
+    settings: cosmos.CosmosSettings
+    client: cosmos.Cosmos
+    fps: float
+
+    @property
+    def identity(self) -> str:
+        return digest(cosmos.form(self.settings, np.zeros((cosmos.CHUNK, 10)), 0, None, self.fps))
+
+    def predict(self, key: str, request: Request) -> bytes:
+        fields = cosmos.form(self.settings, request.actions, request.seed, request.instruction, self.fps)
+        try:
+            return self.client.generate(key, request.frame, fields)
+        except ServerError as error:
+            raise InputError(str(error)) from error
+
+    def release(self, key: str) -> None:
+        self.client.release(key)
+
+
+@contextmanager
+def model_of(study: Study) -> Iterator[Model | None]:
+    """None for recorded videos. Nothing is imported, and no server is called, until a chunk is missing."""
+    backend = study.settings.backend
+    if isinstance(backend, PythonSettings):
+        identity = digest(backend.function.name, file_digest(backend.function.source()), backend.version)
+        yield _Python(backend, identity, len(study.settings.seeds) > 1)
+    elif isinstance(backend, cosmos.CosmosSettings):
+        with Server(backend) as server:
+            yield _Cosmos(backend, cosmos.Cosmos(backend, server, study.cache("jobs")), study.settings.fps)
+    else:
+        yield None

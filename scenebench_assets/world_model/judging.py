@@ -1,0 +1,69 @@
+"""Verdicts from a vision-language model that is shown the two final frames, and neither the outcome nor N."""
+
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from scenebench_assets.core.checks import Built, Check
+from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.work import Work
+from scenebench_assets.formats.frames import decode_image
+from scenebench_assets.models.judge import Judge
+from scenebench_assets.world_model.labels import KEYS, MEANINGS
+from scenebench_assets.world_model.study import LOCAL, Study
+
+ANSWERED = Check("answered", "warn", "The judge gave a valid reply on every rollout.")
+REACHED = Check("judge_reached", "error", "The judge gave a valid reply on one rollout at least.")
+CHECKS = [ANSWERED, REACHED]
+
+QUESTION = (
+    "Compare the two frames by what the gripper holds and where the objects that matter to the task are. "
+    "Ignore blur, lighting and small differences of pose. Give a short reason, then one verdict. "
+    + " ".join(f"{verdict}: {meaning}." for verdict, meaning in MEANINGS.items())
+)
+
+
+class FinalState(BaseModel):
+    reason: str
+    verdict: Literal["match", "under_commit", "over_commit", "object_lost"]
+
+
+def wm_judged(study: Study, episodes: pd.DataFrame, rollouts: pd.DataFrame, work: Work = LOCAL) -> Built:
+    """Rollouts that end on the same frame are one question."""
+    if (settings := study.settings.judge) is None:
+        raise InputError("there is no `judge`")
+    shown = ["instruction", "real_image", "predicted_image"]
+    cases = (
+        rollouts[rollouts["error"].isna()].merge(episodes[["episode_id", "instruction"]]).fillna({"instruction": ""})
+    )
+    questions = cases[shown].drop_duplicates().to_dict("records")
+    work.progress.say(f"At most {len(questions):,} questions for the judge. Those it has answered are not sent")
+
+    def image(path: str) -> np.ndarray:
+        return decode_image(study.path(path).read_bytes())
+
+    def ask(question: dict[Any, Any]) -> dict[str, Any]:
+        task = f" Its task: {question['instruction']}" if question["instruction"] else ""
+        parts = [
+            f"A robot arm carried out a sequence of actions.{task}\nThe real final frame:",
+            image(question["real_image"]),
+            "A world model's prediction of that frame:",
+            image(question["predicted_image"]),
+            QUESTION,
+        ]
+        answer = judge.ask(parts, FinalState)
+        return question | (answer.reply.model_dump() if answer.reply else {"error": answer.error})
+
+    with Judge(settings, study.cache("judge")) as judge:
+        answers = list(work.requests(ask, questions, "Judging", settings.concurrency))
+    frame = cases[[*KEYS, *shown]].merge(
+        pd.DataFrame(answers, columns=[*shown, "verdict", "reason", "error"], dtype="str")
+    )
+    unjudged = frame.loc[frame["verdict"].isna(), [*KEYS, "error"]]
+    outcomes = [
+        ANSWERED.none_of(unjudged, "rollouts left unjudged"),
+        REACHED.none_of(unjudged if len(unjudged) == len(frame) else unjudged[:0], "no reply could be used. Rollouts"),
+    ]
+    return Built(frame, outcomes, {"judge_model": settings.model}, reusable=unjudged.empty)

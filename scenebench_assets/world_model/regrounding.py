@@ -1,0 +1,101 @@
+"""The loop that drives every model: imagine N chunks from a real frame, then start again from the next real one."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+
+import numpy as np
+
+from scenebench_assets.core.digests import digest
+from scenebench_assets.core.errors import InputError
+from scenebench_assets.world_model import footage
+from scenebench_assets.world_model.backends import Model, Request
+from scenebench_assets.world_model.settings import WorldModelSettings
+from scenebench_assets.world_model.study import Row, Study
+
+
+def calls_per_episode(settings: WorldModelSettings) -> int:
+    """For one seed. Conditions share every chunk that follows from the same real frame."""
+    return len({(settings.anchor(n, end), end) for n in settings.n for end in settings.chunk_ends})
+
+
+def check_size(frame: np.ndarray, episode: Row) -> None:
+    """A model may drop the rows below its last whole block of 16. Any other size would have to be resized."""
+    height, width, _ = frame.shape
+    if width != episode.width_px or height not in (episode.height_px, episode.height_px // 16 * 16):
+        raise InputError(
+            f"predicted frames are {width}×{height} and real ones {episode.width_px}×{episode.height_px}. "
+            "Nothing is resized, as that would misalign them"
+        )
+
+
+@dataclass
+class Imagination:
+    """One episode and seed. A chunk is stored under its own inputs, which is all that sharing and resuming take."""
+
+    study: Study
+    model: Model
+    episode: Row
+    seed: int
+    _failed: dict[str, InputError] = field(default_factory=dict)
+
+    def chunks(self, n: int, real: Mapping[int, np.ndarray]) -> Iterator[tuple[str, list[np.ndarray]]]:
+        """Each chunk's key and predicted frames under condition `n`. `real` holds the frames that may be fed in."""
+        settings = self.study.settings
+        actions = np.reshape(self.episode.actions, (settings.steps, -1))
+        frame = real[0]
+        for start in range(0, settings.steps, settings.chunk):
+            if settings.anchor(n, start + 1) == start:
+                frame = real[start]
+            request = Request(frame, actions[start : start + settings.chunk], self.seed, self.episode.instruction)
+            key = digest(
+                self.model.identity, footage.frame_digest(frame), request.actions, self.seed, request.instruction
+            )
+            frames = self._chunk(key, request)
+            yield key, frames
+            frame = frames[-1]
+
+    def _chunk(self, key: str, request: Request) -> list[np.ndarray]:
+        cache = self.study.cache("chunks")
+        if stored := cache.get(key):
+            return self._checked(stored)
+        if key in self._failed:
+            raise self._failed[key]
+        try:
+            reply = self.model.predict(key, request)
+            try:
+                frames = self._checked(reply)
+            except InputError:
+                self.model.release(key)
+                raise
+        except InputError as error:
+            self._failed[key] = error
+            raise
+        cache.put(key, reply)
+        self.model.release(key)
+        return frames
+
+    def _checked(self, mp4: bytes) -> list[np.ndarray]:
+        wanted = self.study.settings.chunk + 1
+        frames = list(islice(footage.decode(mp4), wanted + 1))
+        if len(frames) != wanted:
+            raise InputError(
+                f"the model's reply has {'more' if len(frames) > wanted else 'fewer'} than {wanted} frames"
+            )
+        for frame in frames:
+            check_size(frame, self.episode)
+        return frames[1:]
+
+
+def predicted_frames(study: Study, rollout: Row, first: int = 1) -> Iterator[np.ndarray]:
+    """A rollout's frames from step `first` on, exactly as the model gave them."""
+    steps, chunk = study.settings.steps, study.settings.chunk
+    if not rollout.chunks:
+        numbers = range(rollout.n_frames - 1 - steps + first, rollout.n_frames)
+        yield from footage.stream(study.path(rollout.video), numbers)
+        return
+    whole, part = divmod(first - 1, chunk)
+    for place, key in enumerate(rollout.chunks[whole:]):
+        if not (stored := study.cache("chunks").get(key)):
+            raise InputError("a cached chunk is missing or damaged: materialize wm_rollouts again")
+        yield from islice(footage.decode(stored), 1 + (0 if place else part), None)

@@ -1,0 +1,227 @@
+"""One rollout for each episode, condition and seed: generated or recorded, checked, and given a digest."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scenebench_assets.core.checks import Built, Check
+from scenebench_assets.core.digests import digest, stamp
+from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.files import write
+from scenebench_assets.core.paths import file_stem, fill
+from scenebench_assets.core.work import Work
+from scenebench_assets.formats.video import write_video
+from scenebench_assets.models.cosmos import CosmosSettings
+from scenebench_assets.models.judge import jpeg
+from scenebench_assets.world_model import footage
+from scenebench_assets.world_model.backends import Model, model_of
+from scenebench_assets.world_model.labels import KEYS
+from scenebench_assets.world_model.regrounding import Imagination, calls_per_episode, check_size, predicted_frames
+from scenebench_assets.world_model.schemas import WmRollouts
+from scenebench_assets.world_model.settings import RecordedSettings, WorldModelSettings
+from scenebench_assets.world_model.study import LOCAL, Row, Study, rows
+
+COMPLETE = Check("complete", "error", "Every episode that could be read has a rollout for each condition and seed.")
+JOINS = Check("no_doubled_frames", "warn", "No rollout repeats its conditioning frame where chunks are joined.")
+CHECKS = [COMPLETE, JOINS]
+
+_OTHER_SCENE_SHARE = 0.25
+_MOVING_LEVELS, _STALL_RATIO = 0.3, 0.1
+_IMAGE_PX = 1280
+
+
+def wm_rollouts(study: Study, episodes: pd.DataFrame, work: Work = LOCAL) -> Built:
+    """A rollout that fails is reported in its row, and the rest go on."""
+    settings, backend = study.settings, study.settings.backend
+    if backend is None:
+        raise InputError("rollouts need a `backend`")
+    if isinstance(backend, RecordedSettings) and len(episodes) > 1 and "{episode_id" not in str(backend.videos):
+        raise InputError("`backend.videos` needs `{episode_id}`, as there are several episodes")
+    jobs = [(episode, seed) for episode in rows(episodes) for seed in settings.seeds]
+    facts: dict[str, Any] = {"backend": backend.kind}
+    if settings.generates:
+        facts["calls_per_episode"] = calls = calls_per_episode(settings) * len(settings.seeds)
+        work.progress.say(f"At most {calls * episodes['error'].isna().sum():,} model calls. Cached chunks take none")
+    with model_of(study) as model:
+        roll = partial(_roll, study, model)
+        if isinstance(backend, CosmosSettings):
+            results = work.requests(roll, jobs, "Rollouts", backend.concurrency)
+        else:
+            # The user's function may fill a GPU, and need not be safe to call twice at once.
+            results = work.map(roll, jobs, "Rollouts", most=1 if model else None)
+        records = [record for result in results for record in result]
+    frame = pd.DataFrame(records).reindex(columns=[*WmRollouts.to_schema().columns, "doubled"])
+    frame = frame.astype({"height_px": "Int64"}).sort_values(["episode_id", "n"], kind="stable", ignore_index=True)
+    readable = frame["episode_id"].isin(episodes.loc[episodes["error"].isna(), "episode_id"])
+    failed = frame.loc[frame["error"].notna() & readable, [*KEYS, "error"]]
+    outcomes = [
+        COMPLETE.none_of(failed, "rollouts that failed"),
+        JOINS.none_of(frame.loc[frame["doubled"].eq(True), KEYS], "rollouts that stand still for a step at every join"),
+    ]
+    ours = ["real_image", "predicted_image", *["video"] * settings.generates]
+    files = sorted({study.path(path) for column in ours for path in frame[column].dropna()})
+    return Built(frame.drop(columns="doubled"), outcomes, facts, files, reusable=failed.empty)
+
+
+def recorded_videos(backend: RecordedSettings, cases: Iterable[tuple[str, int, int]]) -> Iterator[Path]:
+    """The files of each episode, condition and seed. An id that cannot be a path fails its own rollout later."""
+    for case in cases:
+        with suppress(InputError):
+            yield fill(backend.videos, **dict(zip(KEYS, case, strict=True)))
+
+
+def _roll(study: Study, model: Model | None, job: tuple[Row, int]) -> list[dict[str, Any]]:
+    episode, seed = job
+    maker = _Maker(study, episode, seed, Imagination(study, model, episode, seed) if model else None)
+    records = []
+    for n in study.settings.n:
+        try:
+            if episode.error:
+                raise InputError(episode.error)
+            made = maker.rollout(n)
+        except InputError as error:
+            made = {"n_frames": 0, "error": study.message(error)}
+        records.append({"episode_id": episode.episode_id, "n": n, "seed": seed} | made)
+    return records
+
+
+@dataclass
+class _Tape:
+    """What is kept of a rollout's frames as they pass."""
+
+    digests: list[str] = field(default_factory=list)
+    thumbnails: list[np.ndarray] = field(default_factory=list)
+    last: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    def record(self, frame: np.ndarray) -> np.ndarray:
+        if self.digests and frame.shape != self.last.shape:
+            raise InputError("its frames change size")
+        self.digests.append(footage.frame_digest(frame))
+        self.thumbnails.append(footage.thumbnail(frame))
+        self.last = frame
+        return frame
+
+
+@dataclass
+class _Maker:
+    """The rollouts of one episode and seed."""
+
+    study: Study
+    episode: Row
+    seed: int
+    imagination: Imagination | None
+
+    @cached_property
+    def real(self) -> dict[int, np.ndarray]:
+        """The frames that some condition is given, and the last one."""
+        settings = self.study.settings
+        wanted = {settings.anchor(n, end) for n in settings.n for end in settings.chunk_ends} | {settings.steps}
+        return {step: frame for step, frame in enumerate(self.study.real_frames(self.episode)) if step in wanted}
+
+    def rollout(self, n: int) -> dict[str, Any]:
+        study, episode, settings = self.study, self.episode, self.study.settings
+        origin: list[Any]
+        if isinstance(settings.backend, RecordedSettings):
+            video = fill(settings.backend.videos, episode_id=episode.episode_id, n=n, seed=self.seed)
+            origin = [study.relative(video), stamp(video)]
+        else:
+            assert self.imagination is not None
+            origin = [self.imagination.model.identity, episode.actions, episode.instruction, settings.fps]
+        key = digest(origin, episode.episode_id, episode.real, n, self.seed, settings.chunk)
+        if (known := study.cache("rollouts").get_json(key)) and known["intact"] == self._intact(known):
+            return known
+        tape = _Tape()
+        if self.imagination:
+            video = study.root / "out" / f"{study.name}_rollouts" / file_stem(episode.episode_id)
+            made = self._generate(self.imagination, n, video / f"n{n}_seed{self.seed}_{key[:8]}.mp4", tape)
+        else:
+            made = self._read(video, tape)
+        height = len(tape.last)
+        given = {step: footage.thumbnail(frame[:height]) for step, frame in self.real.items()}
+        made |= {
+            # The letter keeps a spreadsheet from reading the digest as a number.
+            "rollout": "r" + digest(episode.real, tape.digests)[:15],
+            "height_px": height,
+            "real_image": self._image(self.real[settings.steps][:height]),
+            "predicted_image": self._image(tape.last),
+            "doubled": _doubled(settings, n, given, tape.thumbnails),
+        }
+        study.cache("rollouts").put_json(key, made | {"intact": self._intact(made)})
+        return made
+
+    def _intact(self, made: Mapping[str, Any]) -> str:
+        """Differs once one of a rollout's files or chunks is lost, damaged or made anew."""
+        present = [self.study.path(made[name]).is_file() for name in ("video", "real_image", "predicted_image")]
+        return digest(present, *(digest(self.study.cache("chunks").get(key)) for key in made["chunks"]))
+
+    def _generate(self, imagination: Imagination, n: int, video: Path, tape: _Tape) -> dict[str, Any]:
+        keys: list[str] = []
+
+        def frames() -> Iterator[np.ndarray]:
+            for key, chunk in imagination.chunks(n, self.real):
+                if not keys:
+                    yield self.real[0][: len(chunk[0])]
+                keys.append(key)
+                yield from map(tape.record, chunk)
+
+        write_video(video, footage.even(frames()), self.study.settings.fps)
+        return {"video": self.study.relative(video), "n_frames": len(tape.digests) + 1, "chunks": keys}
+
+    def _read(self, video: Path, tape: _Tape) -> dict[str, Any]:
+        settings, count = self.study.settings, footage.probe(video).frames
+        if count not in (settings.steps, settings.steps + 1):
+            doubled = count == settings.steps + len(settings.chunk_ends)
+            hint = ". Each chunk's conditioning frame seems to have been kept when they were joined" * doubled
+            raise InputError(f"this has {count} frames, not {settings.steps + 1} or {settings.steps}{hint}", video)
+        made: dict[str, Any] = {"video": self.study.relative(video), "n_frames": count, "chunks": []}
+        frames: Iterable[np.ndarray] = predicted_frames(self.study, Row(**made), first=settings.steps + 1 - count)
+        for number, frame in enumerate(frames):
+            try:
+                check_size(frame, self.episode)
+                if number or count == settings.steps:
+                    tape.record(frame)
+                elif _differs(frame, self.real[0]):
+                    raise InputError("its first frame is not the window's conditioning frame. Check `start_frame`")
+            except InputError as error:
+                raise InputError(str(error), video) from error
+        return made
+
+    def _image(self, frame: np.ndarray) -> str:
+        # Named by content alone, so that a reviewer learns nothing from the name.
+        path = self.study.media("frames") / f"{footage.frame_digest(frame)[:20]}.jpg"
+        return self.study.relative(path if path.is_file() else write(path, jpeg(frame, _IMAGE_PX)))
+
+
+def _differs(predicted: np.ndarray, real: np.ndarray) -> bool:
+    pair = footage.thumbnail(predicted), footage.thumbnail(real[: len(predicted)])
+    return footage.changed_share(*pair) > _OTHER_SCENE_SHARE
+
+
+def _doubled(
+    settings: WorldModelSettings, n: int, given: Mapping[int, np.ndarray], predicted: list[np.ndarray]
+) -> bool:
+    """Whether a rollout stands still at every join at which it then moves on.
+
+    Joins fall after each chunk's last step, or one step later each time where whole replies were strung together.
+    """
+    frames = [given[0], *predicted]
+
+    def stalls(joins: Mapping[int, np.ndarray]) -> bool:
+        moves = [
+            (np.abs(frames[step] - before).mean(), np.abs(frames[step + 1] - frames[step]).mean())
+            for step, before in joins.items()
+            if step < settings.steps
+        ]
+        still = [into < _STALL_RATIO * onward for into, onward in moves if onward > _MOVING_LEVELS]
+        return len(still) >= max(1, min(2, len(moves))) and all(still)
+
+    starts = range(0, settings.steps, settings.chunk)
+    inputs = {start + 1: given[start] if settings.anchor(n, start + 1) == start else frames[start] for start in starts}
+    strung = {step: frames[step - 1] for step in range(settings.chunk + 1, settings.steps, settings.chunk + 1)}
+    return stalls(inputs) or stalls(strung)

@@ -1,0 +1,87 @@
+"""The spread between seeds, and whether it signals failure."""
+
+import math
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from scenebench_assets.core.checks import Built
+from scenebench_assets.core.digests import digest
+from scenebench_assets.core.work import Work
+from scenebench_assets.world_model.metrics import Comparer, Frame
+from scenebench_assets.world_model.regrounding import predicted_frames
+from scenebench_assets.world_model.study import LOCAL, Row, Study, rows
+from scenebench_assets.world_model.verdicts import source_of
+
+
+def wm_seed_spread(study: Study, rollouts: pd.DataFrame, work: Work = LOCAL) -> Built:
+    """Final frames are compared on the scored view."""
+    groups = {key: rows(group[group["error"].isna()]) for key, group in rollouts.groupby(["episode_id", "n"])}
+    frame = pd.DataFrame(list(groups), columns=["episode_id", "n"]).assign(
+        n_seeds=[len(group) for group in groups.values()],
+        spread=list(work.map(partial(_spread, study), list(groups.values()), "Seed spread", most=1)),
+        lpips_net=study.settings.lpips_net,
+    )
+    return Built(frame, facts={"lpips_net": study.settings.lpips_net})
+
+
+def _spread(study: Study, rollouts: list[Row]) -> float:
+    if len(rollouts) < 2:
+        return math.nan
+    comparer, cache = Comparer(study.settings), study.cache("spread")
+    key = digest(comparer.identity, study.settings.view, [rollout.rollout for rollout in rollouts])
+    if (spread := cache.get_json(key)) is None:
+        height, last = min(rollout.height_px for rollout in rollouts), study.settings.steps
+        finals = [
+            Frame.of(study.viewed(frame, height)) for one in rollouts for frame in predicted_frames(study, one, last)
+        ]
+        distances = []
+        for place, first in enumerate(finals[:-1], 1):
+            # Keeping only a few frames' features bounds memory however many seeds there are.
+            found = comparer.lpips(first, finals[place:], finals[-4:])
+            distances += [found[second] for second in finals[place:]]
+        cache.put_json(key, spread := float(np.mean(distances)))
+    return spread
+
+
+def auroc(positive: np.ndarray, negative: np.ndarray) -> tuple[float, float, float]:
+    """The Mann-Whitney estimate, with Newcombe's (2006) score interval, which does not collapse at 0 or 1."""
+    first, second = len(positive), len(negative)
+    if not (first and second):
+        return math.nan, math.nan, math.nan
+    area = float((np.sign(positive[:, None] - negative).mean() + 1) / 2)
+    true = np.append(np.linspace(0, 1, 10_001), area)
+    excess = ((first + second) / 2 - 1) * ((1 - true) / (2 - true) + true / (1 + true))
+    plausible = true[np.abs(true - area) <= ndtri(0.975) * np.sqrt(true * (1 - true) * (1 + excess) / (first * second))]
+    return area, float(plausible.min()), float(plausible.max())
+
+
+def wm_seed_signal(spread: pd.DataFrame, verdicts: pd.DataFrame) -> Built:
+    """From `wm_seed_spread` and `wm_verdicts`."""
+    wrong = (verdicts["verdict"] != "match").astype(float).where(verdicts["verdict"].notna())
+    marked = verdicts.assign(episode_failed=1.0 - verdicts["success"], model_wrong=wrong)
+    targets = ["episode_failed", "model_wrong"]
+    cases = spread.join(marked.groupby(["episode_id", "n"])[targets].max(), on=["episode_id", "n"])
+    records = []
+    for n, group in cases.groupby("n"):
+        for target in targets:
+            positive, negative = (group.loc[group[target] == value, "spread"].dropna() for value in (1, 0))
+            records.append(
+                {
+                    "n": n,
+                    "target": target,
+                    "n_positive": len(positive),
+                    "n_negative": len(negative),
+                    "n_unknown": len(group) - len(positive) - len(negative),
+                    "spread_positive": positive.mean(),
+                    "spread_negative": negative.mean(),
+                    **dict(
+                        zip(
+                            ("auroc", "ci_low", "ci_high"), auroc(positive.to_numpy(), negative.to_numpy()), strict=True
+                        )
+                    ),
+                }
+            )
+    return Built(pd.DataFrame(records), facts={"label_source": source_of(verdicts)})

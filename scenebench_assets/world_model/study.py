@@ -1,0 +1,82 @@
+"""A study's settings and folders, and its episodes' real frames."""
+
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+
+from scenebench_assets.core.cache import Cache
+from scenebench_assets.core.work import Work
+from scenebench_assets.world_model import footage
+from scenebench_assets.world_model.settings import WorldModelSettings
+
+LOCAL = Work()
+Row = SimpleNamespace
+"""A row of one of the lane's tables, with None for a blank."""
+
+
+def rows(table: pd.DataFrame) -> list[Row]:
+    return [Row(**record) for record in table.astype(object).where(table.notna(), None).to_dict("records")]
+
+
+def rows_by_episode(table: pd.DataFrame) -> dict[str, list[Row]]:
+    grouped: dict[str, list[Row]] = {}
+    for row in rows(table):
+        grouped.setdefault(row.episode_id, []).append(row)
+    return grouped
+
+
+@dataclass(frozen=True)
+class Study:
+    """Paths in the tables are relative to `root`, and all that is written goes under its `out`."""
+
+    settings: WorldModelSettings
+    root: Path = field(default_factory=Path.cwd)
+    name: str = "wm"
+    """Keeps the control's files apart from those of the study proper."""
+
+    def cache(self, kind: str) -> Cache:
+        return Cache(self.cache_folder(kind))
+
+    def cache_folder(self, kind: str) -> Path:
+        return self.root / "out" / "cache" / f"{self.name}_{kind}"
+
+    def media(self, kind: str) -> Path:
+        return self.root / "out" / "report" / "media" / f"{self.name}_{kind}"
+
+    def relative(self, path: Path) -> str:
+        return os.path.relpath(path, self.root)
+
+    def path(self, relative: str) -> Path:
+        return Path(os.path.normpath(self.root / relative))
+
+    def message(self, error: Exception) -> str:
+        """An error as a table may hold it."""
+        # Innermost first, so that a file outside the project is named by way of `..`.
+        text = str(error)
+        for folder in (self.root, *self.root.parents[:-1]):
+            text = text.replace(f"{folder}{os.sep}", f"{self.relative(folder)}{os.sep}".removeprefix(f".{os.sep}"))
+        return text
+
+    def real_frames(self, episode: Row) -> Iterator[np.ndarray]:
+        """The frame of each step from 0 to `steps`, as the model would be given it."""
+        settings = self.settings
+        ratio = (settings.video_fps or settings.fps) / settings.fps
+        wanted = [math.floor((episode.start_frame + step) * ratio + 1e-6) for step in range(settings.steps + 1)]
+        videos = zip(episode.videos, episode.video_start_s, strict=True)
+        for frames in zip(*(footage.stream(self.path(path), wanted, start) for path, start in videos), strict=True):
+            views = list(frames)
+            if episode.tiles:
+                *places, length = episode.tiles
+                views = [np.array_split(frames[0], length, axis=1)[place] for place in places]
+            yield views[0] if len(views) == 1 else footage.composite(views, settings.composite_width)
+
+    def viewed(self, frame: np.ndarray, height: int | None = None) -> np.ndarray:
+        """The part of a frame that is scored. `height` cuts the rows that the model did not return."""
+        x, y, width, view_height = self.settings.view or (0, 0, frame.shape[1], frame.shape[0])
+        return np.ascontiguousarray(frame[:height][y : y + view_height, x : x + width])
