@@ -2,18 +2,44 @@
 
 import math
 
-from scipy.special import ndtri
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import bdtr, ndtri, stdtrit
 
 _Z = float(ndtri(0.975))
 
 
-def wilson(successes: int, n: int) -> tuple[float, float]:
-    """Wilson's 95% score interval. Both bounds are NaN at n = 0."""
-    return _score_interval(successes / n, n) if n else (math.nan, math.nan)
-
-
-def _score_interval(rate: float, n: float) -> tuple[float, float]:
+def wilson(successes: float, n: float) -> tuple[float, float]:
+    """Wilson's 95% score interval, of real or effective counts. Both bounds are NaN at n = 0."""
+    if not n:
+        return math.nan, math.nan
+    rate = successes / n
     centre = (rate + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
     half = _Z * math.sqrt(rate * (1 - rate) / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
     # Rounding would otherwise leave a rate of exactly 0 or 1 outside its own interval.
-    return (0.0 if rate == 0 else float(centre - half), 1.0 if rate == 1 else float(centre + half))
+    return 0.0 if rate == 0 else float(centre - half), 1.0 if rate == 1 else float(centre + half)
+
+
+def clustered_wilson(successes: ArrayLike, sizes: ArrayLike) -> tuple[float, float]:
+    """Wilson's interval for a pooled rate, from each cluster's successes and size.
+
+    n is replaced by Korn and Graubard's effective size: that of the cluster-robust variance, shrunk by (z / t)² for
+    few clusters. It is kept between n and the size that fully correlated clusters would have, which is also taken
+    where the data cannot show a correlation: one cluster, no success or no failure. Clusters of one give `wilson`.
+    """
+    hits, counts = np.asarray(successes, float), np.asarray(sizes, float)
+    n, clusters = counts.sum(), np.count_nonzero(counts)
+    if clusters == n:
+        return wilson(hits.sum(), n)
+    rate = hits.sum() / n
+    effective = n**2 / (counts**2).sum()
+    if clusters > 1 and 0 < rate < 1:
+        variance = ((hits - rate * counts) ** 2).sum() / n**2 * clusters / (clusters - 1)
+        independent = rate * (1 - rate) / max(variance, rate * (1 - rate) / n)
+        effective = max(effective, independent * (_Z / stdtrit(clusters - 1, 0.975)) ** 2)
+    return wilson(rate * effective, effective)
+
+
+def mcnemar(only_a: np.ndarray, only_b: np.ndarray) -> np.ndarray:
+    """McNemar's exact two-sided p, from the counts of pairs in which only one side succeeded."""
+    return np.minimum(1.0, 2 * bdtr(np.minimum(only_a, only_b), only_a + only_b, 0.5))

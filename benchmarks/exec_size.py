@@ -1,0 +1,31 @@
+"""`[exec]` through the command line, at its typical size (353 queries × 11 cells) and at ten times that."""
+
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import harness
+
+from scenebench_assets.demo import execution
+
+QUERIES = 353
+
+
+def score(root: Path) -> None:
+    command = [Path(sys.executable).with_name("scenebench"), "run", root, "--select", "+exec_summary or +exec_pairs"]
+    subprocess.run(command, check=True, capture_output=True)
+
+
+def main(scratch: Path, scale: float) -> None:
+    timings = []
+    for times in (1, 10):
+        root = scratch / f"x{times}"
+        settings = execution.write(root, max(6, round(QUERIES * times * scale)))
+        (root / "scenebench.toml").write_text(settings)
+        timings.append(harness.measure(partial(score, root)))
+    harness.scaling("Execution scoring, from files to tables and plans", *timings)
+
+
+if __name__ == "__main__":
+    harness.run(main)

@@ -1,0 +1,93 @@
+"""Result files of every kind as one frame: our own columns, vla-evaluation-harness and RoboLab."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from scenebench_assets.core.paths import expand
+from scenebench_assets.core.settings import Renames
+from scenebench_assets.execution.inputs import cell_from_folder
+from scenebench_assets.execution.schemas import TRACKS
+from scenebench_assets.formats import robolab, vla_harness
+from scenebench_assets.formats.rows import json_records, records_frame
+from scenebench_assets.formats.tables import Field, read_table, stacked, typed
+
+RESULT_FIELDS = (
+    Field("plan_id"),
+    Field("query_id"),
+    Field("cell"),
+    Field("answer_id"),
+    Field("track", "choice", choices=TRACKS),
+    Field("success", "boolean"),
+    Field("reached", "boolean"),
+    Field("distance_m", "number"),
+    Field("position", "json"),
+    Field("lifted", "boolean"),
+    Field("claimed_done", "boolean"),
+    Field("error"),
+    Field("episode_id"),
+)
+
+
+@dataclass(frozen=True)
+class Results:
+    rows: pd.DataFrame
+    lost: tuple[str, ...] = ()
+    """What the files themselves show to be absent: shards, episodes, or all of a file's rows."""
+
+
+def read_results(pattern: Path, columns: Renames | None = None) -> Results:
+    """Every result in the files that a path, glob or RoboLab output folder names."""
+    frames, lost, runs = [], [], defaultdict(list)
+    for path in _files(pattern):
+        folder = path.absolute().parent
+        if path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+            records = json_records(path)
+            first = next(iter(records.values()), None)
+            if vla_harness.is_suite(first):
+                suites = [vla_harness.parse_suite(record, path) for record in records.values()]
+                for suite in suites:
+                    runs[folder, suite.benchmark].append(suite)
+                raw = pd.concat([vla_harness.episodes(suite, path) for suite in suites])
+            else:
+                raw = records_frame(records, path)
+                if robolab.is_episode(first) and "query_id" not in raw:
+                    raw = _from_robolab(raw, path)
+            rows = typed(raw, RESULT_FIELDS, columns, path)
+        else:
+            rows = read_table(path, RESULT_FIELDS, columns)
+        if rows.empty:
+            lost.append(f"{folder.name}/{path.name}: no rows")
+        frames.append(rows)
+    for (folder, benchmark), suites in runs.items():
+        lost += [f"{folder.name}/{benchmark}: {loss}" for loss in vla_harness.losses(suites)]
+    rows = stacked(frames, RESULT_FIELDS)
+    # A row with a plan_id belongs to that plan's cells.
+    rows["cell"] = rows["cell"].where(rows["plan_id"].notna(), cell_from_folder(rows)["cell"])
+    return Results(rows, tuple(lost))
+
+
+def _files(pattern: Path) -> list[Path]:
+    files = expand(pattern)
+    outputs = {path.parent for path in files if robolab.is_results_file(path)}
+    if pattern.is_dir():
+        # Below RoboLab's results lie its videos, logs and settings.
+        files = [path for path in files if path.parent in outputs or outputs.isdisjoint(path.parents)]
+    superseded = {
+        path.with_suffix(".json") for path in files if robolab.is_results_file(path) and path.suffix != ".json"
+    }
+    return [path for path in files if path not in superseded]
+
+
+def _from_robolab(raw: pd.DataFrame, path: Path) -> pd.DataFrame:
+    episodes = typed(raw, robolab.FIELDS, origin=path).set_axis(raw.index)
+    # The same episode under a vaguer instruction is another query.
+    wording = ("/" + episodes["instruction_type"]).mask(episodes["instruction_type"] == "default").fillna("")
+    return raw.assign(
+        query_id=episodes["env_name"] + wording + "/" + episodes["episode"].astype("str"),
+        cell=episodes["policy"],
+        task=episodes["task_name"].fillna(episodes["env_name"]),
+        folder=path.absolute().parent.name,
+    )

@@ -1,0 +1,109 @@
+"""vla-evaluation-harness results: one JSON document a benchmark, merged or by shard, old or current."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import BaseModel, Field, ValidationError
+
+from scenebench_assets.core.errors import InputError
+from scenebench_assets.formats.rows import records_frame
+
+
+class _Episode(BaseModel, extra="allow"):
+    episode_id: int | str
+    success: Any = None
+    metrics: dict[str, Any] = {}
+    failure_reason: str | None = None
+    task_id: int | str | None = None
+
+
+class _Task(BaseModel):
+    task: str
+    episodes: list[_Episode]
+
+
+class _Shard(BaseModel):
+    id: int
+    total: int
+
+
+class _Merge(BaseModel):
+    num_shards: int | None = None
+    shards_missing: list[int] = []
+
+
+class _Config(BaseModel):
+    episodes_per_task: int = 0
+
+
+class Suite(BaseModel):
+    """The parts of a results document that scoring needs."""
+
+    benchmark: str
+    tasks: list[_Task]
+    config: _Config = Field(default_factory=_Config)
+    merge_info: _Merge = Field(default_factory=_Merge)
+    shard: _Shard | None = None
+    partial: bool = False
+
+
+def is_suite(record: Any) -> bool:
+    return isinstance(record, dict) and "benchmark" in record and "tasks" in record
+
+
+def parse_suite(record: Any, path: Path) -> Suite:
+    try:
+        return Suite.model_validate(record)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"]))
+        raise InputError(f"not a valid vla-evaluation-harness result: {place}: {problem['msg']}", path) from error
+
+
+def episodes(suite: Suite, path: Path) -> pd.DataFrame:
+    """One untyped row an episode: `query_id`, `benchmark`, `task`, `episode`, `success`, `error` and its other keys."""
+    rows = []
+    for task in suite.tasks:
+        # The harness groups by instruction, which tasks in different scenes can share.
+        shared = len({episode.task_id for episode in task.episodes}) > 1
+        for episode in task.episodes:
+            # Old ids are `<task>_ep3` and current ones 3. One spelling lets the two be compared in pairs.
+            number = str(episode.episode_id).removeprefix(f"{task.task}_ep")
+            name = f"{task.task} #{episode.task_id}" if shared else task.task
+            ours = {
+                "query_id": f"{suite.benchmark}/{name}/{number}",
+                "benchmark": suite.benchmark,
+                "task": name,
+                "episode": number,
+                "success": episode.metrics.get("success", episode.success),
+                "error": episode.failure_reason,
+            }
+            rows.append((episode.model_extra or {}) | ours)
+    ran = [row for row in rows if not row["error"]]
+    if ran and all(row["success"] is None for row in ran):
+        raise InputError(f"the episodes of {suite.benchmark} have no `success` metric", path)
+    return records_frame(dict(enumerate(rows, 1)), path)
+
+
+def losses(suites: Sequence[Suite]) -> list[str]:
+    """What the files of one run of one benchmark say is absent from them, with counts."""
+    found = []
+    for suite in suites:
+        if missing := suite.merge_info.shards_missing:
+            found.append(f"{len(missing)} of {suite.merge_info.num_shards or 'its'} shards missing")
+    if shards := [suite.shard for suite in suites if suite.shard]:
+        total = max(shard.total for shard in shards)
+        if (absent := total - len({shard.id for shard in shards})) > 0:
+            found.append(f"{absent} of {total} shards missing")
+    counts: dict[str, int] = defaultdict(int)
+    for task in (task for suite in suites for task in suite.tasks):
+        counts[task.task] += len(task.episodes)
+    planned = max(suite.config.episodes_per_task for suite in suites)
+    if short := sum(max(0, planned - count) for count in counts.values()):
+        found.append(f"{short:,} fewer episodes than episodes_per_task = {planned} calls for")
+    if not found and any(suite.partial for suite in suites):
+        found.append("the run stopped early")
+    return found
