@@ -17,7 +17,7 @@ QUERY_FIELDS = (
     Field("hidden", "boolean"),
     Field("kind"),
     Field("is_last_event", "boolean"),
-    Field("query_frame", "integer"),
+    Field("query_frame", "integer", blanks=True),
     Field("trajectory"),
     Field("question"),
 )

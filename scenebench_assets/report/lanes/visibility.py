@@ -71,9 +71,9 @@ def _claims(gain: pd.DataFrame, facts: Facts) -> Iterator[str]:
         more, less = (usable["ci_low"] > 0).sum(), usable.loc[usable["ci_high"] < 0, "strategy"]
         top = usable.loc[usable["gap"].idxmax()]
         yield (
-            f"{where}, the gain over {facts['baseline']} is clearly larger on unseen than on seen queries for {more} of "
-            f"{len(rows)} strategies{f', and clearly smaller for {some(less)}' * bool(len(less))}. The highest "
-            f"unseen-minus-seen gain is {top['strategy']}'s: {_signed(top['gap'])} "
+            f"{where}, the gain over {facts['baseline']} is clearly larger on unseen than on seen queries for {more} "
+            f"of {len(rows)} strategies{f', and clearly smaller for {some(less)}' * bool(len(less))}. The highest "
+            f"unseen-minus-seen gain is that of {top['strategy']}: {_signed(top['gap'])} "
             f"{_interval(top['ci_low'], top['ci_high'])}, on {top['n_unseen']:,} unseen and {top['n_seen']:,} seen."
         )
 
@@ -97,8 +97,8 @@ def _largest_change(facts: Facts) -> str:
         return ""
     name, cell = max(facts["changes"].items(), key=lambda item: abs(item[1]["change"]))
     return (
-        f"Without them the largest change in a cell is {_signed(cell['change'])}, in {cell['strategy']}'s "
-        f"{_SIDES[cell['seen']]} {'Δ' if name == 'delta' else name} (models: {cell['model_group']})."
+        f"Without them the largest change in a cell is {_signed(cell['change'])}, in the {_SIDES[cell['seen']]} "
+        f"{'Δ' if name == 'delta' else name} of {cell['strategy']} (models: {cell['model_group']})."
     )
 
 
@@ -175,7 +175,7 @@ def _methods(tables: Published) -> Iterator[str]:
 
 def _limits(tables: Published) -> Iterator[str]:
     if "visibility_labels" in tables and tables.facts("visibility_labels")["label_source"] != "official":
-        yield "Seen and unseen are machine labels from a pixel count. An object with enough pixels may be unrecognizable."
+        yield "Seen and unseen are machine labels from a pixel count. Enough pixels may still be hard to make out."
     yield "Seen and unseen queries are different queries, so more than visibility may set them apart."
     yield "Intervals hold for these models and for one comparison at a time. With few episodes they run narrow."
     if "visibility_frames" not in tables:
