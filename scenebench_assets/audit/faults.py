@@ -1,0 +1,78 @@
+"""Every kind of finding, and how a finding is carried on the row that it is about."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from scenebench_assets.core.errors import InputError
+
+
+class Fault(NamedTuple):
+    severity: Literal["error", "warn"]
+    area: Literal["metadata", "alignment", "text"]
+    """`alignment` faults change what a window holds, and count against every sampled window that they touch."""
+    description: str
+
+
+FAULTS = {
+    "metadata_file": Fault("error", "metadata", "A metadata file is damaged, or lists an episode twice."),
+    "metadata_totals": Fault("error", "metadata", "`total_episodes` or `total_frames` differs from the episode list."),
+    "task_total": Fault("warn", "metadata", "`total_tasks` differs from the task table."),
+    "task_mismatch": Fault("warn", "metadata", "The rows' task is not one that the episode list gives."),
+    "missing_camera": Fault("error", "alignment", "A declared camera has no file at all."),
+    "missing_file": Fault("error", "alignment", "An episode's Parquet file or video is not there."),
+    "unreadable_file": Fault("error", "alignment", "A Parquet file, video or image is damaged or cut short."),
+    "wrong_file": Fault("error", "alignment", "The file that an episode points at holds other episodes."),
+    "missing_column": Fault("error", "alignment", "A declared state, action, time or text column is not in the file."),
+    "row_count": Fault("error", "alignment", "An episode has more or fewer rows than its `length`."),
+    "row_index": Fault("error", "alignment", "`frame_index` or `index` is out of step with the rows or the metadata."),
+    "non_finite": Fault("error", "alignment", "A value is NaN, infinite or null."),
+    "timestamps": Fault("error", "alignment", "Timestamps do not advance by 1/fps, or are wall-clock times."),
+    "video_time": Fault("error", "alignment", "The rows' times miss their frames, as when `from_timestamp` drifts."),
+    "frame_count": Fault("error", "alignment", "A video has fewer frames than the episode has rows."),
+    "extra_frames": Fault("warn", "alignment", "A video goes on after the episode's last row."),
+    "frozen_video": Fault("error", "alignment", "The shown camera's picture stands still while the state moves."),
+    "frozen_other_camera": Fault("warn", "alignment", "Another camera's does. It may just face away."),
+    "dead_channel": Fault("error", "alignment", "State channels are stuck, as when one arm is recorded as zeros."),
+    "quaternion_norm": Fault("error", "alignment", "An EE16 quaternion is more than 0.01 from unit length."),
+    "empty_instruction": Fault("error", "alignment", "The goal has no letter or digit."),
+    "unknown_task": Fault("error", "alignment", "A row's task or sub-task index is not in its table."),
+    "span_gap": Fault("warn", "alignment", "Some frames have no sub-task or action text."),
+    "span_overlap": Fault("error", "alignment", "Sub-task spans overlap, run backwards or leave the episode."),
+    "window_bounds": Fault("error", "alignment", "A window of the trainer's leaves its episode, or names none."),
+    "state_mismatch": Fault("error", "alignment", "The trainer's state or action differs from the source's."),
+    "text_mismatch": Fault("error", "alignment", "A text level of the trainer's differs from the source's."),
+    "episode_mismatch": Fault("error", "alignment", "The trainer's window is of another episode or frame."),
+    "camera_mismatch": Fault("error", "alignment", "The trainer's video file or time differs from the source's."),
+    "hash_mismatch": Fault("error", "alignment", "The trainer's text hash is not that of the rendered text."),
+    "loader_error": Fault("error", "alignment", "The loader raised an error, or returned nothing to compare."),
+    "encoder_tokens": Fault("error", "text", "A rendered text has more than `max_tokens` tokens."),
+    "decoder_tokens": Fault("error", "text", "The hidden levels have more than `max_target_tokens` tokens."),
+    "cache_missing": Fault("error", "text", "A rendered text has no cache file."),
+    "cache_unreadable": Fault("error", "text", "A cache file is damaged, has a wrong byte count, or holds code."),
+    "cache_dtype": Fault("error", "text", "A cache's vectors are not of the expected type."),
+    "cache_shape": Fault("error", "text", "A cache's vectors are not of the expected shape."),
+    "cache_mask": Fault("error", "text", "A cache's mask has the wrong length, a hole, or the wrong token count."),
+    "cache_mask_full": Fault("warn", "text", "A mask is all true and no token count explains it: the text may be cut."),
+    "cache_non_finite": Fault("error", "text", "A cache holds NaN or infinity."),
+    "cache_stale": Fault("error", "text", "A cache's vectors are not what the encoder gives for its text."),
+}
+
+
+class Finding(NamedTuple):
+    check: str
+    detail: str
+    path: str = ""
+
+
+def as_columns(findings: Iterable[Finding]) -> dict[str, list[str]]:
+    """The `checks`, `paths` and `details` of a row."""
+    listed = list(dict.fromkeys(findings))
+    return {f"{part}s": [getattr(finding, part) for finding in listed] for part in Finding._fields}
+
+
+def without_path(error: InputError, path: Path) -> str:
+    """A reader's message as a finding's detail. The file has a column of its own, and tables hold no absolute path."""
+    message = str(error).removeprefix(f"{path}: ").removeprefix(f"{path}, ")
+    return message.replace(f"{path.parent}{os.sep}", "")

@@ -1,0 +1,79 @@
+"""The Parquet files of a LeRobot dataset, as arrays."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from scenebench_assets.core import limits
+from scenebench_assets.core.errors import InputError
+
+
+def read_columns(path: Path, wanted: Callable[[str], bool]) -> pyarrow.Table:
+    """The wanted columns that the file has, from one opening."""
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            if file.metadata.num_rows > limits.TABLE_ROWS:
+                raise InputError(f"tables are limited to {limits.TABLE_ROWS:,} rows", path)
+            # By position, as a name also selects every column that it is a dotted prefix of.
+            names = [column[0] for column in file.reader.column_paths]
+            return file.reader.read_all([at for at, name in enumerate(names) if wanted(name)], use_threads=False)
+    except FileNotFoundError as error:
+        raise InputError("this file is missing", path) from error
+    except (OSError, pyarrow.ArrowException, UnicodeDecodeError) as error:
+        raise InputError(f"this Parquet file is damaged or cut short: {error}", path) from error
+
+
+def is_list(kind: pyarrow.DataType) -> bool:
+    return pyarrow.types.is_list(kind) or pyarrow.types.is_large_list(kind) or pyarrow.types.is_fixed_size_list(kind)
+
+
+def numbers(table: pyarrow.Table, name: str) -> np.ndarray:
+    """A column of numbers or of vectors as rows × width. A null is NaN."""
+    values, present = table[name].combine_chunks(), None
+    if values.null_count:
+        present, values = values.is_valid().to_numpy(zero_copy_only=False), values.drop_null()
+    width = 1
+    while is_list(values.type):
+        shortest, longest = pc.min_max(pc.list_value_length(values)).as_py().values()
+        if shortest != longest or values.null_count:
+            raise InputError(f"the rows of `{name}` have from {shortest} to {longest} values")
+        width, values = width * (longest or 0), values.flatten()
+    flat = values.to_numpy(zero_copy_only=False)
+    if flat.dtype.kind not in "fiub":
+        raise InputError(f"`{name}` holds {values.type}, not numbers")
+    if present is None:
+        return flat.reshape(table.num_rows, width)
+    filled = np.full((table.num_rows, width), np.nan)
+    filled[present] = flat.reshape(present.sum(), width)
+    return filled
+
+
+def vectors(table: pyarrow.Table, names: Sequence[str]) -> np.ndarray:
+    """Several columns side by side, such as a state that is split over them. Absent ones are left out."""
+    parts = [numbers(table, name) for name in names if name in table.schema.names]
+    return parts[0] if len(parts) == 1 else np.hstack([np.empty((table.num_rows, 0), np.float32), *parts])
+
+
+def episode_rows(table: pyarrow.Table, only: int) -> dict[int, slice | np.ndarray]:
+    """The rows of each episode in a file. One with no `episode_index` column is all episode `only`."""
+    if "episode_index" not in table.schema.names or not table.num_rows:
+        return {only: slice(0, table.num_rows)}
+    episodes = np.nan_to_num(numbers(table, "episode_index")[:, 0], nan=-1)
+    starts = run_starts(episodes)
+    rows: dict[int, slice | np.ndarray] = {}
+    for start, end in zip(starts.tolist(), [*starts[1:].tolist(), len(episodes)], strict=True):
+        index = int(episodes[start])
+        if index not in rows:
+            rows[index] = slice(start, end)
+        elif isinstance(rows[index], slice):
+            rows[index] = np.flatnonzero(episodes == index)
+    return rows
+
+
+def run_starts(values: np.ndarray) -> np.ndarray:
+    """The positions at which a new value begins."""
+    return np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]])[: len(values)])
