@@ -38,7 +38,7 @@ _MESHES = {
     "bowl": meshes.bowl(_BOWL_RADIUS_M, _HEIGHT_M["bowl"]),
     "box": meshes.box(0.07, 0.19, _HEIGHT_M["box"]),
 }
-_EXTERIOR = {
+EXTERIOR = {
     "exterior_left": Camera((1.04, 0.56, 0.52), (0.44, 0.0, 0.07), 0.92),
     "exterior_right": Camera((0.92, -0.68, 0.54), (0.44, 0.0, 0.07), 0.92),
 }
@@ -116,7 +116,7 @@ def render(scene: Scene, camera: str = CAMERAS[0], size: tuple[int, int] = (160,
         (_MESHES[thing.shape] @ meshes.turned(thing.yaw, thing.tilt) + thing.position, COLOURS[thing.colour], number)
         for number, thing in enumerate(scene.things, 1)
     ]
-    rgb, numbers = draw(things + _arm(scene), wrist if camera == "wrist" else _EXTERIOR[camera], scene.style, size)
+    rgb, numbers = draw(things + _arm(scene), wrist if camera == "wrist" else EXTERIOR[camera], scene.style, size)
     counts = np.bincount(numbers.ravel(), minlength=256)
     return View(rgb, {thing.name: int(counts[number]) for number, thing in enumerate(scene.things, 1)})
 

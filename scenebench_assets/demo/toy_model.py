@@ -70,7 +70,7 @@ def _triangulate(frame: np.ndarray, colour: str, resting_height: float) -> np.nd
     for name, view in zip(_SIDES, np.hsplit(frame[_WRIST[1] :].astype(int), 2), strict=True):
         ys, xs = np.nonzero(view[..., channel] - np.delete(view, channel, axis=2).max(axis=2) > 35)
         if len(xs) >= 4:
-            camera = tabletop._EXTERIOR[name]
+            camera = tabletop.EXTERIOR[name]
             pixel = np.array([xs.mean() + 0.5 - _SIDE[0] / 2, ys.mean() + 0.5 - _SIDE[1] / 2, camera.focal * _SIDE[0]])
             ray = camera.axes().T @ pixel / np.linalg.norm(pixel)
             normals.append(across := np.eye(3) - np.outer(ray, ray))

@@ -8,9 +8,10 @@ import pandas as pd
 
 from scenebench_assets.core.paths import expand
 from scenebench_assets.core.settings import Renames
-from scenebench_assets.execution.inputs import cell_from_folder
+from scenebench_assets.execution.inputs import cell_from_folder, listed
 from scenebench_assets.execution.schemas import TRACKS
 from scenebench_assets.formats import robolab, vla_harness
+from scenebench_assets.formats.cells import normalized
 from scenebench_assets.formats.rows import json_records, records_frame
 from scenebench_assets.formats.tables import Field, read_table, stacked, typed
 
@@ -66,6 +67,9 @@ def read_results(pattern: Path, columns: Renames | None = None) -> Results:
     rows = stacked(frames, RESULT_FIELDS)
     # A row with a plan_id belongs to that plan's cells.
     rows["cell"] = rows["cell"].where(rows["plan_id"].notna(), cell_from_folder(rows)["cell"])
+    if columns and "episode_id" not in columns and "episode_id" in map(normalized, listed(columns.get("query_id"))):
+        # As part of an id it is a counter that repeats across tasks, and names nothing that queries share.
+        rows["episode_id"] = None
     return Results(rows, tuple(lost))
 
 

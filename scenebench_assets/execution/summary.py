@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from scenebench_assets.core.checks import Built, Check
+from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.schema import Table
 from scenebench_assets.execution.schemas import ExecPairs, ExecSummary
 from scenebench_assets.stats.means import mean_interval
-from scenebench_assets.stats.proportions import clustered_wilson, mcnemar
+from scenebench_assets.stats.proportions import clustered_wilson, holm, mcnemar
 
 NEVER_STRICTER = Check("sr_c_at_least_strict", "block", "sr_c is never below sr_c_strict.")
 ALL_COUNTED = Check("all_rows_counted", "block", "Planned queries are the scored, the errors and the missing.")
@@ -30,6 +31,7 @@ _RATES = {
 
 def summarize(scores: pd.DataFrame) -> Built:
     """The `exec_summary` table, from `exec_scores`."""
+    _require_rows(scores)
     claimed = scores["claimed_done"] & (scores["status"] == "scored")
     counted = scores[["track", "cell", "n_pick_reached", "n_pick_lifted"]].assign(
         stratum=scores["strata"],
@@ -67,9 +69,15 @@ def summarize(scores: pd.DataFrame) -> Built:
 
 def compare_cells(scores: pd.DataFrame) -> Built:
     """The `exec_pairs` table, from `exec_scores`. Cells with no query in common are not compared."""
+    _require_rows(scores)
     tracks = [_pairs(rows).assign(track=track) for track, rows in scores.groupby("track", sort=False)]
     pairs = pd.concat([track for track in tracks if not track.empty] or [pd.DataFrame()], ignore_index=True)
     return Built(pairs.reindex(columns=_columns(ExecPairs)), facts={"alpha": ALPHA})
+
+
+def _require_rows(scores: pd.DataFrame) -> None:
+    if scores.empty:
+        raise InputError("there are no scores. The `outcomes` of `score_results` say which check withheld them")
 
 
 def _columns(model: type[Table]) -> list[str]:
@@ -82,8 +90,6 @@ def _clusters(scores: pd.DataFrame) -> np.ndarray:
 
 
 def _pairs(scores: pd.DataFrame) -> pd.DataFrame:
-    from statsmodels.stats.multitest import multipletests
-
     cells = scores.groupby("cell")["success"].mean().sort_values(ascending=False, kind="stable").index
     queries, distinct = pd.factorize(scores["query_id"])
     planned, scored, won = np.zeros((3, len(cells), len(distinct)), bool)
@@ -112,7 +118,7 @@ def _pairs(scores: pd.DataFrame) -> pd.DataFrame:
         pairs[f"p_value{suffix}"] = mcnemar(
             pairs[f"n_only_a{suffix}"].to_numpy(), pairs[f"n_only_b{suffix}"].to_numpy()
         )
-        pairs[f"p_holm{suffix}"] = multipletests(pairs[f"p_value{suffix}"], method="holm")[1]
+        pairs[f"p_holm{suffix}"] = holm(pairs[f"p_value{suffix}"].to_numpy())
     # Differences that never vary give an interval of no width, which would claim a certainty that is not there.
     bounds = pairs[["gap_ci_low", "gap_ci_high"]].clip(-1, 1).where(pairs["gap_ci_high"] - pairs["gap_ci_low"] > 1e-12)
     return pairs.assign(**bounds, significant=pairs["p_holm"] < ALPHA)

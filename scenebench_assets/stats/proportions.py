@@ -34,12 +34,24 @@ def clustered_wilson(successes: ArrayLike, sizes: ArrayLike) -> tuple[float, flo
     rate = hits.sum() / n
     effective = n**2 / (counts**2).sum()
     if clusters > 1 and 0 < rate < 1:
-        variance = ((hits - rate * counts) ** 2).sum() / n**2 * clusters / (clusters - 1)
+        squares = ((hits - rate * counts)[counts > 0] / n) ** 2
+        variance = squares.sum() * clusters / (clusters - 1)
+        # Satterthwaite's degrees of freedom: near a rate of 0 or 1, a few clusters supply the whole variance.
+        freedom = (
+            min(clusters - 1, 2 * clusters * squares.mean() ** 2 / squares.var()) if squares.var() else clusters - 1
+        )
         independent = rate * (1 - rate) / max(variance, rate * (1 - rate) / n)
-        effective = max(effective, independent * (_Z / stdtrit(clusters - 1, 0.975)) ** 2)
+        effective = max(effective, independent * (_Z / stdtrit(freedom, 0.975)) ** 2)
     return wilson(rate * effective, effective)
 
 
 def mcnemar(only_a: np.ndarray, only_b: np.ndarray) -> np.ndarray:
     """McNemar's exact two-sided p, from the counts of pairs in which only one side succeeded."""
     return np.minimum(1.0, 2 * bdtr(np.minimum(only_a, only_b), only_a + only_b, 0.5))
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    """Holm's step-down adjustment, as in statsmodels, whose import would take longer than scoring a benchmark."""
+    order = np.argsort(p_values)
+    stepped = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(stepped, 1.0)[np.argsort(order)]

@@ -1,0 +1,51 @@
+import json
+
+import pandas as pd
+
+from scenebench_assets import execution
+from scenebench_assets.core.schema import validated
+from scenebench_assets.execution.schemas import ExecScores, ExecSummary
+
+BOWLS = {
+    "query_id": "bowls",
+    "answers": [
+        {"answer_id": "on_table", "position": [1.0, 1.0]},
+        {"answer_id": "on_floor", "position": [4.0, 2.0], "on_floor": True, "scoring": "pick"},
+    ],
+}
+MUG = {"query_id": "mug", "answers": [{"answer_id": "mug"}]}
+
+
+def frame(rows):
+    return None if rows is None else pd.DataFrame(rows)
+
+
+def build(results, queries=None, predictions=None, **settings):
+    results = frame(results) if isinstance(results, list) else results
+    return execution.score_results(results, frame(queries), frame(predictions), **settings)
+
+
+def failed(built):
+    return {outcome.check.name: outcome.message for outcome in built.outcomes if not outcome.passed}
+
+
+def scores(*inputs, **settings):
+    built = build(*inputs, **settings)
+    assert not built.frame.empty, failed(built)
+    return validated(ExecScores, built.frame)
+
+
+def summary(*inputs, **settings):
+    built = execution.summarize(scores(*inputs, **settings))
+    assert not failed(built)
+    return validated(ExecSummary, built.frame).set_index(["cell", "stratum"]).sort_index()
+
+
+def episodes(cell, successes, **more):
+    return [{"query_id": f"q{i}", "cell": cell, "success": bool(won), **more} for i, won in enumerate(successes)]
+
+
+def write_lines(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
