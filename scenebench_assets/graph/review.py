@@ -11,7 +11,7 @@ from scenebench_assets.visibility import labels as visibility_label_files
 from scenebench_assets.world_model import labels as verdict_files
 
 visibility, audit, world_model = Lane("visibility"), Lane("audit"), Lane("world_model")
-lanes = [visibility]
+lanes = [visibility, world_model]
 Frame = pd.DataFrame
 
 

@@ -74,7 +74,7 @@ def _is_significant(row: Row, column: Column) -> bool:
 def _rankings(
     keys: Sequence[Column], measures: Sequence[Column], old: dict[tuple[str, ...], Row], new: dict[tuple[str, ...], Row]
 ) -> Iterator[Move]:
-    """Names are ranked among the rows that share their other keys. A tie that is broken or made is no flip."""
+    """Names are ranked among the rows that share their other keys. Only those that passed another are listed."""
     place = next((place for place, key in enumerate(keys) if key.kind == "name"), None)
     if place is None:
         return
@@ -87,14 +87,18 @@ def _rankings(
         for column in (column for column in measures if column.kind in ("number", "percent", *_DIFFERENCES)):
             scores = {key[place]: (old[key].get(column.key), new[key][column.key]) for key in members}
             scores = {name: pair for name, pair in scores.items() if None not in pair}
-            pairs = itertools.combinations(scores.values(), 2)
             swapped = {
-                at for at, (one, other) in enumerate(pairs) if (one[0] - other[0]) * (one[1] - other[1]) < -1e-18
+                name for pair in itertools.combinations(scores, 2) if _swapped(*map(scores.get, pair)) for name in pair
             }
-            orders = tuple(_order({name: pair[side] for name, pair in scores.items()}) for side in (0, 1))
-            if swapped and orders not in told:
-                told.add(orders)
-                yield Move(", ".join(group) or "all rows", full_header(column), orders[0], orders[1], flip="ranking")
+            before, after = (_order({name: scores[name][side] for name in sorted(swapped)}) for side in (0, 1))
+            if swapped and (before, after) not in told:
+                told.add((before, after))
+                yield Move(", ".join(group) or "all rows", full_header(column), before, after, flip="ranking")
+
+
+def _swapped(one: Any, other: Any) -> bool:
+    # Rounded, because two means that are equal may differ in their last bit.
+    return round(one[0] - other[0], 12) * round(one[1] - other[1], 12) < 0
 
 
 def _order(scores: dict[str, Any]) -> str:

@@ -27,7 +27,7 @@ def markdown(block: TableBlock, header: list[str]) -> str:
     )
 
 
-def _inert(value: Any) -> Any:
+def inert(value: Any) -> Any:
     """A spreadsheet runs text that starts with a formula sign. Numbers are not text, so -0.5 stays a number."""
     if isinstance(value, list):
         value = ", ".join(map(str, value))
@@ -41,8 +41,8 @@ def comma_separated(block: TableBlock, header: list[str]) -> str:
         text.write("# " + re.sub(r"([,;]\s*)(?=[=+@-])", r"\1'", line.replace('"', "'")) + "\n")
     # With all text quoted, a `#` in a name is no comment to a reader that skips them.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerow(map(_inert, value_keys(block)))
-    writer.writerows(map(_inert, row.values()) for row in records(block))
+    writer.writerow(map(inert, value_keys(block)))
+    writer.writerows(map(inert, row.values()) for row in records(block))
     return text.getvalue()
 
 

@@ -55,7 +55,9 @@ def with_changes(tables: Published, section: Section) -> Section:
     ]
     flips = [(title, move) for title, move in moves if move.flip]
     cells = sum(move.flip != "ranking" for _, move in moves)
-    since = "there were no labels" if earlier[-1] == _NO_LABELS else f"the previous label set ({earlier[-1][:8]})"
+    since = (
+        "the last run without labels" if earlier[-1] == _NO_LABELS else f"the previous label set ({earlier[-1][:8]})"
+    )
     counts = f"{cells:,} table cells and {len(cited):,} cited numbers moved" if moves or cited else "nothing moved"
     flipped = (
         f"Flips of ranking, sign or significance: {len(flips):,}."
@@ -66,7 +68,7 @@ def with_changes(tables: Published, section: Section) -> Section:
     if before["basis"] != _basis(tables, section.lane):
         changes[0] += " Other inputs or settings changed too, so the labels may not be the cause."
     changes += [
-        f"{title}, {move.row}, {move.column} ({move.flip}): was {move.before}, is {move.after}."
+        f"{move.flip.capitalize()}: {move.after}, where it was {move.before} (“{title}”; {move.row}; {move.column})."
         for title, move in flips[:_TOLD]
     ]
     rows = sorted([*moves, *cited], key=lambda row: not row[1].flip)

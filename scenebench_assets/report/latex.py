@@ -23,10 +23,11 @@ _OURS = {
     "–": "--",
 }
 # Beyond these, pylatexenc's macros need packages that a paper may not load.
-_PORTABLE = re.compile("[ -~ -ªÀ-ÏÑ-Ýß-ïñ-ýÿ¬-º¼-¿α-ωΓΔΘΛΞΠΣΦΨΩ—‘’“”†‡•…←-↓∞≈≠≤≥]")
+_PORTABLE = re.compile("[ -~°±·×à-ïñ-öø-ýα-ωΓΔΘΛΞΠΣΦΨΩ—‘’“”†‡•…←-↓∞≈≠≤≥]")
 
 PREAMBLE = r"""% pdfLaTeX stops at a character that it has no font for, so there its code point is printed instead.
-\providecommand{\sbChar}[2]{\ifdefined\Umathcode#2\else\ifcsname u8:\detokenize{#2}\endcsname#2\else{[U+#1]}\fi\fi}
+\ProvideDocumentCommand{\sbChar}{mm}{\ifdefined\Umathcode#2\else\ifcsname u8:\detokenize{#2}\endcsname
+  {\def\TextSymbolUnavailable##1{[U+#1]}#2}\else{[U+#1]}\fi\fi}
 \providecommand{\sbInterval}[1]{{\scriptsize #1}}
 """
 

@@ -14,7 +14,7 @@ from scenebench_assets.report.cells import TOO_SMALL_NOTE, Cell, cells, is_numer
 from scenebench_assets.report.content import Section, TableBlock
 from scenebench_assets.report.origins import SYNTHETIC
 
-_ROWS = 24
+_FINDINGS, _ROWS = 3, 24
 
 
 def show(console: Console, tables: Published, sections: Sequence[Section]) -> None:
@@ -23,11 +23,10 @@ def show(console: Console, tables: Published, sections: Sequence[Section]) -> No
     for section in sections:
         console.print()
         console.rule(_text(section.title, "bold"), align="left", style="dim")
-        findings = Table.grid(padding=(0, 1))
-        review = [*section.review.findings[:1], *section.review.changes] if section.review else []
-        for finding in [*section.findings, *review]:
-            findings.add_row("•", _text(finding))
-        console.print(findings)
+        review = [*section.review.findings[:1], *section.review.changes[:1]] if section.review else []
+        for finding in [*section.findings[:_FINDINGS], *review]:
+            for at, line in enumerate(_text(finding).wrap(console, console.width - 2, overflow="fold")):
+                console.print(Text(("  " if at else "• ") + line.plain.rstrip()))
         for block in section.blocks:
             if isinstance(block, TableBlock) and block.headline:
                 console.print()
@@ -57,7 +56,7 @@ def _tables(block: TableBlock, width: int) -> Iterator[RenderableType]:
             panels.append([*naming])
         panels[-1] += group
     for panel in panels:
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
         room = (width - sum(widths[at] for at in panel)) // len(panel)
         for at in panel:
             column = block.columns[at]

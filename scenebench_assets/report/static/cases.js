@@ -33,7 +33,8 @@ function definitions(pairs, className = "") {
 
 function mediaFigure([src, caption]) {
   const player = { src, controls: true, muted: true, loop: true, playsInline: true, autoplay: true };
-  const shown = src.endsWith(".mp4") ? element("video", player) : element("img", { src, alt: caption || "Frame" });
+  const picture = () => element("a", { href: src, target: "_blank" }, element("img", { src, alt: caption || "Frame" }));
+  const shown = src.endsWith(".mp4") ? element("video", player) : picture();
   return element("figure", {}, shown, caption && element("figcaption", {}, caption));
 }
 
@@ -59,6 +60,7 @@ async function caseView(lane, entry, { blind }) {
   const { media, curves } = await mediaAndCurves(lane, entry);
   const pictures = element("div", { className: "media" }, ...media.map(mediaFigure));
   pictures.style.setProperty("--least", media.length > 8 ? "10rem" : media.length > 3 ? "14rem" : "18rem");
+  await Promise.allSettled([...pictures.querySelectorAll("img")].map((picture) => picture.decode()));
   const parts = [
     definitions(entry.texts),
     media.length > 0 && pictures,

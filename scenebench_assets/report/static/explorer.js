@@ -42,12 +42,13 @@ function showProblem(error) {
 }
 
 function card(lane, entry) {
+  const facets = entry.facets.filter(([, value]) => value).map(([name, value]) => `${name}: ${value}`);
   const text = element(
     "div",
     {},
     element("code", {}, entry.id),
     element("span", { className: "line" }, entry.texts[0]?.[1]),
-    element("span", { className: "muted" }, entry.facets.map(([, value]) => value).filter(Boolean).join(" · ")),
+    element("span", { className: "muted" }, facets.join("\n")),
   );
   const picture = entry.picture && element("img", { src: entry.picture, alt: "", loading: "lazy" });
   return element("li", {}, element("a", { href: caseLink(lane, entry.id) }, picture, text));

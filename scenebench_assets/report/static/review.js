@@ -164,6 +164,8 @@ function openReview(lane) {
   };
   askForRater(true);
   reviewDialog.showModal();
+  input.select();
+  input.focus();
 }
 
 for (const button of document.querySelectorAll("[data-review]")) button.onclick = () => openReview(button.dataset.review);

@@ -1,0 +1,58 @@
+import pandas as pd
+import pytest
+
+from scenebench_assets.core.schema import validated
+from scenebench_assets.labels.agreement import answers, machine_comparisons, rater_comparisons, within
+from scenebench_assets.labels.drops import read_labels
+from scenebench_assets.labels.schemas import VisibilityReview
+from scenebench_assets.visibility.labels import SPEC
+
+MACHINE = pd.DataFrame({"query_id": list("abcdefg"), "seen": ["yes", "yes", "no", "no", "yes", None, "no"]})
+
+
+def reviewed(folder, **raters):
+    """Each rater answers the queries a, b, c and so on with y, n, u (unsure) or a space (no answer)."""
+    words = {"y": "yes", "n": "no", "u": "unsure", " ": ""}
+    for name, given in raters.items():
+        kind = "model" if name == "vlm" else "human"
+        lines = [f"{query},{words[word]},{name},{kind}" for query, word in zip("abcdefgh", given, strict=False)]
+        (folder / f"{name}.csv").write_text("\n".join(["query_id,seen,rater,rater_kind", *lines]))
+    built = answers(*within(read_labels(folder, SPEC), MACHINE, "unknown"), MACHINE, "pixels")
+    return validated(VisibilityReview, built.frame)
+
+
+def test_the_machine_is_compared_with_the_majority_and_every_undecided_case_is_counted(tmp_path):
+    # d is tied, e is unsure, and the machine has no answer on f.
+    (comparison,) = machine_comparisons(reviewed(tmp_path, one="ynnyuy", two="ynnn", three="nn"), SPEC)
+    assert comparison.confusion.to_numpy().tolist() == [[1, 0], [1, 1]]
+    assert comparison.disagreements["query_id"].tolist() == ["b"]
+    summary = comparison.summary()
+    assert (summary["n"], summary["n_agree"], summary["n_undecided"]) == (3, 2, 3)
+    assert summary["kappa"] == pytest.approx(0.4)
+
+
+def test_raters_are_compared_on_the_cases_that_they_share(tmp_path):
+    found = rater_comparisons(reviewed(tmp_path, one="yyn", two=" yy", three="    y"), SPEC)
+    assert [(pair.first, pair.second, len(pair.decided), len(pair.disagreements)) for pair in found] == [
+        ("one", "two", 2, 1)
+    ]
+
+
+def test_a_model_rater_is_a_machine_and_never_one_of_the_people(tmp_path):
+    assert not list(machine_comparisons(reviewed(tmp_path, vlm="nnnn"), SPEC))
+    table = reviewed(tmp_path, one="yynn")
+    assert {pair.second: pair.summary()["n_agree"] for pair in machine_comparisons(table, SPEC)} == {
+        "pixels": 4,
+        "vlm (model)": 2,
+    }
+    assert not list(rater_comparisons(table, SPEC))
+
+
+def test_a_label_that_fits_no_case_is_listed_with_its_place_and_not_used(tmp_path):
+    table = reviewed(tmp_path, one="y      y")
+    assert table.dropna(subset="unused")[["query_id", "file", "row"]].to_numpy().tolist() == [["h", "one.csv", 9]]
+    assert [len(pair.pairs) for pair in machine_comparisons(table, SPEC)] == [1]
+
+
+def test_no_labels_give_an_empty_table(tmp_path):
+    assert reviewed(tmp_path).empty
