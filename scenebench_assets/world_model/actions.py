@@ -1,18 +1,19 @@
 """What an episode's robot did: reading it, and turning observed poses into Cosmos' ten-number actions."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.formats.cells import Field, convert
+from scenebench_assets.formats.cells import Field, convert, normalized
 from scenebench_assets.formats.robolab_episodes import Demo
 from scenebench_assets.formats.rows import read_rows
-from scenebench_assets.formats.text import read_json
+from scenebench_assets.formats.text import read_json, read_text
 
 DROID_POSE, DROID_GRIPPER = "observation.state.cartesian_position", "action.gripper_position"
 
@@ -20,6 +21,8 @@ DROID_POSE, DROID_GRIPPER = "observation.state.cartesian_position", "action.grip
 Q01 = np.array([-0.0142, -0.013416, -0.015206, 0.998459, -0.047659, -0.034774, -0.047609, 0.998428, -0.035553, 0])
 Q99 = np.array([0.014515, 0.011517, 0.01452, 1, 0.047596, 0.03466, 0.047654, 1, 0.038888, 1])
 
+_ACTION_COLUMNS = ("action", "actions")
+_NOT_ACTIONS = ("step", "frame", "frame_index", "index", "time", "timestamp")
 _DROID_TO_CAMERA = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]])
 _ROBOLAB_TO_CAMERA = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 _ROBOLAB_FLANGE_M = 0.018174
@@ -73,7 +76,7 @@ def given_motion(rows: Any) -> Motion:
 def motion_from_columns(columns: Mapping[str, Any] | pd.DataFrame) -> Motion:
     if DROID_POSE in columns and DROID_GRIPPER in columns:
         return droid_motion(list(columns[DROID_POSE]), list(columns[DROID_GRIPPER]))
-    for name in ("action", "actions"):
+    for name in _ACTION_COLUMNS:
         if name in columns:
             return given_motion(list(columns[name]))
     raise InputError(f"there is no `action`, and no `{DROID_POSE}` with `{DROID_GRIPPER}`")
@@ -82,6 +85,7 @@ def motion_from_columns(columns: Mapping[str, Any] | pd.DataFrame) -> Motion:
 def read_motion(path: Path) -> Motion:
     """A `.npy`, `.npz`, JSON or Parquet file of action rows or DROID's columns, or a table with a number a cell."""
     suffix = path.suffix.lower()
+    content: Any
     if suffix in (".npy", ".npz"):
         try:
             loaded = np.load(path, allow_pickle=False)
@@ -89,7 +93,9 @@ def read_motion(path: Path) -> Motion:
         except Exception as error:  # numpy lets the errors of zipfile, tokenize and its own parser through.
             raise InputError("this is missing, damaged, or not an array of numbers", path) from error
     else:
-        content = read_json(path) if suffix == ".json" else _table(path)
+        content = read_json(path) if suffix == ".json" else None
+        if content is None or (isinstance(content, list) and any(isinstance(row, dict) for row in content)):
+            content = _table(path)
     try:
         return motion_from_columns(content) if isinstance(content, dict | pd.DataFrame) else given_motion(content)
     except (InputError, TypeError) as error:
@@ -102,7 +108,7 @@ def cosmos_actions(poses: np.ndarray, closed: np.ndarray) -> np.ndarray:
     return np.column_stack([delta[:, :3, 3], delta[:, :3, 0], delta[:, :3, 1], 1 - closed[: len(delta)]])
 
 
-def normalized(raw: np.ndarray) -> tuple[np.ndarray, float]:
+def to_unit_range(raw: np.ndarray) -> tuple[np.ndarray, float]:
     """The rows as Cosmos takes them, and the share of their values that had to be clamped."""
     scaled = 2 * (raw - Q01) / (Q99 - Q01) - 1
     return scaled.clip(-1, 1), float((np.abs(scaled) > 1 + 1e-6).mean())
@@ -121,20 +127,26 @@ def cosmos_problem(rows: np.ndarray) -> str | None:
 
 
 def _table(path: Path) -> Any:
-    batches = list(read_rows(path, ()))
+    # The columns may have any names, so those on the first line are what tells the reader the separator.
+    top = read_text(path).lstrip().partition("\n")[0] if path.suffix.lower() in (".csv", ".tsv", ".txt") else ""
+    batches = list(read_rows(path, {normalized(name) for name in re.split(r"[,;\t|]", top)}))
     frame = pd.concat([pd.DataFrame(), *(batch.frame for batch in batches)])
-    if frame.empty or {DROID_POSE, "action", "actions"} & set(frame):
+    if frame.empty:
         return frame
     if pd.to_numeric(frame.columns.str.replace(",", "."), errors="coerce").notna().all():
         raise InputError("the first row must name the columns, and this one holds numbers", path)
 
-    def fail(row: Any, problem: str) -> InputError:
-        return InputError(problem, path, int(row))
+    def column(name: str, kind: Literal["number", "json"]) -> pd.Series:
+        def fail(row: Any, problem: str) -> InputError:
+            return InputError(problem, path, int(row))
 
-    comma = batches[0].decimal_comma
-    return np.column_stack(
-        [convert(cells, Field(str(name), "number"), fail, decimal_comma=comma) for name, cells in frame.items()]
-    )
+        return convert(frame[name], Field(name, kind), fail, decimal_comma=batches[0].decimal_comma)
+
+    if frame.columns.has_duplicates:
+        raise InputError("two columns have the same name", path)
+    if vectors := [name for name in (DROID_POSE, DROID_GRIPPER, *_ACTION_COLUMNS) if name in frame]:
+        return {name: column(name, "json") for name in vectors}
+    return np.transpose([column(name, "number") for name in frame if normalized(name) not in _NOT_ACTIONS])
 
 
 def _matrix(values: Any, name: str) -> np.ndarray:

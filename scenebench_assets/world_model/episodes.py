@@ -210,7 +210,7 @@ def _window_actions(motion: Motion, start: int, settings: WorldModelSettings) ->
     if motion.rows is None:
         assert motion.poses is not None
         closed = 1 - motion.gripper if settings.gripper_closed == "low" else motion.gripper
-        rows, clamped = actions.normalized(actions.cosmos_actions(motion.poses[window], closed[window]))
+        rows, clamped = actions.to_unit_range(actions.cosmos_actions(motion.poses[window], closed[window]))
         return {"actions": rows.ravel().tolist(), "clamped_share": clamped}
     if settings.action_stride > 1:
         raise InputError("`action_fps` needs poses: action rows may be changes, which cannot be thinned out")
@@ -247,7 +247,8 @@ def _watch(study: Study, episode: Row) -> dict[str, Any]:
     if seen := cache.get_json(key):
         return seen
     digests: list[str] = []
-    opening, change = [], 0.0
+    opening: list[np.ndarray] = []
+    change = 0.0
     for frame in study.real_frames(episode):
         if not digests:
             height, width, _ = shape = frame.shape

@@ -10,7 +10,7 @@ from scenebench_assets.core.checks import Built, Check
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.work import Work
 from scenebench_assets.formats.frames import decode_image
-from scenebench_assets.models.judge import Judge
+from scenebench_assets.models.judge import Judge, Part
 from scenebench_assets.world_model.labels import KEYS, MEANINGS
 from scenebench_assets.world_model.study import LOCAL, Study
 
@@ -46,7 +46,7 @@ def wm_judged(study: Study, episodes: pd.DataFrame, rollouts: pd.DataFrame, work
 
     def ask(question: dict[Any, Any]) -> dict[str, Any]:
         task = f" Its task: {question['instruction']}" if question["instruction"] else ""
-        parts = [
+        parts: list[Part] = [
             f"A robot arm carried out a sequence of actions.{task}\nThe real final frame:",
             image(question["real_image"]),
             "A world model's prediction of that frame:",

@@ -69,7 +69,8 @@ class Comparer:
     @property
     def identity(self) -> list[str | None]:
         """What its results are cached under."""
-        return [self.settings.lpips_net, self.settings.lpips_weights and stamp(self.settings.lpips_weights)]
+        weights = self.settings.lpips_weights
+        return [self.settings.lpips_net, stamp(weights) if weights else None]
 
     def lpips(self, real: Frame, others: Iterable[Frame], recurring: Collection[Frame] = ()) -> dict[Frame, float]:
         """The features of `recurring` frames are kept for the next call, and no others."""

@@ -71,9 +71,9 @@ def wm_rollouts(study: Study, episodes: pd.DataFrame, work: Work = LOCAL) -> Bui
 
 def recorded_videos(backend: RecordedSettings, cases: Iterable[tuple[str, int, int]]) -> Iterator[Path]:
     """The files of each episode, condition and seed. An id that cannot be a path fails its own rollout later."""
-    for case in cases:
+    for episode_id, n, seed in cases:
         with suppress(InputError):
-            yield fill(backend.videos, **dict(zip(KEYS, case, strict=True)))
+            yield fill(backend.videos, episode_id=episode_id, n=n, seed=seed)
 
 
 def _roll(study: Study, model: Model | None, job: tuple[Row, int]) -> list[dict[str, Any]]:

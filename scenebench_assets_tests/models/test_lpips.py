@@ -1,0 +1,85 @@
+import os
+import urllib.error
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from scenebench_assets.core.errors import InputError
+from scenebench_assets_tests.models.lpips_package import reference
+from scenebench_assets_tests.world_model.studies import textured, write_untrained_alexnet
+
+
+@pytest.fixture
+def lpips():
+    from scenebench_assets.models import lpips
+
+    return lpips
+
+
+def distance(metric, first, second):
+    return metric.distance(*metric.features([first, second]))
+
+
+@pytest.mark.slow
+def test_the_example_images_have_their_known_scores_as_rgb_in_the_full_range(lpips, shared_data):
+    ref, p0, p1 = (
+        np.asarray(Image.open(shared_data / "lpips" / f"ex_{name}.png"))[..., :3] for name in ("ref", "p0", "p1")
+    )
+    metric = lpips.load("vgg")
+    assert [distance(metric, ref, p0), distance(metric, ref, p1)] == pytest.approx([0.5686, 0.4217], abs=5e-5)
+    # Neither of the usual mistakes, BGR or [0, 1] for [-1, 1], would have given them.
+    for mistake in (lambda image: image[..., ::-1], lambda image: image // 2 + 128):
+        assert abs(distance(metric, mistake(ref), mistake(p1)) - 0.4217) > 1e-3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("net", ["alex", "vgg"])
+def test_it_agrees_with_the_lpips_package_at_an_awkward_size(lpips, net, tmp_path):
+    weights = write_untrained_alexnet(tmp_path / "alex.safetensors") if net == "alex" else None
+    first, *others = (frame[:67, :93] for frame in textured(3, size=(96, 96)))
+    theirs, ours = reference(net, weights), lpips.load(net, weights)
+    for other in (*others, np.zeros_like(first)):
+        assert theirs(first, other) > 1e-3
+        assert distance(ours, first, other) == pytest.approx(theirs(first, other), abs=1e-5)
+
+
+def test_weights_of_another_net_are_refused(lpips, tmp_path):
+    with pytest.raises(InputError, match="not torchvision's weights for lpips_net = 'vgg'"):
+        lpips.load("vgg", write_untrained_alexnet(tmp_path / "alex.safetensors"))
+
+
+def test_a_state_dict_is_read_and_a_pickle_is_never_run(lpips, tmp_path):
+    import torch
+
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    state = lpips.backbone_weights("alex", write_untrained_alexnet(tmp_path / "alex.safetensors"))
+    torch.save(state, tmp_path / "alex.pth")
+    assert distance(lpips.load("alex", tmp_path / "alex.pth"), *textured(2)) > 0
+    torch.save({"features.0.weight": Trap()}, tmp_path / "trap.pth")
+    (tmp_path / "cut.pth").write_bytes((tmp_path / "alex.pth").read_bytes()[:5000])
+    for name in ("trap.pth", "cut.pth", "absent.pth", "absent.safetensors"):
+        with pytest.raises(InputError, match=name):
+            lpips.load("alex", tmp_path / name)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_without_the_download_the_error_names_both_settings(lpips, monkeypatch):
+    from torchvision.models import AlexNet_Weights
+
+    def offline(*_, **__):
+        raise urllib.error.URLError("no network")
+
+    monkeypatch.setattr(AlexNet_Weights, "get_state_dict", offline)
+    with pytest.raises(InputError, match=r"`lpips_weights`.*`lpips_net = \"vgg\"`"):
+        lpips.load("alex")
+
+
+def test_a_view_too_small_for_the_backbone_is_refused(lpips, tmp_path):
+    metric = lpips.load("alex", write_untrained_alexnet(tmp_path / "alex.safetensors"))
+    assert distance(metric, *(frame[:31, :31] for frame in textured(2))) > 0
+    with pytest.raises(InputError, match="31 pixels a side"):
+        distance(metric, *(frame[:30] for frame in textured(2)))

@@ -1,0 +1,90 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.transform import Rotation
+
+from scenebench_assets.core.errors import InputError
+from scenebench_assets.formats.robolab_episodes import Demo
+from scenebench_assets.world_model import actions
+
+
+def test_droid_poses_give_the_reference_actions(shared_data):
+    known = json.loads((shared_data / "cosmos/droid_actions_first80.json").read_text())
+    quantiles = json.loads((shared_data / "cosmos/droid_lerobot_stats.json").read_text())
+    assert quantiles == {"q01": actions.Q01.tolist(), "q99": actions.Q99.tolist()}
+    motion = actions.read_motion(shared_data / "lerobot/droid_v30/data/chunk-000/file-000.parquet")
+    raw = actions.cosmos_actions(motion.poses[:81], motion.gripper)
+    np.testing.assert_allclose(raw, known["raw"], atol=1e-7)
+    np.testing.assert_allclose(actions.to_unit_range(raw)[0], known["normalized_clamped"], atol=1e-5)
+    assert actions.cosmos_problem(np.array(known["normalized_clamped"])) is None
+    assert "not normalized" in actions.cosmos_problem(raw)
+
+
+def test_a_move_is_in_the_grippers_own_axes_and_is_clamped():
+    poses = [[0, 0, 0, 0, 0, 0], [0.01, 0, 0, 0, 0, 0], [0.01, 0, 0.5, 0, 0, 0]]
+    motion = actions.droid_motion(poses, [0, 1, 1])
+    raw = actions.cosmos_actions(motion.poses, motion.gripper)
+    np.testing.assert_allclose(raw, [[0, -0.01, 0, 1, 0, 0, 0, 1, 0, 1], [0, 0, 0.5, 1, 0, 0, 0, 1, 0, 0]], atol=1e-12)
+    rows, clamped = actions.to_unit_range(raw)
+    assert rows[:, 9].tolist() == [1, -1] and rows[1, 2] == 1 and clamped == 1 / 20
+    assert actions.cosmos_problem(rows[:1]) is None
+
+
+def test_robolab_poses_move_to_the_flange_and_its_gripper_command_is_a_step_early():
+    quarter_turn = Rotation.from_euler("z", 90, degrees=True).as_quat(scalar_first=True)
+    commands = np.column_stack([np.zeros((3, 7)), [0, 0.9, 0.2]])
+    motion = actions.robolab_motion(Demo(commands, np.zeros((3, 3)), np.tile(quarter_turn, (3, 1)), []))
+    assert motion.gripper[:2].tolist() == [1, 0]
+    np.testing.assert_allclose(motion.poses[0, :3], [[1, 0, 0, 0], [0, 0, 1, -0.018174], [0, -1, 0, 0]], atol=1e-12)
+
+
+def test_every_file_format_gives_the_same_rows(tmp_path):
+    rows = np.array([[0.5, -1.25, 0], [2, 3.5, 1]])
+    named = pd.DataFrame(rows, columns=["x", "y", "grip"])
+    np.save(tmp_path / "a.npy", rows)
+    np.savez(tmp_path / "a.npz", actions=rows)
+    (tmp_path / "a.json").write_text(json.dumps(rows.tolist()))
+    (tmp_path / "b.json").write_text(json.dumps({"action": rows.tolist()}))
+    named.to_json(tmp_path / "c.json", orient="records")
+    named.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
+    named.to_csv(tmp_path / "a.csv", index=False)
+    named.to_csv(tmp_path / "indexed.csv")
+    named.assign(Timestamp=[0, 0.1]).to_csv(tmp_path / "timed.csv", index_label="step")
+    named.to_csv(tmp_path / "european.csv", index=False, sep=";", decimal=",")
+    named.to_csv(tmp_path / "a.tsv", index=False, sep="\t")
+    named.to_excel(tmp_path / "a.xlsx", index=False)
+    named.to_parquet(tmp_path / "a.parquet")
+    pd.DataFrame({"action": rows.tolist()}).to_parquet(tmp_path / "b.parquet")
+    pd.DataFrame({"action": rows.tolist()}).to_csv(tmp_path / "b.csv", index=False)
+    for path in tmp_path.iterdir():
+        assert actions.read_motion(path).rows.tolist() == rows.tolist(), path.name
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "problem"),
+    [
+        ("a.json", "[[1, 2], [3]]", "all of one length"),
+        ("a.json", "[[1, NaN]]", "not finite at step 0"),
+        ("a.json", "[[[1]]]", "one row a step"),
+        ("a.json", "[]", "one row a step"),
+        ("a.json", '{"poses": []}', "there is no `action`"),
+        ("a.json", '{"action": 3}', "a.json"),
+        ("a.csv", "1,2\n3,4\n", "must name the columns"),
+        ("a.csv", "x,y\n3,\n", "not finite"),
+        ("a.csv", "x,y\n3,left\n", "row 2"),
+        ("a.csv", "", "a.csv"),
+        ("a.npy", "\x93NUMPY", "damaged"),
+    ],
+)
+def test_a_bad_file_is_named(tmp_path, name, content, problem):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(InputError, match=problem):
+        actions.read_motion(tmp_path / name)
+
+
+def test_a_pickled_array_is_not_loaded(tmp_path):
+    np.save(tmp_path / "a.npy", np.array([[1, 2]], dtype=object), allow_pickle=True)
+    with pytest.raises(InputError, match="not an array of numbers"):
+        actions.read_motion(tmp_path / "a.npy")

@@ -1,0 +1,125 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from scenebench_assets.formats.video import read_frames
+from scenebench_assets.models.cosmos import Cosmos
+from scenebench_assets.world_model import wm_episodes, wm_rollouts, wm_videos
+from scenebench_assets.world_model.footage import encode_losslessly
+from scenebench_assets.world_model.regrounding import predicted_frames
+from scenebench_assets.world_model.study import rows
+from scenebench_assets_tests.models.cosmos_double import CosmosDouble
+from scenebench_assets_tests.world_model.studies import episodes_of, failed, numbered, study, write_episodes
+
+pytestmark = pytest.mark.slow
+STILL = [0, 0.08, 0.02, 1, 0, 0, 0, 1, -0.04, 1]
+
+
+def composites(count, episode):
+    return numbered(count, episode, (540, 640))
+
+
+@pytest.fixture(scope="module")
+def examined(tmp_path_factory):
+    """Three episodes of two chunks, read once."""
+    root = tmp_path_factory.mktemp("cosmos") / "project"
+    write_episodes(root, 3, composites, 33, lambda _: [STILL] * 32)
+    with CosmosDouble() as server:
+        episodes = episodes_of(study(root, chunk=16, steps=32, backend=server.settings()))
+    return episodes.assign(videos=[[str(root / path) for path in paths] for paths in episodes["videos"]])
+
+
+def roll(root, server, episodes, steps=16, **backend):
+    served = study(root, chunk=16, steps=steps, n=[2], backend=server.settings(**backend))
+    return served, wm_rollouts(served, episodes.assign(actions=episodes["actions"].str[: 10 * steps]))
+
+
+def test_a_chunk_is_chained_on_frame_16_and_the_truth_is_cut_to_528_rows(tmp_path, examined):
+    with CosmosDouble() as server:
+        served, built = roll(tmp_path, server, examined[:1], steps=32)
+    assert not server.refusals and not failed(built) and not server.jobs
+    rollout, (first, second) = rows(built.frame)[0], server.submitted
+    frames = list(predicted_frames(served, rollout))
+    assert len(frames) == 32 and rollout.height_px == 528
+    assert first.image.shape == (540, 640, 3) and np.array_equal(second.image, frames[15])
+    assert first.fields["fps"] == "15" and "guardrails" not in first.extra
+
+
+def test_concurrency_is_bounded_and_a_cached_run_needs_no_server(tmp_path, examined):
+    with CosmosDouble() as server:
+        first = roll(tmp_path, server, examined, concurrency=2, guardrails=False)[1]
+    assert len(server.submitted) == 3 and server.most_open <= 2
+    assert server.submitted[0].extra["guardrails"] is False
+    with CosmosDouble() as moved:
+        assert roll(tmp_path, moved, examined, guardrails=False)[1].frame.equals(first.frame)
+    assert not moved.submitted
+
+
+@pytest.mark.parametrize(
+    ("trouble", "jobs"),
+    [({"fates": [500, "forgotten"]}, 3), ({"fates": ["stuck"]}, 2), ({"hiccups": [429, 500, 0, 503]}, 1)],
+)
+def test_failed_forgotten_and_stuck_jobs_and_a_busy_server_are_tried_again(tmp_path, examined, trouble, jobs):
+    with CosmosDouble(**trouble) as server:
+        built = roll(tmp_path, server, examined[:1], job_timeout_s=0.7)[1]
+    assert not failed(built) and len(server.submitted) == jobs and not server.jobs
+
+
+@pytest.mark.parametrize(
+    ("fates", "problem"),
+    [
+        ([400], "the job failed: the engine said no"),
+        ([500] * 3, "the job failed: the engine said no"),
+        ([b"<html>"], "not a whole MP4"),
+        ([encode_losslessly(numbered(16))], "fewer than 17 frames"),
+    ],
+)
+def test_a_chunk_that_cannot_be_made_is_reported_and_never_cached(tmp_path, examined, fates, problem):
+    with CosmosDouble(fates) as server:
+        built = roll(tmp_path, server, examined[:1])[1]
+        assert problem in failed(built)["complete"] and len(server.submitted) == len(fates) and not built.reusable
+        assert not failed(roll(tmp_path, server, examined[:1])[1])
+
+
+def test_a_server_with_another_model_refuses(tmp_path, examined):
+    with CosmosDouble() as server:
+        assert "Model mismatch" in failed(roll(tmp_path, server, examined[:1], model="mine")[1])["complete"]
+
+
+def test_a_job_that_was_under_way_when_the_run_died_is_collected(tmp_path, examined, monkeypatch):
+    def killed(*_):
+        raise KeyboardInterrupt
+
+    with CosmosDouble() as server:
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Cosmos, "_wait", killed)
+            roll(tmp_path, server, examined[:1])
+        assert not failed(roll(tmp_path, server, examined[:1])[1])
+    assert len(server.submitted) == 1
+
+
+def test_real_droid_episodes_go_through_composite_actions_rollout_and_video(tmp_path, shared_data):
+    folder, listed = shared_data / "droid_episodes", []
+    for path in sorted(folder.glob("annotation/*.json")):
+        notes = json.loads(path.read_text())
+        videos = {
+            f"{view}_video": f"{folder}/videos/{path.stem}/{camera}.mp4"
+            for camera, view in enumerate(["left", "right", "wrist"])
+        }
+        listed.append(
+            {"episode_id": path.stem, "success": notes["success"], "task": notes["texts"][0], "actions": str(path)}
+            | videos
+        )
+    pd.DataFrame(listed).to_csv(tmp_path / "episodes.csv", index=False)
+    with CosmosDouble() as server:
+        settings = {"chunk": 16, "steps": 16, "n": [1], "steps_before_close": 8, "backend": server.settings()}
+        assert set(failed(wm_episodes(study(tmp_path, **settings)))) == {"frame_count", "frame_rate"}
+        droid = study(tmp_path, video_fps=5, **settings)
+        episodes = wm_episodes(droid)
+        rollouts = wm_rollouts(droid, episodes.frame)
+    assert episodes.frame["error"].isna().all() and not failed(rollouts) and not server.refusals
+    assert episodes.frame["gripper_closed"].map(lambda closed: closed.index(1)).tolist() == [8] * 3
+    assert all(job.extra["action"][0][9] >= 0 > job.extra["action"][8][9] for job in server.submitted)
+    assert [len(list(read_frames(path))) for path in wm_videos(droid, episodes.frame, rollouts.frame).files] == [17] * 3
