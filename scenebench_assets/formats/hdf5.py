@@ -43,17 +43,26 @@ class Group:
     path: Path | str
 
     def names(self) -> list[str]:
-        return [name.decode(errors="replace") for name in self.id]
+        names: list[bytes] = []
+        self.id.links.iterate(names.append)
+        return [name.decode(errors="replace") for name in names]
 
     def find(self, name: str) -> "Group | Array | None":
         """What is at a path below this group, if anything. A link on the way is an error."""
-        node = self.id
+        links, walked = self.id.links, b"."
         for part in filter(None, name.encode().split(b"/")):
-            if not isinstance(node, h5g.GroupID) or part == b"." or b"\0" in part or not node.links.exists(part):
+            parent, walked = walked, walked + b"/" + part
+            try:
+                if part == b"." or b"\0" in part or not links.exists(walked):
+                    return None
+            except RuntimeError:
+                # Raised on damage, and where the path runs through a dataset. Opening each step to see costs more.
+                if isinstance(h5o.open(self.id, parent), h5g.GroupID):
+                    raise
                 return None
-            if node.links.get_info(part).type != h5l.TYPE_HARD:
+            if links.get_info(walked).type != h5l.TYPE_HARD:
                 raise InputError(f"{name} is behind a link, and links are not followed. Copy the data in", self.path)
-            node = h5o.open(node, part)
+        node = h5o.open(self.id, walked)
         if isinstance(node, h5d.DatasetID):
             return self._array(node, name)
         return Group(node, self.path) if isinstance(node, h5g.GroupID) else None
@@ -95,11 +104,11 @@ def open_hdf5(path: Path | str) -> Iterator[Group]:
     try:
         file = h5f.open(os.fsencode(path), h5f.ACC_RDONLY)
         try:
-            yield Group(h5g.open(file, b"/"), path)
+            yield Group(file, path)
         finally:
             file.close()
     except FileNotFoundError as error:
         raise InputError("there is no such file", path) from error
     # h5py maps the library's errors onto all of these.
-    except (OSError, KeyError, RuntimeError, ValueError, TypeError) as error:
+    except (OSError, KeyError, RuntimeError, ValueError, TypeError, SystemError) as error:
         raise InputError(f"this HDF5 file is damaged, cut short or being written: {error}", path) from error

@@ -145,6 +145,19 @@ def test_missing_and_truncated_files_are_named(tmp_path):
             read(tmp_path / "t.h5")
 
 
+def test_a_damaged_byte_gives_a_count_or_an_input_error(tmp_path):
+    whole = write_h5(tmp_path / "whole.h5", {f"traj_0/{PIXELS_PATH}": padded([{"mug": {"exo": 5}}], 24)}).read_bytes()
+    outcomes = set()
+    for place in np.flatnonzero(np.frombuffer(whole, np.uint8)):
+        path = tmp_path / f"{place}.h5"
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :])
+        try:
+            outcomes.add(read(path).pixels[0])
+        except InputError:
+            outcomes.add("refused")
+    assert outcomes == {5, "refused"}
+
+
 NAMES = st.text(st.sampled_from('ab1e-.,:{}"\\ 컵'), max_size=5)
 COUNTS = st.dictionaries(NAMES, st.dictionaries(NAMES, st.integers(0, 10**6), max_size=3), max_size=4)
 
