@@ -20,7 +20,7 @@ LIMIT_S = 2.0
 
 def write(root: Path, count: int) -> Path:
     rng = np.random.default_rng(0)
-    words = np.array("pick place open close the red blue cup bowl drawer left right arm 집어라 블록 拿起 积木".split())
+    words = np.array(["pick", "place", "open", "the", "red", "cup", "drawer", "left", "arm", "집어라", "블록", "拿起"])
     cases = [
         Case(
             f"w{at:05d}",

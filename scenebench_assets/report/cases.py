@@ -1,7 +1,7 @@
 """A lane's cases as scripts for the page, since a page opened from a file may not fetch JSON.
 
-One script lists every case with its text, for filters and search. Pictures and curves, which are most of the bytes,
-are in parts that load when one of their cases is shown.
+One small script lists the cases for the explorer. Their words load with the first search, and the rest is in parts
+that load when one of their cases is shown.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ from scenebench_assets.core.digests import digest, file_digest, stamp
 from scenebench_assets.core.published import Published
 from scenebench_assets.report.content import Case, Media
 
-_PART = 200
+_PART, _LINE = 200, 120
 
 
 def media_url(tables: Published, media: Media) -> str:
@@ -47,26 +47,28 @@ def case_scripts(
     def texts(given: dict[str, str]) -> list[tuple[str, str]]:
         return [(scrub(heading), scrub(str(text))) for heading, text in given.items()]
 
-    def heavy(case: Case) -> dict[str, Any]:
+    def whole(case: Case) -> dict[str, Any]:
         return {
+            "texts": texts(case.texts),
+            "details": texts(case.details),
             "media": [(media_url(tables, media), scrub(media.caption)) for media in case.media],
-            "curves": [(name, np.asarray(curve, np.float32)) for name, curve in case.curves.items()],
+            "curves": [(scrub(name), np.asarray(curve, np.float32)) for name, curve in case.curves.items()],
         }
 
-    parts = [script([heavy(case) for case in cases[at : at + _PART]]) for at in range(0, len(cases), _PART)]
+    parts = [script([whole(case) for case in cases[at : at + _PART]]) for at in range(0, len(cases), _PART)]
+    words = script(["\n".join(text for _, text in texts(case.texts) + texts(case.details)) for case in cases])
     versions = _versions(tables, lane, [case for case in cases if case.to_review])
     listed = [
         {
             "id": case.id,
             "picture": _cover(tables, case),
-            "texts": texts(case.texts),
+            "line": scrub(str(next(iter(case.texts.values()), "")))[:_LINE],
             "facets": texts(case.facets),
-            "details": texts(case.details),
             **({"key": case.key, "version": versions[case.id], "rank": case.review_rank} if case.to_review else {}),
         }
         for case in cases
     ]
-    return script({"cases": listed, "parts": parts, "partSize": _PART}), scripts
+    return script({"cases": listed, "words": words, "parts": parts, "partSize": _PART}), scripts
 
 
 def _cover(tables: Published, case: Case) -> str | None:

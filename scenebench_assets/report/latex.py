@@ -82,8 +82,10 @@ def tabular(block: TableBlock, names: dict[str, str]) -> str:
             end += width
         lines.append(" ".join(rules))
     lines += [_row(escape(column.header) for column in block.columns), r"\midrule"]
-    for row in cells(block):
-        lines.append(_row(_cell(cell, column, names) for cell, column in zip(row, block.columns, strict=True)))
+    rows = cells(block)
+    widest = [max((row[at].interval for row in rows), key=len, default="") for at in range(len(block.columns))]
+    for row in rows:
+        lines.append(_row(_cell(*parts, names) for parts in zip(row, block.columns, widest, strict=True)))
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
 
@@ -91,11 +93,21 @@ def _row(texts: Iterable[str]) -> str:
     return " & ".join(texts) + r" \\"
 
 
-def _cell(cell: Cell, column: Column, names: dict[str, str]) -> str:
+def _cell(cell: Cell, column: Column, widest: str, names: dict[str, str]) -> str:
     if column.kind == "name" and cell.value != BLANK:
         return names[cell.value] + "{}"
-    interval = rf" \sbInterval{{[{escape(cell.interval[1:-1])}]}}" * bool(cell.interval)
-    return escape(cell.value) + r"\rlap{\textsuperscript{\dag}}" * cell.too_small + interval
+    value = escape(cell.value) + r"\rlap{\textsuperscript{\dag}}" * cell.too_small
+    if not widest:
+        return value
+    # Padded to the column's widest interval, so that the values before them line up.
+    lacking = "".join((Counter(_shape(widest)) - Counter(_shape(cell.interval))).elements())
+    padding = rf"\hphantom{{{lacking}}}" * bool(lacking)
+    return rf"{value} \sbInterval{{{escape(cell.interval).replace('{[}', '[').replace('{]}', ']')}{padding}}}"
+
+
+def _shape(interval: str) -> str:
+    """All digits are one width, and so are both signs."""
+    return re.sub(r"\d", "0", interval).replace("−", "+").replace(" ", "~")
 
 
 def comment(lines: Iterable[str]) -> str:

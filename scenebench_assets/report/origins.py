@@ -45,8 +45,11 @@ def flat_settings(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[
 
 
 def inputs(tables: Published, name: str) -> dict[str, str]:
-    """The fingerprint of everything that a table read, itself or through the tables upstream of it."""
-    found = dict(tables.provenance[name].inputs)
+    """The fingerprint of everything that a table read, itself or through the tables upstream of it.
+
+    Our own caches are no inputs: what they hold depends on earlier runs.
+    """
+    found = {path: mark for path, mark in tables.provenance[name].inputs.items() if not path.startswith("out/")}
     for parent in tables.provenance[name].upstream:
         if parent in tables:
             found = inputs(tables, parent) | found

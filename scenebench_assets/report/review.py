@@ -56,11 +56,14 @@ def with_review(tables: Published, section: Section) -> Section:
     compared = [*machines, *_random_only(tables, section.lane, machines), *raters]
     summary = pd.DataFrame([comparison.summary() for comparison in compared])
     rows, unused = summary.to_dict("records"), answers.dropna(subset="unused")
+    voters = answers[answers["unused"].isna() & (answers["rater_kind"] == "human")]
     findings = [_machine_finding(row) for row in rows[: len(rows) - len(raters)]]
-    findings += _rater_findings(answers, rows[len(rows) - len(raters) :], bool(machines))
+    findings += _rater_findings(rows[len(rows) - len(raters) :], bool(machines)) if len(voters) else []
     blocks = [_agreement_table(task, summary)] if compared else []
     blocks += [*_confusion_table(task, machines, "confusion"), *_confusion_table(task, raters, "rater_confusion")]
     blocks += _disagreement_table(task, [*machines, *raters])
+    note = f"Label source: {len(voters):,} labels by people (raters: {voters['rater'].nunique():,})"
+    blocks = [replace(block, notes=[f"{note}. Excluded: {len(unused):,} that no longer fit"]) for block in blocks]
     if len(unused):
         reasons = some(f"{reason} ({count:,})" for reason, count in unused["unused"].value_counts().items())
         findings.append(f"Labels that no longer fit, and are not used: {reasons}.")
@@ -96,10 +99,7 @@ def _machine_finding(row: dict) -> str:
     return f"Machine labels from {row['second']} agree with {row['first']} {_agreement(row)}"
 
 
-def _rater_findings(answers: pd.DataFrame, rows: list[dict], has_machine: bool) -> list[str]:
-    people = answers.loc[answers["unused"].isna() & (answers["rater_kind"] == "human"), "rater"]
-    if people.empty:
-        return []
+def _rater_findings(rows: list[dict], has_machine: bool) -> list[str]:
     findings = [] if has_machine else ["No machine label is there to compare with people's."]
     if not rows:
         return [*findings, "No case has labels from two people, so how well people agree is unknown."]

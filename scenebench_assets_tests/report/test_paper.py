@@ -122,6 +122,7 @@ def test_macro_names_are_letters_and_never_collide(keys):
 def test_bytes_do_not_depend_on_the_place_or_on_file_times(tmp_path):
     for folder, climb in (("here", "../"), ("far/away", "../../../home/kim/")):
         inputs = {f"{climb}data/scores.csv": "sha256:" + "a" * 64, "videos": f"stat:{folder}"}
+        inputs["out/cache/chunks"] = f"sha256:{folder}"
         settings = {"scores": f"{climb}data/scores.csv", "judge": {"url": f"http://{folder}.lab:8000/v1"}}
         write_paper(published(tmp_path / folder, inputs, settings), [section(table(), figure())])
     assert contents(tmp_path / "here") == contents(tmp_path / "far/away")

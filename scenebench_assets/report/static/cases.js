@@ -21,7 +21,7 @@ async function casesOf(lane) {
   return cases;
 }
 
-async function mediaAndCurves(lane, entry) {
+async function wholeCase(lane, entry) {
   const { parts, partSize } = await loadScript(site.lanes[lane].script);
   return (await loadScript(parts[Math.floor(entry.position / partSize)]))[entry.position % partSize];
 }
@@ -57,15 +57,15 @@ function curveFigure([name, values]) {
 
 // With `blind`, the machine's answer is left out of the page, not merely hidden.
 async function caseView(lane, entry, { blind }) {
-  const { media, curves } = await mediaAndCurves(lane, entry);
+  const { texts, details, media, curves } = await wholeCase(lane, entry);
   const pictures = element("div", { className: "media" }, ...media.map(mediaFigure));
   pictures.style.setProperty("--least", media.length > 8 ? "10rem" : media.length > 3 ? "14rem" : "18rem");
   await Promise.allSettled([...pictures.querySelectorAll("img")].map((picture) => picture.decode()));
   const parts = [
-    definitions(entry.texts),
+    definitions(texts),
     media.length > 0 && pictures,
     curves.length > 0 && element("div", { className: "curves" }, ...curves.map(curveFigure)),
-    !blind && definitions([...entry.facets, ...entry.details], "machine"),
+    !blind && definitions([...entry.facets, ...details], "machine"),
   ].filter(Boolean);
   parts.forEach(markLanguages);
   return parts;

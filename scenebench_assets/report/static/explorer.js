@@ -47,7 +47,7 @@ function card(lane, entry) {
     "div",
     {},
     element("code", {}, entry.id),
-    element("span", { className: "line" }, entry.texts[0]?.[1]),
+    element("span", { className: "line" }, entry.line),
     element("span", { className: "muted" }, facets.join("\n")),
   );
   const picture = entry.picture && element("img", { src: entry.picture, alt: "", loading: "lazy" });
@@ -56,7 +56,7 @@ function card(lane, entry) {
 
 function facetSelects(cases) {
   const counts = new Map();
-  for (const [name, value] of cases.flatMap((entry) => entry.facets)) {
+  for (const [name, value] of cases.flatMap(({ facets }) => facets)) {
     if (!counts.has(name)) counts.set(name, new Map());
     if (value) counts.get(name).set(value, (counts.get(name).get(value) ?? 0) + 1);
   }
@@ -73,9 +73,9 @@ async function startExplorer(root) {
   const [search, [previous, next]] = [form.querySelector("input"), root.querySelectorAll("[data-step]")];
   const cases = await casesOf(lane);
   const selects = facetSelects(cases);
-  const words = (entry) => [entry.id, ...[...entry.texts, ...entry.facets, ...entry.details].map(([, text]) => text)];
-  const searched = (entry) => (entry.searched ??= folded(words(entry).join("\n")));
-  let first = 0;
+  let [first, words] = [0, null];
+  const searched = (entry) =>
+    (entry.searched ??= folded([entry.id, words[entry.position], ...entry.facets.map(([, value]) => value)].join("\n")));
 
   function showPage(from) {
     const found = matching[lane];
@@ -89,7 +89,8 @@ async function startExplorer(root) {
     next.disabled = first + PAGE_SIZE >= found.length;
   }
 
-  function filter() {
+  async function filter() {
+    if (search.value) words ??= await loadScript((await loadScript(site.lanes[lane].script)).words);
     const terms = folded(search.value).split(/\s+/).filter(Boolean);
     const chosen = selects.filter((select) => select.value).map((select) => [select.name, select.value]);
     const has = (entry, [name, value]) => entry.facets.some((facet) => facet[0] === name && facet[1] === value);
@@ -99,10 +100,10 @@ async function startExplorer(root) {
     showPage(0);
   }
 
-  form.oninput = filter;
+  form.oninput = () => filter().catch((error) => cards.replaceChildren(...problemView(error)));
   form.append(...selects.map((select) => element("label", {}, select.name.replaceAll("_", " "), select)));
   for (const button of [previous, next]) button.onclick = () => showPage(first + button.dataset.step * PAGE_SIZE);
-  filter();
+  await filter();
 }
 
 for (const form of document.querySelectorAll(".filters")) form.onsubmit = (event) => event.preventDefault();
