@@ -61,6 +61,11 @@ def cells(block: TableBlock, limit: int | None = None) -> list[list[Cell]]:
     return [[cell(row, column) for column in block.columns] for row in block.frame.iloc[:limit].to_dict("records")]
 
 
+def widest_intervals(rows: list[list[Cell]]) -> list[str]:
+    """Each column's widest. The others are padded to it, so that the values before them line up."""
+    return [max((cell.interval for cell in column), key=len) for column in zip(*rows, strict=True)]
+
+
 def caption(block: TableBlock) -> str:
     """The block's caption, which explains the dagger wherever a cell has one."""
     marks = [column.too_small for column in block.columns if column.too_small]

@@ -56,11 +56,11 @@ def figure(tables: Published, block: FigureBlock, kind: Literal["pdf", "svg", "p
 
 
 def _draw(block: FigureBlock, kind: str, synthetic: bool) -> bytes:
-    from matplotlib import cycler, font_manager, style, ticker
+    from matplotlib import font_manager, style, ticker
     from matplotlib.figure import Figure
 
     fonts = ["DejaVu Sans", *(name for name in _CJK_FONTS if name in font_manager.get_font_names()), "sans-serif"]
-    ours = _STYLE | {"axes.prop_cycle": cycler(color=_COLOURS), "font.family": fonts}
+    ours = _STYLE | {"axes.prop_cycle": f"cycler(color={_COLOURS})", "font.family": fonts}
     # Starting from the defaults keeps a user's matplotlibrc from changing the bytes.
     with style.context(["default", ours]), warnings.catch_warnings():
         if kind == "svg":

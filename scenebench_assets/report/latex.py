@@ -9,7 +9,7 @@ from functools import cache
 
 from pylatexenc.latexencode import get_builtin_uni2latex_dict
 
-from scenebench_assets.report.cells import BLANK, Cell, cells, is_numeric, spans
+from scenebench_assets.report.cells import BLANK, Cell, cells, is_numeric, spans, widest_intervals
 from scenebench_assets.report.content import Column, TableBlock
 
 _DIGITS = ("Zero", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine")
@@ -83,7 +83,7 @@ def tabular(block: TableBlock, names: dict[str, str]) -> str:
         lines.append(" ".join(rules))
     lines += [_row(escape(column.header) for column in block.columns), r"\midrule"]
     rows = cells(block)
-    widest = [max((row[at].interval for row in rows), key=len, default="") for at in range(len(block.columns))]
+    widest = widest_intervals(rows)
     for row in rows:
         lines.append(_row(_cell(*parts, names) for parts in zip(row, block.columns, widest, strict=True)))
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
@@ -99,7 +99,6 @@ def _cell(cell: Cell, column: Column, widest: str, names: dict[str, str]) -> str
     value = escape(cell.value) + r"\rlap{\textsuperscript{\dag}}" * cell.too_small
     if not widest:
         return value
-    # Padded to the column's widest interval, so that the values before them line up.
     lacking = "".join((Counter(_shape(widest)) - Counter(_shape(cell.interval))).elements())
     padding = rf"\hphantom{{{lacking}}}" * bool(lacking)
     return rf"{value} \sbInterval{{{escape(cell.interval).replace('{[}', '[').replace('{]}', ']')}{padding}}}"

@@ -58,7 +58,7 @@ def with_review(tables: Published, section: Section) -> Section:
     rows, unused = summary.to_dict("records"), answers.dropna(subset="unused")
     voters = answers[answers["unused"].isna() & (answers["rater_kind"] == "human")]
     findings = [_machine_finding(row) for row in rows[: len(rows) - len(raters)]]
-    findings += _rater_findings(rows[len(rows) - len(raters) :], bool(machines)) if len(voters) else []
+    findings += [_rater_finding(rows[len(rows) - len(raters) :])] if len(voters) else []
     blocks = [_agreement_table(task, summary)] if compared else []
     blocks += [*_confusion_table(task, machines, "confusion"), *_confusion_table(task, raters, "rater_confusion")]
     blocks += _disagreement_table(task, [*machines, *raters])
@@ -99,14 +99,13 @@ def _machine_finding(row: dict) -> str:
     return f"Machine labels from {row['second']} agree with {row['first']} {_agreement(row)}"
 
 
-def _rater_findings(rows: list[dict], has_machine: bool) -> list[str]:
-    findings = [] if has_machine else ["No machine label is there to compare with people's."]
+def _rater_finding(rows: list[dict]) -> str:
     if not rows:
-        return [*findings, "No case has labels from two people, so how well people agree is unknown."]
+        return "No case has labels from two people, so how well people agree is unknown."
     worst = min(rows, key=lambda row: row["agreement"] if row["n"] else 2)
     pair = f"{worst['first']} and {worst['second']}"
     who = f"Of {len(rows)} pairs of raters, the least alike, {pair}," if len(rows) > 1 else f"The raters {pair}"
-    return [*findings, f"{who} agree {_agreement(worst)}"]
+    return f"{who} agree {_agreement(worst)}"
 
 
 def _agreement_table(task: Task, summary: pd.DataFrame) -> TableBlock:
