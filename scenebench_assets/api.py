@@ -1,0 +1,39 @@
+"""The Python API: run a project, read its tables, or merge its assets into your own Dagster definitions.
+
+To call one lane on DataFrames, without a project or Dagster, import its package: `scenebench_assets.execution`,
+`.visibility`, `.audit` or `.world_model`.
+"""
+
+import warnings
+from pathlib import Path
+
+import pandas as pd
+
+from scenebench_assets.config import load_project
+from scenebench_assets.core.errors import InputError
+from scenebench_assets.graph.definitions import Definitions, build_definitions
+from scenebench_assets.graph.run import RunResult, materialize
+from scenebench_assets.graph.status import Freshness
+
+__all__ = ["InputError", "RunResult", "definitions", "run", "table"]
+
+
+def run(folder: Path | str, select: str | None = None) -> RunResult:
+    """Do what `scenebench run` does, silently. A failed check does not raise: look at `ok` and `failed`."""
+    return materialize(load_project(folder), select)
+
+
+def table(folder: Path | str, name: str) -> pd.DataFrame:
+    """A published table, with its provenance in `attrs`. Warns if it no longer matches its inputs."""
+    project = load_project(folder)
+    freshness, frame = Freshness(project), project.store.read(name)
+    if reason := freshness.why_stale(name):
+        warnings.warn(f"{name} is out of date: {reason}", stacklevel=2)
+    if record := freshness.provenance(name):
+        frame.attrs = record.model_dump(include={"inputs", "upstream", "settings", "facts"})
+    return frame
+
+
+def definitions(folder: Path | str) -> Definitions:
+    """The project's assets, checks and sensor, for `dagster.Definitions.merge`. Your executor stays in charge."""
+    return build_definitions(load_project(folder), in_process=False)

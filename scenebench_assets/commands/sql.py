@@ -7,6 +7,7 @@ import pyarrow.dataset
 from scenebench_assets.config import Project
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.graph.status import Freshness
+from scenebench_assets.report.formats import inert
 
 
 def query(project: Project, sql: str) -> tuple[pd.DataFrame, dict[str, str]]:
@@ -31,5 +32,5 @@ def render(answer: pd.DataFrame, output: str) -> str:
     if output == "json":
         return answer.to_json(orient="records", force_ascii=False, double_precision=15, date_format="iso")
     if output == "csv":
-        return answer.to_csv(index=False).rstrip("\n")
+        return answer.astype(object).map(inert).rename(columns=inert).to_csv(index=False).rstrip("\n")
     return answer.to_string(index=False, na_rep="") if len(answer) else f"No rows ({', '.join(answer.columns)})"

@@ -2,7 +2,9 @@
 
 import glob
 import hashlib
+import itertools
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from scenebench_assets.core.errors import InputError
@@ -27,6 +29,13 @@ def expand(pattern: Path) -> list[Path]:
     # Unlike Path.glob, this follows linked folders and leaves dot folders out.
     names = glob.glob(re.sub(r"(?<=[^/*])\*\*+|\*\*+(?=[^/*])", "*", rest), root_dir=base, recursive=True)  # noqa: PTH207
     return [path for name in sorted(names) if not is_clutter((path := base / name).name) and path.is_file()]
+
+
+def deeper_globs(template: Path, paths: Iterable[Path | str]) -> list[Path]:
+    """Globs for those filled paths that a template does not match, because their ids hold a `/`."""
+    fixed = list(itertools.takewhile(lambda part: not _PLACEHOLDER.search(part), template.parts))
+    deeper = {(len(path.parts), path.suffix) for path in map(Path, paths) if len(path.parts) > len(template.parts)}
+    return [Path(*fixed, *"*" * (depth - len(fixed) - 1), f"*{suffix}") for depth, suffix in sorted(deeper)]
 
 
 def fill(template: Path | str, **values: str | int) -> Path:

@@ -3,7 +3,7 @@
 import difflib
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import (
     AfterValidator,
@@ -39,11 +39,15 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _suggest_spelling(cls, given: Any) -> Any:
-        known = [field.alias or name for name, field in cls.model_fields.items()]
+    def _refuse_slips(cls, given: Any) -> Any:
+        known = list(cls.model_fields)
         for key in given if isinstance(given, dict) else ():
             if key not in known:
                 close = difflib.get_close_matches(str(key).lower(), known, n=1)
                 hint = f"Did you mean `{close[0]}`?" if close else f"The settings here are: {', '.join(known)}."
                 raise ValueError(f"there is no setting `{key}`. {hint}")
+            # pydantic would read `true` as 1.
+            kind = cls.model_fields[key].annotation
+            if isinstance(given[key], bool) and any(part in (int, float) for part in (kind, *get_args(kind))):
+                raise ValueError(f"`{key}` is a number, not true or false")
         return given

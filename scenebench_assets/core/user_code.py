@@ -3,15 +3,21 @@
 import importlib
 import importlib.util
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import GetPydanticSchema, ValidationInfo
 from pydantic_core import core_schema
 
+from scenebench_assets.core.digests import file_digest
 from scenebench_assets.core.errors import InputError
+
+_IMPORTING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -22,27 +28,42 @@ class UserFunction:
     root: Path
 
     def load(self) -> Callable[..., Any]:
-        module, function = self.name.split(":")
-        self._join_path()
-        try:
-            return getattr(importlib.import_module(module), function)
-        except Exception as error:
-            raise InputError(f"cannot load {self.name}: {type(error).__name__}: {error}") from error
+        """The function as its file now reads: a long-lived process imports an edited module again."""
+        with _IMPORTING:
+            return _load(self, file_digest(self.source()))
 
     def source(self) -> Path:
         """The module's file, found without running it. Results cached from the function depend on it."""
-        self._join_path()
-        try:
-            spec = importlib.util.find_spec(self.name.split(":")[0])
-        except Exception as error:
-            raise InputError(f"cannot load {self.name}: {type(error).__name__}: {error}") from error
+        module = self.name.split(":")[0]
+        if (beside := self.root.joinpath(*module.split(".")).with_suffix(".py")).is_file():
+            return beside
+        with _importing(self):
+            spec = importlib.util.find_spec(module)
         if spec is None or spec.origin is None:
             raise InputError(f"cannot load {self.name}: no such module beside scenebench.toml or installed")
         return Path(spec.origin)
 
-    def _join_path(self) -> None:
-        if str(self.root) not in sys.path:
-            sys.path.insert(0, str(self.root))
+
+@cache
+def _load(function: UserFunction, _content: str) -> Callable[..., Any]:
+    module, name = function.name.split(":")
+    sys.modules.pop(module, None)
+    with _importing(function):
+        return getattr(importlib.import_module(module), name)
+
+
+@contextmanager
+def _importing(function: UserFunction) -> Iterator[None]:
+    """Looks in the project first, and leaves no `__pycache__` there."""
+    sys.path[:] = dict.fromkeys([str(function.root), *sys.path])
+    importlib.invalidate_caches()
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        yield
+    except Exception as error:
+        raise InputError(f"cannot load {function.name}: {type(error).__name__}: {error}") from error
+    finally:
+        sys.dont_write_bytecode = before
 
 
 def _parse(name: str, info: ValidationInfo) -> UserFunction:

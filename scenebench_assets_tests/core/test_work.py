@@ -1,0 +1,32 @@
+import sys
+import time
+
+import pytest
+
+from scenebench_assets.core.compute import ComputeSettings
+from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.work import Work
+
+
+@pytest.mark.parametrize("processes", [False, True])
+def test_results_keep_their_order(processes):
+    def later_items_first(item):
+        time.sleep((5 - item) / 200)
+        return item
+
+    work = Work(compute=ComputeSettings(workers=2))
+    assert list(work.map(later_items_first, range(5), "waiting", processes=processes)) == [0, 1, 2, 3, 4]
+
+
+def test_only_a_few_results_are_held_at_once():
+    started = []
+    results = Work(compute=ComputeSettings(workers=2)).map(started.append, range(1000), "counting")
+    next(results)
+    results.close()
+    assert 1 <= len(started) <= 8
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(InputError, match="`cluster` extra"):
+        list(Work(compute=ComputeSettings(scheduler="tcp://127.0.0.1:8786")).map(abs, [1], "counting"))
