@@ -106,7 +106,7 @@ def _write_scores(folder: Path, queries: pd.DataFrame, rng: np.random.Generator)
 
 
 def _example_labels(queries: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    """A simulated rater, who needs about 250 pixels to make an object out and now and then cannot tell."""
-    seen = np.where(queries["pixels"] >= rng.lognormal(np.log(250), 0.4, len(queries)), "yes", "no").astype(object)
+    """A simulated rater, who needs about 200 pixels to make an object out and now and then cannot tell."""
+    seen = np.where(queries["pixels"] >= rng.lognormal(np.log(200), 0.9, len(queries)), "yes", "no").astype(object)
     seen[rng.choice(len(queries), 3, replace=False)] = "unsure"
     return queries[["query_id"]].assign(seen=seen, rater="synthetic")

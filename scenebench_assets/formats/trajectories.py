@@ -126,6 +126,7 @@ def _from_rows(rows: Array, lookup: Lookup, camera: str, path: Path | str) -> Si
 
 def _computed_rows(rows: Array, last: int | None, path: Path | str) -> Iterator[tuple[int, dict[str, Any], bool]]:
     """Each row that holds anything, from `last` backwards."""
+    width: int | None
     if len(rows.shape) == 2 and rows.dtype.kind in "ui" and rows.dtype.itemsize == 1:
         width = rows.shape[1]
     elif len(rows.shape) == 1 and rows.dtype.kind in "SO":

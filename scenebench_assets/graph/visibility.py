@@ -1,43 +1,41 @@
 """The assets of `[visibility]`."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 
 from scenebench_assets.core.checks import Built
-from scenebench_assets.core.paths import fill
+from scenebench_assets.core.paths import deeper_globs, fill
 from scenebench_assets.formats.tables import read_table
 from scenebench_assets.graph.lane import Lane, Step
 from scenebench_assets.visibility import ablation, frames, pixels, schemas, scores, swap
 from scenebench_assets.visibility.labels import SPEC
-from scenebench_assets.visibility.queries import QUERY_FIELDS
+from scenebench_assets.visibility.queries import QUERY_FIELDS, checked_queries, paths_of
 from scenebench_assets.visibility.settings import VisibilitySettings
 
 lane = Lane("visibility")
-Frame = pd.DataFrame
 
 
 @lane.table(schemas.TrackedPixels, checks=pixels.CHECKS)
 def tracked_pixels(step: Step[VisibilitySettings]) -> Built:
     given = step.settings
-    step.reads(given.queries, given.trajectories)
-    queries = read_table(given.queries, QUERY_FIELDS, given.columns)
+    queries = _queries(step, given.trajectories)
     return pixels.tracked_pixels(
         queries, given.trajectories, given.camera, given.threshold_px, given.pixels_path, step.work
     )
 
 
 @lane.table(schemas.VisibilityFrames, checks=[frames.EXTRACTED], when=lambda settings: settings.videos)
-def visibility_frames(step: Step[VisibilitySettings], tracked_pixels: Frame) -> Built:
+def visibility_frames(step: Step[VisibilitySettings], tracked_pixels: pd.DataFrame) -> Built:
     given = step.settings
     videos = fill(str(given.videos), camera=given.camera)
-    step.reads(given.queries, videos)
-    queries = read_table(given.queries, QUERY_FIELDS, given.columns)
+    queries = _queries(step, videos)
     return frames.visibility_frames(queries, tracked_pixels, videos, given.camera, step.media("visibility"), step.work)
 
 
 @lane.table(schemas.VisibilityScores, checks=scores.CHECKS)
-def visibility_scores(step: Step[VisibilitySettings], tracked_pixels: Frame) -> Built:
+def visibility_scores(step: Step[VisibilitySettings], tracked_pixels: pd.DataFrame) -> Built:
     given = step.settings
     step.reads(given.scores)
     rows = read_table(given.scores, scores.SCORE_FIELDS, given.columns)
@@ -45,7 +43,9 @@ def visibility_scores(step: Step[VisibilitySettings], tracked_pixels: Frame) -> 
 
 
 @lane.table(schemas.VisibilityThresholds)
-def visibility_thresholds(step: Step[VisibilitySettings], tracked_pixels: Frame, visibility_scores: Frame) -> Built:
+def visibility_thresholds(
+    step: Step[VisibilitySettings], tracked_pixels: pd.DataFrame, visibility_scores: pd.DataFrame
+) -> Built:
     given = step.settings
     return ablation.visibility_thresholds(
         tracked_pixels, visibility_scores, given.baseline, given.model_groups, given.threshold_px
@@ -53,14 +53,17 @@ def visibility_thresholds(step: Step[VisibilitySettings], tracked_pixels: Frame,
 
 
 @lane.table(schemas.VisibilityLabels, checks=swap.CHECKS)
-def visibility_labels(step: Step[VisibilitySettings], tracked_pixels: Frame) -> Built:
+def visibility_labels(step: Step[VisibilitySettings], tracked_pixels: pd.DataFrame) -> Built:
     built = swap.visibility_labels(tracked_pixels, step.labels(SPEC))
     return replace(built, facts=step.facts("tracked_pixels") | built.facts)
 
 
 @lane.table(schemas.VisibilityAblation, checks=[ablation.LARGE_ENOUGH])
 def visibility_ablation(
-    step: Step[VisibilitySettings], tracked_pixels: Frame, visibility_scores: Frame, visibility_labels: Frame
+    step: Step[VisibilitySettings],
+    tracked_pixels: pd.DataFrame,
+    visibility_scores: pd.DataFrame,
+    visibility_labels: pd.DataFrame,
 ) -> Built:
     tables, given = (tracked_pixels, visibility_scores, visibility_labels), step.settings
     return _credited(step, ablation.visibility_ablation(*tables, given.baseline, given.model_groups))
@@ -68,7 +71,10 @@ def visibility_ablation(
 
 @lane.table(schemas.VisibilityGain)
 def visibility_gain(
-    step: Step[VisibilitySettings], tracked_pixels: Frame, visibility_scores: Frame, visibility_labels: Frame
+    step: Step[VisibilitySettings],
+    tracked_pixels: pd.DataFrame,
+    visibility_scores: pd.DataFrame,
+    visibility_labels: pd.DataFrame,
 ) -> Built:
     tables, given = (tracked_pixels, visibility_scores, visibility_labels), step.settings
     return _credited(step, ablation.visibility_gain(*tables, given.baseline, given.model_groups))
@@ -76,11 +82,23 @@ def visibility_gain(
 
 @lane.table(schemas.VisibilityBreakdowns)
 def visibility_breakdowns(
-    step: Step[VisibilitySettings], tracked_pixels: Frame, visibility_scores: Frame, visibility_labels: Frame
+    step: Step[VisibilitySettings],
+    tracked_pixels: pd.DataFrame,
+    visibility_scores: pd.DataFrame,
+    visibility_labels: pd.DataFrame,
 ) -> Built:
     tables, given = (tracked_pixels, visibility_scores, visibility_labels), step.settings
     built = ablation.visibility_breakdowns(*tables, given.baseline, given.model_groups, given.sensitivity_px)
     return _credited(step, built)
+
+
+def _queries(step: Step[VisibilitySettings], template: Path) -> pd.DataFrame:
+    """The queries, for a table that depends on the files which they fill into `template`."""
+    given = step.settings
+    step.reads(given.queries, template)
+    queries = read_table(given.queries, QUERY_FIELDS, given.columns)
+    step.reads(*deeper_globs(template, paths_of(checked_queries(queries).query("not hidden"), template, given.camera)))
+    return queries
 
 
 def _credited(step: Step[VisibilitySettings], built: Built) -> Built:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 
 def mean_interval(values: ArrayLike, clusters: ArrayLike | None = None) -> tuple[float, float, float]:
@@ -34,3 +34,14 @@ def cluster_margin(influence: np.ndarray) -> float:
     if count < 2:
         return math.nan
     return float(stdtrit(count - 1, 0.975) * math.sqrt(np.square(influence).sum() * count / (count - 1)))
+
+
+def p_value(estimate: float, margin: float, n_clusters: int) -> float:
+    """The two-sided test against zero that goes with `cluster_margin`. NaN where the margin is."""
+    if math.isnan(margin):
+        return math.nan
+    # Constant values have no spread, so rounding error alone would pass for a certain difference.
+    if abs(estimate) < 1e-12:
+        return 1.0
+    statistic = abs(estimate) * stdtrit(n_clusters - 1, 0.975) / margin if margin else math.inf
+    return float(2 * stdtr(n_clusters - 1, -statistic))

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from scenebench_assets.core.errors import InputError, some
-from scenebench_assets.stats.means import cluster_margin
+from scenebench_assets.stats.means import cluster_margin, p_value
+from scenebench_assets.stats.proportions import holm
 from scenebench_assets.visibility.scores import ModelGroups, groups_of
 
 MIN_N = 30
@@ -54,6 +55,25 @@ class _Mean:
         return self.n < MIN_N or bool(self.per_model[self.per_model > 0].min() < MIN_N)
 
 
+def _gap(seen: _Mean, unseen: _Mean) -> dict[str, Any]:
+    gap, margin, n = unseen.value - seen.value, math.nan, seen.n + unseen.n
+    # An episode with queries on both sides is one cluster, so the two intervals cannot just be added.
+    influence = (unseen.influence - seen.influence)[seen.present | unseen.present]
+    if min(seen.present.sum(), unseen.present.sum()) > 1:
+        margin = cluster_margin(influence) * math.sqrt((n - 1) / (n - 2))
+    return {
+        "n_seen": seen.n,
+        "n_unseen": unseen.n,
+        "delta_seen": seen.value,
+        "delta_unseen": unseen.value,
+        "gap": gap,
+        "ci_low": gap - margin,
+        "ci_high": gap + margin,
+        "p": p_value(gap, margin, len(influence)),
+        "too_small": seen.too_small or unseen.too_small,
+    }
+
+
 class Study:
     """All scores as one strategies × models × queries array. A subset of queries is a mask over `queries`."""
 
@@ -84,7 +104,7 @@ class Study:
         for names, loc, delta in self._runs(groups or self.groups):
             for seen, chosen in sides.items():
                 own, paired = self._mean(loc, chosen), self._mean(delta, chosen)
-                row = {"seen": seen, "n": own.n, "loc": own.value, "delta": paired.value}
+                row: dict[str, Any] = {"seen": seen, "n": own.n, "loc": own.value, "delta": paired.value}
                 row["delta_ci_low"], row["delta_ci_high"] = paired.bounds()
                 row["loc_ci_low"], row["loc_ci_high"] = own.bounds(0, 1)
                 row["n_paired"], row["n_models"] = paired.n, np.count_nonzero(own.per_model)
@@ -97,21 +117,15 @@ class Study:
 
         With no score missing, this is the slope of per-query differences on `unseen`, with OLS's clustered interval.
         """
-        rows = []
-        for names, _, delta in self._runs(self.groups):
-            if names["strategy"] == self.strategies[0]:
-                continue
-            on_seen, on_unseen = self._mean(delta, seen), self._mean(delta, unseen)
-            gap, margin, n = on_unseen.value - on_seen.value, math.nan, on_seen.n + on_unseen.n
-            if min(on_seen.present.sum(), on_unseen.present.sum()) > 1:
-                # An episode with queries on both sides is one cluster, so the two intervals cannot just be added.
-                influence = (on_unseen.influence - on_seen.influence)[on_seen.present | on_unseen.present]
-                margin = cluster_margin(influence) * math.sqrt((n - 1) / (n - 2))
-            sides = {"n_seen": on_seen.n, "n_unseen": on_unseen.n}
-            sides |= {"delta_seen": on_seen.value, "delta_unseen": on_unseen.value}
-            interval = {"gap": gap, "ci_low": gap - margin, "ci_high": gap + margin}
-            rows.append(names | sides | interval | {"too_small": on_seen.too_small or on_unseen.too_small})
-        return pd.DataFrame(rows)
+        table = pd.DataFrame(
+            names | _gap(self._mean(delta, seen), self._mean(delta, unseen))
+            for names, _, delta in self._runs(self.groups)
+            if names["strategy"] != self.strategies[0]
+        )
+        if table.empty:
+            return table
+        tested = table.pop("p").dropna().groupby(table["model_group"])
+        return table.assign(p_holm=tested.transform(lambda p: holm(p.to_numpy())))
 
     def _runs(self, groups: ModelGroups) -> Iterator[tuple[dict[str, Any], np.ndarray, np.ndarray]]:
         for group, members in groups.items():

@@ -4,6 +4,7 @@ from collections import defaultdict
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -95,7 +96,7 @@ def _read(files: dict[str, list[Lookup]], camera: str, dataset: str, work: Work)
     many = len(due) >= _FILES_WORTH_PROCESSES
     read = partial(read_batch, camera=camera, dataset=dataset)
     replies = work.map(read, batches, "Reading pixel counts", processes=many, most=None if many else 1)
-    problems = {}
+    problems: dict[str, Any] = {}
     try:
         for (path, _), reply in zip(due, chain.from_iterable(replies), strict=True):
             (problems if isinstance(reply, str) else results)[path] = reply

@@ -1,4 +1,4 @@
-"""The tables of `[visibility]`."""
+"""The tables of `[visibility]`. `strategy` and `loc` are aliases, as pandera and pandas have taken those names."""
 
 import pandas as pd
 import pandera.pandas as pa
@@ -44,7 +44,7 @@ class VisibilityScores(Table):
     """One row for each score of a known query."""
 
     query_id: str = pa.Field(description="The query.")
-    strategy: str = pa.Field(description="The memory strategy.")
+    memory: str = pa.Field(alias="strategy", description="The memory strategy.")
     model: str = pa.Field(description="The model that answered.")
     score: float = pa.Field(alias="loc", ge=0, le=1, description="The localization score.")
 
@@ -68,7 +68,7 @@ class VisibilityLabels(Table):
 
 class _Row(Table):
     model_group: str = pa.Field(description="The models that are averaged.")
-    strategy: str = pa.Field(description="The memory strategy.")
+    memory: str = pa.Field(alias="strategy", description="The memory strategy.")
 
 
 class _Cell(_Row):
@@ -118,6 +118,7 @@ class VisibilityGain(_Row):
     gap: float = pa.Field(nullable=True, description="`delta_unseen` less `delta_seen`.")
     ci_low: float = pa.Field(nullable=True, description="The 95% interval of `gap`, clustered by episode.")
     ci_high: float = pa.Field(nullable=True, description="Its upper bound. Both need two episodes on each side.")
+    p_holm: float = pa.Field(ge=0, le=1, nullable=True, description="Of no gap, Holm-corrected over the strategies.")
     too_small: bool = pa.Field(description="Either side is too small to cite.")
 
     class Config:

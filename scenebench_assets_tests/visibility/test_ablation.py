@@ -52,6 +52,27 @@ def test_the_gap_agrees_with_a_clustered_regression():
     assert list(gain.index) == ["a_map", "memory"]
 
 
+def test_p_values_are_corrected_within_each_group():
+    gain = visibility.visibility_gain(PIXELS, SCORES, LABELS, model_groups=GROUPS).frame
+    for group, models in GROUPS.items():
+        rows = per_query(models).dropna(subset="pixels")
+        design, options = (
+            sm.add_constant((~rows["seen"]).to_numpy(float)),
+            {"groups": pd.factorize(rows["episode_id"])[0]},
+        )
+        fits = [sm.OLS((rows[name] - rows["blind"]).to_numpy(), design) for name in ("a_map", "memory")]
+        raw = [fit.fit(cov_type="cluster", cov_kwds=options, use_t=True).pvalues[1] for fit in fits]
+        expected = sm.stats.multipletests(raw, method="holm")[1]
+        assert gain.loc[gain["model_group"] == group, "p_holm"].tolist() == pytest.approx(expected)
+
+
+def test_the_same_gain_everywhere_is_no_gap():
+    pixels = pixel_table([0] * 31 + [90] * 47)
+    scores = score_table(pixels, {"blind@a": 0.1, "memory@a": 0.8})
+    gain = visibility.visibility_gain(pixels, scores, visibility.visibility_labels(pixels).frame).frame
+    assert gain["p_holm"].tolist() == [1]
+
+
 def test_one_episode_on_a_side_gives_a_gap_and_no_interval():
     pixels = pixel_table([0, 0, 90, 90, 90], episodes="aabcd")
     scores = score_table(pixels, {"blind@a": [0] * 5, "memory@a": [0.5, 1, 0.1, 0.2, 0.45]})

@@ -8,7 +8,13 @@ import pandas as pd
 import pytest
 
 from scenebench_assets.demo import visibility as demo
-from scenebench_assets_tests.visibility.studies import pixel_table, random_study, score_table, write_project
+from scenebench_assets_tests.visibility.studies import (
+    pixel_table,
+    random_study,
+    score_table,
+    write_counts,
+    write_project,
+)
 
 PIXELS, SCORES = random_study()
 
@@ -81,7 +87,16 @@ def test_a_study_with_empty_cells_is_reported_without_a_claim(tmp_path, run_proj
     assert result.ok
     assert "cells_large_enough" in failed(result)
     assert table(root, "visibility_ablation").query("seen")["n"].tolist() == [0] * len(strategies)
-    assert "clearly" not in (root / "out/report/index.html").read_text()
+    assert "is larger on unseen" not in (root / "out/report/index.html").read_text()
+
+
+def test_a_changed_file_is_noticed_when_ids_hold_folders(tmp_path, run_project):
+    pixels = pixel_table([0], episodes=["house/1"])
+    root = write_project(tmp_path, pixels, score_table(pixels, {"blind@a": 0.5}))
+    assert run_project(root, "tracked_pixels").ok
+    write_counts(root / "episodes/ehouse/1.h5", [{"o_q000": {"exo": 77}}])
+    assert run_project(root, "tracked_pixels").ok
+    assert table(root, "tracked_pixels")["pixels"].tolist() == [77]
 
 
 @pytest.mark.slow

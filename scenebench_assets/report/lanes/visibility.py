@@ -43,7 +43,7 @@ def section(tables: Published) -> Section:
         change = _largest_change(own)
         blocks += blocks_of.breakdown_tables(breakdowns, own, change)
         if own["n_grey"]:
-            findings.append(f"{own['n_grey']:,} seen queries have under {own['sensitivity_px']:,} px. {change}".strip())
+            findings.append(f"{own['n_grey']:,} seen queries have under {own['sensitivity_px']:,} px. {change}")
         numbers |= {"n grey zone": f"{own['n_grey']:,}", "sensitivity px": f"{own['sensitivity_px']:,}"}
         numbers |= {f"largest {name} change": _plain(abs(cell["change"])) for name, cell in own["changes"].items()}
     if "visibility_labels" in tables:
@@ -68,11 +68,13 @@ def _claims(gain: pd.DataFrame, facts: Facts) -> Iterator[str]:
         if usable.empty:
             yield f"{where}, there are too few queries or episodes to say whether memory helps more on unseen queries."
             continue
-        more, less = (usable["ci_low"] > 0).sum(), usable.loc[usable["ci_high"] < 0, "strategy"]
+        clear = usable[usable["p_holm"] < 0.05]
+        more, less = (clear["gap"] > 0).sum(), clear.loc[clear["gap"] < 0, "strategy"]
         top = usable.loc[usable["gap"].idxmax()]
         yield (
-            f"{where}, the gain over {facts['baseline']} is clearly larger on unseen than on seen queries for {more} "
-            f"of {len(rows)} strategies{f', and clearly smaller for {some(less)}' * bool(len(less))}. The highest "
+            f"{where}, the gain over {facts['baseline']} is larger on unseen than on seen queries for {more} "
+            f"of {len(rows)} strategies{f', and smaller for {some(less)}' * bool(len(less))} "
+            f"(Holm-corrected p < 0.05). The highest "
             f"unseen-minus-seen gain is that of {top['strategy']}: {_signed(top['gap'])} "
             f"{_interval(top['ci_low'], top['ci_high'])}, on {top['n_unseen']:,} unseen and {top['n_seen']:,} seen."
         )
@@ -93,8 +95,10 @@ def _best_unseen(cells: pd.DataFrame, facts: Facts) -> Iterator[str]:
 
 
 def _largest_change(facts: Facts) -> str:
-    if not (facts["changes"] and facts["n_grey"]):
-        return ""
+    if not facts["n_grey"]:
+        return "No cell changes."
+    if not facts["changes"]:
+        return "No seen query is left."
     name, cell = max(facts["changes"].items(), key=lambda item: abs(item[1]["change"]))
     return (
         f"Without them the largest change in a cell is {_signed(cell['change'])}, in the {_SIDES[cell['seen']]} "

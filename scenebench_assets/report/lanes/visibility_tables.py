@@ -13,12 +13,16 @@ if TYPE_CHECKING:
 
 Facts = dict[str, Any]
 _STRATEGY = Column("strategy", "Strategy", "name")
+_GROUP = Column("model_group", "Models")
 _DELTA = ("delta", "delta_ci_low", "delta_ci_high")
 _LOC = ("loc", "loc_ci_low", "loc_ci_high")
 _BREAKDOWNS = {
-    "kind": ("by kind of query", Column("level", "Kind")),
-    "last_event": ("by whether the query asks about the last event", Column("level", "Last event")),
-    "model": ("for each model", Column("level", "Model")),
+    "kind": ("by kind of query", [_GROUP, Column("level", "Kind"), _STRATEGY]),
+    "last_event": (
+        "by whether the query asks about the last event",
+        [_GROUP, Column("level", "Last event"), _STRATEGY],
+    ),
+    "model": ("for each model", [Column("model_group", "Model"), _STRATEGY]),
 }
 
 
@@ -38,7 +42,7 @@ def main_table(cells: pd.DataFrame, facts: Facts) -> TableBlock:
 def interval_table(cells: pd.DataFrame, facts: Facts) -> TableBlock:
     """The main table again, with the intervals that it has no room for."""
     caption = f"The main table with every interval, by {label_words(facts)}. {_reading(cells, facts)}"
-    frame, columns = _wide(_groups_as_rows(cells), facts, [Column("level", "Models"), _STRATEGY], full=True)
+    frame, columns = _wide(cells, facts, [_GROUP, _STRATEGY], full=True)
     notes = _notes(cells, facts)
     return TableBlock("visibility_intervals", "Every interval", caption, frame, columns, "visibility_ablation", notes)
 
@@ -47,13 +51,15 @@ def gain_table(gain: pd.DataFrame, facts: Facts) -> TableBlock:
     caption = (
         f"Does memory help more when the object is out of view? Each strategy's gain in loc over {facts['baseline']} "
         f"on seen and on unseen queries, by {label_words(facts)}, and their difference with a 95% interval clustered "
-        "by episode. n counts the queries that both strategies have a score for."
+        "by episode. n counts the queries that both strategies have a score for, and p is "
+        "Holm-corrected over the strategies."
     )
-    columns = [Column("model_group", "Models")] * (gain["model_group"].nunique() > 1) + [_STRATEGY]
+    columns = [_GROUP, _STRATEGY]
     for side in ("seen", "unseen"):
         columns.append(Column(f"n_{side}", "n", "count", group=side.title()))
         columns.append(Column(f"delta_{side}", "Δ", "signed", too_small="too_small", group=side.title()))
     columns.append(Column("gap", "Unseen − seen", "signed", interval=("ci_low", "ci_high"), too_small="too_small"))
+    columns.append(Column("p_holm", "p", "p"))
     name, title = "visibility_gain", "Is the gain larger on unseen queries?"
     return TableBlock(name, title, caption, gain, columns, name, _notes(None, facts), headline=True)
 
@@ -71,11 +77,10 @@ def breakdown_tables(breakdowns: pd.DataFrame, facts: Facts, largest_change: str
     caption = f"The main table without the {grey}, which are left out and not relabelled, by {labels}. {largest_change}"
     title = f"Without seen queries under {limit:,} px"
     blocks = [block(f"ablation_{limit}px", title, caption, parts["sensitivity"], [_STRATEGY], f"Also excluded: {grey}")]
-    parts["model"] = _groups_as_rows(parts["model"])
-    for name, (words, key) in _BREAKDOWNS.items():
+    for name, (words, keys) in _BREAKDOWNS.items():
         if name in parts:
             caption = f"Localization score (loc) {words}, by {labels}."
-            blocks.append(block(f"by_{name}", words.capitalize(), caption, parts[name], [key, _STRATEGY]))
+            blocks.append(block(f"by_{name}", words.capitalize(), caption, parts[name], keys))
     if "hidden" in parts:
         frame, columns = _wide(parts["hidden"], facts, [_STRATEGY], sides={False: "hidden"})
         caption = "Localization score (loc) on hidden queries, which have no pixels by definition and need no label. "
@@ -117,21 +122,20 @@ def _draw_thresholds(axes: "Axes", frame: pd.DataFrame) -> None:
     axes.legend(lines, [name for name, _ in strategies], loc="center left", bbox_to_anchor=(1, 0.5))
 
 
-def _groups_as_rows(cells: pd.DataFrame) -> pd.DataFrame:
-    return cells.assign(level=cells["model_group"], model_group="")
-
-
 def _wide(
     cells: pd.DataFrame, facts: Facts, keys: Sequence[Column], full: bool = False, sides: dict[bool, str] | None = None
 ) -> tuple[pd.DataFrame, list[Column]]:
-    """One row a key, with the sides of each model group next to each other.
+    """One row a key, with the sides next to each other, and the model groups too unless they are a key.
 
     A page has room for the first group's intervals only, and for those of `loc` only when asked (`full`).
     """
     cells = cells.set_index([key.key for key in keys])
+    if "model_group" not in cells:
+        cells = cells.assign(model_group="")
     cells.loc[cells.index.get_level_values("strategy") == facts["baseline"], list(_DELTA)] = np.nan
     groups = list(cells["model_group"].unique())
-    values, columns = {}, list(keys)
+    values: dict[str, pd.Series] = {}
+    columns = list(keys)
     for group in groups:
         for seen, side in (sides or {True: "seen", False: "unseen"}).items():
             part = cells[(cells["model_group"] == group) & (cells["seen"] == seen)]
