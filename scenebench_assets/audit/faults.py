@@ -51,6 +51,7 @@ FAULTS = {
     "decoder_tokens": Fault("error", "text", "The hidden levels have more than `max_target_tokens` tokens."),
     "cache_missing": Fault("error", "text", "A rendered text has no cache file."),
     "cache_unreadable": Fault("error", "text", "A cache file is damaged, has a wrong byte count, or holds code."),
+    "cache_bytes": Fault("warn", "text", "A cache stores more bytes than its vectors take, as a saved slice does."),
     "cache_dtype": Fault("error", "text", "A cache's vectors are not of the expected type."),
     "cache_shape": Fault("error", "text", "A cache's vectors are not of the expected shape."),
     "cache_mask": Fault("error", "text", "A cache's mask has the wrong length, a hole, or the wrong token count."),

@@ -101,7 +101,7 @@ class AuditWindows(Table):
     camera: str = pa.Field(nullable=True, description="The camera that is shown and screened. Blank if none opens.")
     video: str = pa.Field(nullable=True, description="That camera's video, or the Parquet file with its images.")
     video_time_s: float = pa.Field(nullable=True, description="The current frame's time in that video.")
-    state_moves: bool = pa.Field(description="A state channel covers a quarter of its episode's range in the window.")
+    state_moves: bool = pa.Field(description="Whether the state moves enough that the picture should change.")
     state_names: list[str] = pa.Field(description="The state channels that move most in the window, four at most.")
     state_curve: list[float] = pa.Field(description="Their values at nine evenly spaced ticks, channel after channel.")
     checks: list[str] = pa.Field(description=_CHECKS)

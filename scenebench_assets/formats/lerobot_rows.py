@@ -75,5 +75,6 @@ def episode_rows(table: pyarrow.Table, only: int) -> dict[int, slice | np.ndarra
 
 
 def run_starts(values: np.ndarray) -> np.ndarray:
-    """The positions at which a new value begins."""
-    return np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]])[: len(values)])
+    """The rows at which a new value, or a new vector, begins."""
+    changed = values[1:] != values[:-1]
+    return np.flatnonzero(np.concatenate([[True], changed.any(axis=1) if changed.ndim > 1 else changed]))

@@ -1,0 +1,218 @@
+"""The structural audit: every episode of every source, checked against its own files."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from scenebench_assets.audit.channels import Layout, channel_findings, layout_of
+from scenebench_assets.audit.faults import Finding, as_columns, without_path
+from scenebench_assets.audit.remembering import scan_files
+from scenebench_assets.audit.row_checks import DataFile, scan_rows
+from scenebench_assets.audit.schemas import AuditEpisodes
+from scenebench_assets.audit.settings import LEVELS, AuditSettings, SourceSettings
+from scenebench_assets.audit.video_checks import VideoFile, scan_video
+from scenebench_assets.core.checks import Built
+from scenebench_assets.core.errors import InputError, some
+from scenebench_assets.core.work import Work
+from scenebench_assets.formats.lerobot import Dataset, Episode, read_dataset
+from scenebench_assets.formats.lerobot_text import TEXT_COLUMNS, Level, levels_of
+
+_FILES_WORTH_PROCESSES, _FRAMES_WORTH_PROCESSES = 1500, 3_000_000
+
+
+@dataclass
+class _Source:
+    """A source while it is being scanned."""
+
+    settings: SourceSettings
+    dataset: Dataset
+    layout: Layout
+    folder: str
+    """Relative to the project."""
+    rows: dict[int, dict[str, Any]] = field(default_factory=dict)
+    clips: dict[str, dict[int, dict[str, Any]]] = field(default_factory=dict)
+
+    def relative(self, path: str) -> str:
+        return os.path.normpath(f"{self.folder}/{path}")
+
+
+def scan_sources(settings: AuditSettings, root: Path = Path(), work: Work | None = None) -> Built:
+    """`audit_episodes`. Its facts hold what `summarize_sources` needs to know about each source as a whole."""
+    work = work or Work()
+    sources = {name: _open(settings.sources[name], root) for name in sorted(settings.sources)}
+    frames = sum(episode.length for source in sources.values() for episode in source.dataset.episodes)
+    for plan, scan, part, kind in (
+        (_data_files, scan_rows, "episodes", "rows"),
+        (_videos, scan_video, "clips", "videos"),
+    ):
+        planned = [entry for source in sources.values() for entry in plan(source)]
+        jobs = [job for job, _, _ in planned]
+        heavy = len(jobs) > _FILES_WORTH_PROCESSES or frames > _FRAMES_WORTH_PROCESSES
+        results = scan_files(scan, jobs, work, f"audit_{kind}", f"Checking {kind}", processes=heavy)
+        for (_, episodes, into), result in zip(planned, results, strict=True):
+            for at, episode in enumerate(episodes):
+                into[episode.index] = result if "error" in result else result[part][at]
+    rows, facts = [], {}
+    for name, source in sources.items():
+        absent = _absent_cameras(source)
+        rows += [{"source": name} | row for row in _episode_rows(source, absent)]
+        info, findings = source.dataset.info, _source_findings(source, absent)
+        facts[name] = {"version": info.codebase_version, "fps": info.fps} | as_columns(findings)
+    return Built(pd.DataFrame(rows, columns=list(AuditEpisodes.to_schema().columns)), facts={"sources": facts})
+
+
+def summarize_sources(sample: pd.DataFrame, episodes: pd.DataFrame, facts: dict[str, Any]) -> Built:
+    """`audit_sources`, from `audit_sample`, and `audit_episodes` with its facts."""
+    rows = []
+    for name, known in facts["sources"].items():
+        drawn, own = sample[sample["source"] == name], episodes[episodes["source"] == name]
+        by_episode = drawn["episode_index"].value_counts()
+        counts = {
+            "n_episodes": len(own),
+            "n_frames": own["length"].sum(),
+            "n_windows": drawn["n_source_windows"].to_numpy().max(initial=0),
+            "n_sampled": len(drawn),
+            "n_episodes_sampled": len(by_episode),
+            "most_from_one_episode": by_episode.to_numpy().max(initial=0),
+        }
+        levels = sorted({level for listed in own["own_levels"] for level in listed})
+        rows.append({"source": name, "own_levels": levels} | known | counts)
+    return Built(pd.DataFrame(rows))
+
+
+def _open(settings: SourceSettings, root: Path) -> _Source:
+    dataset = read_dataset(settings.path)
+    cameras = dataset.info.named("video", "image")
+    if settings.camera and settings.camera not in cameras:
+        raise InputError(f"there is no camera `{settings.camera}`. It has: {some(cameras, 20)}", settings.path)
+    return _Source(settings, dataset, layout_of(dataset.info, settings), os.path.relpath(settings.path, root))
+
+
+def _data_files(source: _Source) -> Iterator[tuple[Any, list[Episode], dict[int, Any]]]:
+    info, layout = source.dataset.info, source.layout
+    chosen = [column for level in LEVELS if (column := getattr(source.settings, level)) not in (None, "action_config")]
+    texts = sorted({*TEXT_COLUMNS, *(column.split(":")[0] for column in chosen)})
+    measured = [name for name in info.named("float") if len(info.features[name].shape) <= 1]
+    floats = list(dict.fromkeys([*layout.state, *layout.action, *measured]))
+    declared = [name for name in ("timestamp", *texts) if name in info.features]
+    required = list(dict.fromkeys([*layout.state, *layout.action, *declared, *(name.split(":")[0] for name in chosen)]))
+    files = defaultdict(list)
+    for episode in source.dataset.episodes:
+        files[episode.data].append(episode)
+    for path, episodes in files.items():
+        listed = [(episode.index, episode.length, episode.from_index, episode.to_index) for episode in episodes]
+        job = DataFile(f"{source.dataset.root}/{path}", listed, info.fps, layout, floats, texts, required)
+        yield job, episodes, source.rows
+
+
+def _videos(source: _Source) -> Iterator[tuple[Any, list[Episode], dict[int, Any]]]:
+    for camera in source.dataset.info.named("video"):
+        files = defaultdict(list)
+        for episode in source.dataset.episodes:
+            files[episode.videos[camera].path].append(episode)
+        for path, episodes in files.items():
+            clips = []
+            for episode in episodes:
+                rows, video = source.rows[episode.index], episode.videos[camera]
+                timing = (rows.get("first_s", 0.0), rows.get("fps", source.dataset.info.fps))
+                clips.append((episode.index, episode.length, video.from_s, video.to_s, *timing))
+            yield VideoFile(f"{source.dataset.root}/{path}", clips), episodes, source.clips.setdefault(camera, {})
+
+
+def _absent_cameras(source: _Source) -> list[str]:
+    return [
+        camera
+        for camera, clips in source.clips.items()
+        if all(clip.get("check") == "missing_file" for clip in clips.values())
+    ]
+
+
+def _source_findings(source: _Source, absent: list[str]) -> Iterator[Finding]:
+    dataset, info_file = source.dataset, source.relative("meta/info.json")
+    for path, error in dataset.damaged:
+        yield Finding("metadata_file", without_path(error, path), source.relative(str(path.relative_to(dataset.root))))
+    for camera in absent:
+        detail = f"the camera `{camera}` is declared, but no episode has a video of it"
+        yield Finding("missing_camera", detail, source.relative(dataset.episodes[0].videos[camera].path))
+    totals = {
+        "total_episodes": len(dataset.episodes),
+        "total_frames": sum(episode.length for episode in dataset.episodes),
+        "total_tasks": len(dataset.tasks),
+    }
+    for name, counted in totals.items() if not dataset.damaged else ():
+        if (declared := getattr(dataset.info, name)) not in (None, counted):
+            check = "task_total" if name == "total_tasks" else "metadata_totals"
+            yield Finding(check, f"{name} is {declared:,}, and the metadata lists {counted:,}", info_file)
+
+
+def _episode_rows(source: _Source, absent: list[str]) -> Iterator[dict[str, Any]]:
+    dataset, settings = source.dataset, source.settings
+    chosen = {level: getattr(settings, level) for level in LEVELS}
+    summaries = [source.rows[episode.index].get("channels", {}) for episode in dataset.episodes]
+    cameras = sorted(
+        (camera for camera in dataset.info.named("video", "image") if camera not in absent),
+        key=lambda name: (name != settings.camera, "depth" in name, "wrist" in name or "hand" in name),
+    )
+    in_channels = channel_findings(summaries, source.layout, settings.ee16)
+    for episode, of_channels in zip(dataset.episodes, in_channels, strict=True):
+        rows, data = source.rows[episode.index], source.relative(episode.data)
+        levels = levels_of(dataset, episode, rows.get("runs", {}), chosen)
+        found = [(rows["check"], rows["error"])] if "error" in rows else list(rows["findings"])
+        found += [*of_channels, *(_text_findings(dataset, episode, levels) if "runs" in rows else ())]
+        findings = [Finding(check, detail, data) for check, detail, *_ in found]
+        views = [view for camera in cameras if (view := _view(source, episode, camera, findings))]
+        names = ("cameras", "videos", "video_starts_s", "video_offsets_s")
+        yield {
+            "episode_index": episode.index,
+            "length": episode.length,
+            "data": data,
+            "is_readable": "runs" in rows,
+            "fps": rows.get("fps", dataset.info.fps),
+            **{name: [view[at] for view in views] for at, name in enumerate(names)},
+            "own_levels": [name for name in LEVELS if levels[name].column or name == "l3"],
+            **{f"{name}_{part}": getattr(levels[name], part) for name in LEVELS for part in ("texts", "starts")},
+            **as_columns(findings),
+        }
+
+
+def _view(
+    source: _Source, episode: Episode, camera: str, findings: list[Finding]
+) -> tuple[str, str, float, float] | None:
+    """A camera's file and times, or None if it does not open. Adds what is wrong with it to `findings`."""
+    if camera not in episode.videos:
+        return camera, source.relative(episode.data), 0.0, 0.0
+    clip, video = source.clips[camera][episode.index], episode.videos[camera]
+    path = source.relative(video.path)
+    check, detail = (clip["check"], clip["error"]) if "error" in clip else clip["problem"] or (None, "")
+    # A wrong `length` is one fault, however many files disagree with it.
+    explained = check in ("frame_count", "extra_frames") and any(found.check == "row_count" for found in findings)
+    if check and not explained:
+        findings.append(Finding(check, f"{camera}: {detail}", path))
+    return None if "error" in clip else (camera, path, clip["start_s"], video.from_s)
+
+
+def _text_findings(dataset: Dataset, episode: Episode, levels: dict[str, Level]) -> Iterator[tuple[str, str]]:
+    for name, level in levels.items():
+        ends = [*level.starts[1:], episode.length]
+        blank = [
+            (start, end, text)
+            for start, end, text in zip(level.starts, ends, level.texts, strict=True)
+            if start < end and not any(map(str.isalnum, text))
+        ]
+        if level.unknown:
+            if not dataset.damaged:
+                yield "unknown_task", f"`{level.column}` holds {some(sorted(set(level.unknown)))}, which has no text"
+        elif blank and name == "l3":
+            yield "empty_instruction", f"the goal is {blank[0][2]!r} from frame {blank[0][0]}"
+        elif level.clashes:
+            yield "span_overlap", f"{name} (`{level.column}`): {level.clashes[0]}"
+        elif blank and level.column:
+            spans = some(f"{start} to {end - 1}" for start, end, _ in blank)
+            yield "span_gap", f"{name} (`{level.column}`) has no text for frames {spans}"
+        elif level.column == "task_index" and episode.tasks and (odd := set(level.texts) - set(episode.tasks)):
+            yield "task_mismatch", f"the rows say {min(odd)!r}, and the episode list {some(map(repr, episode.tasks))}"

@@ -1,0 +1,117 @@
+"""One pass over a Parquet file, which checks the rows of every episode in it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow
+
+from scenebench_assets.audit.channels import Layout, summarize
+from scenebench_assets.audit.faults import without_path
+from scenebench_assets.core.errors import InputError, some
+from scenebench_assets.formats.lerobot_rows import episode_rows, numbers, read_columns, vectors
+from scenebench_assets.formats.lerobot_text import TextColumns
+
+_COUNTERS = ("timestamp", "frame_index", "index")
+_DAY_S = 86_400
+
+
+def tolerance_s(time_s: float) -> float:
+    """LeRobot's 1e-4 s, plus what float32 timestamps and writing 30000/1001 as 29.97 lose by that time."""
+    return 1e-4 + 1.2e-6 * abs(time_s)
+
+
+class Listed(NamedTuple):
+    """What the metadata says of an episode."""
+
+    episode: int
+    length: int
+    from_index: int | None
+    to_index: int | None
+
+
+@dataclass(frozen=True)
+class DataFile:
+    path: str
+    episodes: list[tuple[int, int, int | None, int | None]]
+    fps: float
+    layout: Layout
+    floats: list[str]
+    """Every column that must be finite."""
+    texts: list[str]
+    required: list[str]
+
+
+def scan_rows(job: DataFile) -> dict[str, Any]:
+    """`episodes`, with an entry for each that the job lists; or `error` and its `check` if the file gives none."""
+    path, wanted = Path(job.path), {*_COUNTERS, "episode_index", *job.floats, *job.texts}
+    try:
+        with np.errstate(all="ignore"):
+            return {"episodes": _episodes(job, read_columns(path, wanted.__contains__))}
+    except InputError as error:
+        return {"error": without_path(error, path), "check": "unreadable_file" if path.exists() else "missing_file"}
+
+
+def _episodes(job: DataFile, table: pyarrow.Table) -> list[dict[str, Any]]:
+    present = set(table.schema.names)
+    absent = [name for name in job.required if name not in present]
+    arrays = {name: numbers(table, name) for name in dict.fromkeys([*job.floats, *_COUNTERS]) if name in present}
+    broken = {
+        name: ~np.isfinite(values).all(axis=1) for name, values in arrays.items() if not np.isfinite(values).all()
+    }
+    state, action = (
+        arrays[names[0]] if len(names) == 1 and names[0] in arrays else vectors(table, names)
+        for names in (job.layout.state, job.layout.action)
+    )
+    texts, positions = TextColumns(table, job.texts), episode_rows(table, job.episodes[0][0])
+    results: list[dict[str, Any]] = []
+    for listed in map(Listed._make, job.episodes):
+        rows = positions.get(listed.episode, slice(0, 0))
+        if not (n := len(state[rows])):
+            holds = f"episodes {some(positions)}" if table.num_rows else "no rows"
+            problem = ("wrong_file" if table.num_rows else "row_count", f"this file holds {holds}")
+            results.append({"findings": [problem] if listed.length else []})
+            continue
+        counters = {name: arrays[name][rows, 0] for name in _COUNTERS if name in arrays and arrays[name].size}
+        findings = [("missing_column", f"the file lacks {some(absent)}")] if absent else []
+        findings += _counting(listed, n, counters)
+        for name, bad in broken.items():
+            if len(frames := np.flatnonzero(bad[rows])):
+                findings.append(("non_finite", f"`{name}` is not finite in {len(frames):,} rows, from {frames[0]}"))
+        times = counters["timestamp"].astype(float) if "timestamp" in counters else np.arange(n) / job.fps
+        first_s, fps = 0.0, job.fps
+        if problem_in_time := _timing(times, job.fps):
+            findings.append(("timestamps", problem_in_time))
+        elif n > 1 and times[-1] > times[0]:
+            first_s, fps = float(times[0]), float((n - 1) / (times[-1] - times[0]))
+        summary = summarize(state[rows], action[rows], job.layout.is_paired)
+        runs = texts.runs(rows, times)
+        results.append({"findings": findings, "first_s": first_s, "fps": fps, "channels": summary, "runs": runs})
+    return results
+
+
+def _counting(listed: Listed, n: int, counters: dict[str, np.ndarray]) -> list[tuple[str, str]]:
+    if n != listed.length:
+        return [("row_count", f"the episode has {n:,} rows, and its metadata says {listed.length:,}")]
+    if listed.from_index is not None and listed.to_index not in (None, listed.from_index + n):
+        return [("row_index", f"the metadata gives rows {listed.from_index} to {listed.to_index} for {n:,} frames")]
+    for name, first in (("frame_index", 0), ("index", listed.from_index)):
+        if (values := counters.get(name)) is not None:
+            expected = np.arange(n) + (values[0] if first is None else first)
+            if (wrong := values != expected).any():
+                at = wrong.argmax()
+                return [("row_index", f"`{name}` is {values[at]:.0f} in row {at}, and should be {expected[at]:.0f}")]
+    return []
+
+
+def _timing(times: np.ndarray, fps: float) -> str | None:
+    if times[0] > _DAY_S:
+        return f"timestamps start at {times[0]:,.0f} s: they are clock times, far past the end of any video"
+    steps = np.diff(times)
+    if len(wrong := np.flatnonzero(np.abs(steps - 1 / fps) > tolerance_s(times[-1]))):
+        return (
+            f"{len(wrong):,} of {len(steps):,} steps are not 1/{fps:g} s: {steps[wrong[0]]:.4f} s after frame "
+            f"{wrong[0]}. The rows span {times[-1] - times[0]:.3f} s, and as many frames {len(steps) / fps:.3f} s"
+        )
+    return None

@@ -1,0 +1,136 @@
+"""The trainer's own table of windows, which may have tens of millions of rows."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow
+import pyarrow.parquet as pq
+
+from scenebench_assets.audit.remembering import scan_files
+from scenebench_assets.audit.schemas import WINDOW_KEY
+from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.settings import Renames
+from scenebench_assets.core.work import Work
+from scenebench_assets.formats.cells import normalized
+from scenebench_assets.formats.tables import Field, files_of, read_table, row_error, typed
+
+_KEYS = [Field("source", required=True), *(Field(name, "integer", True) for name in WINDOW_KEY[1:])]
+_HALF = 1 << 31
+_VALUES_AT_ONCE = 1 << 22
+
+
+def pack(episodes: np.ndarray, starts: np.ndarray | int) -> np.ndarray:
+    """An episode and a frame as one integer, which sorts as the pair does."""
+    return (episodes << 32) + starts + _HALF
+
+
+def unpack(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return keys >> 32, (keys & 0xFFFFFFFF) - _HALF
+
+
+def listed_windows(pattern: Path, renames: Renames) -> tuple[dict[str, np.ndarray], dict[str, int]]:
+    """Each source's distinct windows, packed, and how many rows repeat an earlier one where any do."""
+    parts = defaultdict(list)
+    for path in files_of(pattern):
+        for rows, _ in _batches(path, [], renames):
+            keys = _packed(rows)
+            for source, at in rows.groupby("source").indices.items():
+                parts[str(source)].append(keys[at])
+    listed, repeats = {}, {}
+    for source in sorted(parts):
+        keys = np.sort(np.concatenate(parts.pop(source)))
+        listed[source] = keys[np.concatenate([[True], keys[1:] != keys[:-1]])]
+        if len(keys) > len(listed[source]):
+            repeats[source] = len(keys) - len(listed[source])
+    return listed, repeats
+
+
+@dataclass(frozen=True)
+class _Lookup:
+    path: str
+    fields: list[tuple[str, Any]]
+    renames: Renames
+    wanted: dict[str, np.ndarray]
+
+
+def stored_rows(
+    pattern: Path, fields: Sequence[Field], renames: Renames, sample: pd.DataFrame, work: Work
+) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """The file and the cells of each row that lists a sampled window. Blank cells are left out."""
+    wanted = {str(source): _packed(rows) for source, rows in sample.groupby("source")}
+    files, kinds = files_of(pattern), [(field.name, field.kind) for field in fields]
+    jobs = [_Lookup(str(path), kinds, renames, wanted) for path in files]
+    found = scan_files(_look_up, jobs, work, "audit_stored", "Reading the trainer's table", batch=1)
+    return ((path, row) for path, result in zip(files, found, strict=True) for row in result["rows"])
+
+
+def _look_up(job: _Lookup) -> dict[str, Any]:
+    found = []
+    for rows, in_full in _batches(Path(job.path), [Field(*field) for field in job.fields], job.renames):
+        keys = _packed(rows)
+        hits = [
+            at[np.isin(keys[at], job.wanted[source])]
+            for source, at in rows.groupby("source").indices.items()
+            if source in job.wanted
+        ]
+        if sum(map(len, hits)):
+            cells = in_full(np.sort(np.concatenate(hits)))[[*WINDOW_KEY, *(name for name, _ in job.fields)]]
+            records = cells.astype(object).where(cells.notna(), None).to_dict("records")
+            found += [{name: cell for name, cell in row.items() if cell is not None} for row in records]
+    return {"rows": found}
+
+
+def _packed(rows: pd.DataFrame) -> np.ndarray:
+    episodes, starts = (rows[name].to_numpy(np.int64) for name in WINDOW_KEY[1:])
+    if (outside := (np.abs(episodes) >= _HALF) | (np.abs(starts) >= _HALF)).any():
+        raise row_error(rows.iloc[outside.argmax()], f"episode_index and start_frame must be below {_HALF:,}")
+    return pack(episodes, starts)
+
+
+def _batches(
+    path: Path, fields: Sequence[Field], renames: Renames
+) -> Iterator[tuple[pd.DataFrame, Callable[[np.ndarray], pd.DataFrame]]]:
+    """Each batch's keys, and a function that gives chosen rows in full. Other rows' vectors never reach Python."""
+    if path.suffix.lower() not in (".parquet", ".pq"):
+        rows = read_table(path, [*_KEYS, *fields], renames)
+        yield rows, rows.take
+        return
+
+    def as_fields(batch: pyarrow.RecordBatch, wanted: list[Field], at: Any) -> pd.DataFrame:
+        raw = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True, maps_as_pydicts="lossy")
+        return typed(raw.set_axis(first + at), wanted, renames, path)
+
+    try:
+        with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+            keys, columns = (_theirs(file, wanted, renames) for wanted in (_KEYS, [*_KEYS, *fields]))
+            if len(keys) < len(_KEYS):
+                # Read all, so that the error for the absent key lists the columns that there are.
+                keys = columns = file.schema_arrow.names
+            first = 1
+            for batch in file.iter_batches(_rows_at_once(file, columns), columns=columns, use_threads=False):
+                rows = as_fields(batch.select(keys), _KEYS, pd.RangeIndex(len(batch)))
+                yield rows, lambda at, batch=batch: as_fields(batch.take(at), [*_KEYS, *fields], at)  # type: ignore[misc]
+                first += len(batch)
+    except (OSError, pyarrow.ArrowException) as error:
+        raise InputError(f"this Parquet file is damaged or cut short: {error}", path) from error
+
+
+def _theirs(file: pq.ParquetFile, fields: Sequence[Field], renames: Renames) -> list[str]:
+    ours = {field.name for field in fields}
+    renamed = [np.atleast_1d(theirs) for name, theirs in renames.items() if normalized(name) in ours]
+    wanted = ours | {normalized(name) for names in renamed for name in names}
+    return [name for name in file.schema_arrow.names if normalized(name) in wanted]
+
+
+def _rows_at_once(file: pq.ParquetFile, columns: list[str]) -> int:
+    """A row may hold one number or a whole trajectory."""
+    if not file.num_row_groups:
+        return 1
+    group = file.metadata.row_group(0)
+    chunks = [group.column(at) for at, names in enumerate(file.reader.column_paths) if names[0] in columns]
+    return max(1, _VALUES_AT_ONCE * group.num_rows // max(1, sum(chunk.num_values for chunk in chunks)))

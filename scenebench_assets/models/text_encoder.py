@@ -1,0 +1,55 @@
+"""A Hugging Face tokenizer, and the T5 encoder that goes with it."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from scenebench_assets.core.errors import InputError
+
+
+@functools.cache
+def _tokenizer(name: str) -> Any:
+    import transformers
+
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"the tokenizer cannot be loaded: {str(error).splitlines()[0]}") from error
+    # A folder with a model and no vocabulary loads as a tokenizer that knows no word.
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+        raise InputError("the tokenizer has no vocabulary")
+    return tokenizer
+
+
+@functools.cache
+def _encoder(name: str) -> Any:
+    import torch
+    import transformers
+
+    transformers.logging.disable_progress_bar()
+    try:
+        model, report = transformers.AutoModelForTextEncoding.from_pretrained(
+            name, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(f"the text encoder cannot be loaded: {str(error).splitlines()[0]}") from error
+    if report["missing_keys"]:
+        raise InputError("the text encoder lacks some of its weights")
+    return model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+
+
+def count_tokens(tokenizer: str, texts: Sequence[str]) -> list[int]:
+    """With the end-of-text token, and with nothing cut."""
+    return [len(ids) for ids in _tokenizer(tokenizer)(list(texts), truncation=False, verbose=False)["input_ids"]]
+
+
+def encode(encoder: str, tokenizer: str, text: str, max_tokens: int) -> np.ndarray:
+    """The last hidden state of each token, in float32, without padding."""
+    import torch
+
+    model = _encoder(encoder)
+    ids = _tokenizer(tokenizer)(text, truncation=True, max_length=max_tokens, return_tensors="pt")["input_ids"]
+    with torch.inference_mode():
+        return model(input_ids=ids.to(model.device)).last_hidden_state[0].cpu().numpy()
