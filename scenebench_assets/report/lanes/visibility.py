@@ -43,7 +43,7 @@ def section(tables: Published) -> Section:
         change = _largest_change(own)
         blocks += blocks_of.breakdown_tables(breakdowns, own, change)
         if own["n_grey"]:
-            findings.append(f"{own['n_grey']:,} seen queries have under {own['sensitivity_px']:,} px. {change}")
+            findings.append(f"Seen queries with under {own['sensitivity_px']:,} px: {own['n_grey']:,}. {change}")
         numbers |= {"n grey zone": f"{own['n_grey']:,}", "sensitivity px": f"{own['sensitivity_px']:,}"}
         numbers |= {f"largest {name} change": _plain(abs(cell["change"])) for name, cell in own["changes"].items()}
     if "visibility_labels" in tables:

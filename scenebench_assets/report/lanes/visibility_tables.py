@@ -73,7 +73,7 @@ def breakdown_tables(breakdowns: pd.DataFrame, facts: Facts, largest_change: str
         caption, notes = f"{caption} {_reading(cells, facts)}", [*_notes(cells, facts), *more]
         return TableBlock(f"visibility_{name}", title, caption, frame, columns, "visibility_breakdowns", notes)
 
-    grey = f"{facts['n_grey']:,} seen queries under {limit:,} px"
+    grey = f"seen queries under {limit:,} px (n = {facts['n_grey']:,})"
     caption = f"The main table without the {grey}, which are left out and not relabelled, by {labels}. {largest_change}"
     title = f"Without seen queries under {limit:,} px"
     blocks = [block(f"ablation_{limit}px", title, caption, parts["sensitivity"], [_STRATEGY], f"Also excluded: {grey}")]
@@ -164,7 +164,7 @@ def _notes(cells: pd.DataFrame | None, facts: Facts) -> list[str]:
     if facts["label_source"] == "official":
         excluded += f", {facts['n_unsure']:,} unsure, {facts['n_tied']:,} tied"
     return [
-        f"Label source: {facts['label_source']}. These are {label_words(facts)}",
+        f"Label source: {label_words(facts)}" + ", from pixels" * (facts["label_source"] == "pixels"),
         f"n: {facts['n_seen']:,} seen and {facts['n_unseen']:,} unseen queries",
         f"Excluded: {excluded} queries; {facts['n_unknown_scores']:,} scores of unknown queries",
         *([] if cells is None else _missing(cells)),
