@@ -13,6 +13,7 @@ _PARTS = (
     (audit_shares.add_estimates, ("audit_estimates",)),
     (audit_shares.add_review, ("audit_labels",)),
     (audit_shares.add_screening, ("audit_screening", "audit_sample")),
+    (audit_faults.add_text, ("audit_findings",)),
     (audit_faults.add_design, ("audit_sources",)),
     (audit_shortcuts.add_l1_texts, ("l1_texts",)),
     (audit_shortcuts.add_scene_pairs, ("scene_pairs",)),

@@ -2,18 +2,15 @@
 
 import pandas as pd
 
-from scenebench_assets.audit.faults import FAULTS
 from scenebench_assets.core.errors import some
 from scenebench_assets.core.published import Published
 from scenebench_assets.report.content import Column, TableBlock
 from scenebench_assets.report.lanes.audit_parts import Parts, counted, percent, with_interval
 from scenebench_assets.stats.survey import stratified_share, unseen_bound
 
-_MISALIGNING = [name for name, fault in FAULTS.items() if fault.area == "alignment" and fault.severity == "error"]
-
 
 def add_findings(parts: Parts, tables: Published) -> None:
-    findings, sample = tables["audit_findings"], tables["audit_sample"]
+    findings = tables["audit_findings"]
     errors = findings[findings["severity"] == "error"]
     parts.numbers |= {"errors": f"{len(errors):,}", "warnings": f"{len(findings) - len(errors):,}"}
     if len(findings):
@@ -24,27 +21,40 @@ def add_findings(parts: Parts, tables: Published) -> None:
             f"{' are the errors' * (0 < len(errors) < len(findings))}."
         )
         parts.blocks.append(_findings_table(findings))
-    if len(sample):
-        _add_alignment(parts, findings[findings["check"].isin(_MISALIGNING)], sample)
-    settings = tables.settings("audit_findings")
-    if not settings["windows"] and not settings["loader"]:
-        parts.limits.append("Windows were checked against their sources only, not against what a trainer is fed.")
-    for setting, unchecked in {"cache": "Text caches", "tokenizer": "Token lengths"}.items():
-        if not settings["text"][setting]:
-            parts.limits.append(f"{unchecked} were not checked, as no {setting} is set.")
-    if settings["text"]["cache"] and not settings["text"]["encoder"]:
-        parts.limits.append("No text was encoded again, so a well-formed but stale cache would pass.")
-
-
-def _add_alignment(parts: Parts, faults: pd.DataFrame, sample: pd.DataFrame) -> None:
-    wider = faults[faults["window_id"].isna()]
-    episode = ["source", "episode_index"]
-    touched = (
-        sample["window_id"].isin(faults["window_id"])
-        | sample["source"].isin(wider.loc[wider["episode_index"].isna(), "source"])
-        | pd.MultiIndex.from_frame(sample[episode]).isin(pd.MultiIndex.from_frame(wider[episode].dropna()))
+    facts = tables.facts("audit_findings")
+    if facts["n_windows"]:
+        _add_alignment(parts, tables["audit_sample"], facts["by_source"])
+    parts.methods.append(
+        f"{facts['n_rebuilt']:,} of {counted(facts['n_windows'], 'sampled window')} could be rebuilt, and were checked "
+        f"against {' and '.join(facts['compared_with'])}."
     )
-    weights = sample["weight"].to_numpy()
+    if len(facts["compared_with"]) == 1:
+        parts.limits.append("Windows were checked against their sources only, not against what a trainer is fed.")
+
+
+def add_text(parts: Parts, tables: Published) -> None:
+    facts, settings = tables.facts("audit_findings"), tables.settings("audit_findings")["text"]
+    if settings["cache"]:
+        parts.numbers |= {"caches": f"{facts['n_caches']:,}", "faulty caches": f"{facts['n_caches_faulty']:,}"}
+        parts.findings.append(
+            f"Of {counted(facts['n_caches'], 'text cache')} checked, {facts['n_caches_faulty'] or 'none'} had a fault."
+        )
+        if facts["n_reencoded"]:
+            parts.methods.append(f"The texts of {counted(facts['n_reencoded'], 'cache')} were encoded again.")
+        else:
+            parts.limits.append("No text was encoded again, so a well-formed but stale cache would pass.")
+    else:
+        parts.limits.append("Text caches were not checked, as none is set.")
+    if settings["tokenizer"]:
+        parts.methods.append(f"The tokens of {counted(facts['n_texts'], 'rendered text')} were counted.")
+    else:
+        parts.limits.append("Token lengths were not checked, as no tokenizer is set.")
+
+
+def _add_alignment(parts: Parts, sample: pd.DataFrame, by_source: dict[str, dict[str, int]]) -> None:
+    # A stratified share depends on each source's count alone, not on which of its windows they are.
+    counts = sample["source"].map({source: count["n_faulty"] for source, count in by_source.items()})
+    touched, weights = sample.groupby("source").cumcount() < counts, sample["weight"].to_numpy()
     everything = f"all {round(weights.sum()):,} windows"
     parts.numbers["misaligned windows"] = f"{touched.sum():,}"
     if touched.any():
