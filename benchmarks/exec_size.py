@@ -7,24 +7,25 @@ from pathlib import Path
 
 import harness
 
-from scenebench_assets.demo import execution
-
 QUERIES = 353
 
 
 def score(root: Path) -> None:
-    command = [Path(sys.executable).with_name("scenebench"), "run", root, "--select", "+exec_summary or +exec_pairs"]
+    command = [Path(sys.executable).with_name("scenebench"), "run", root]
     subprocess.run(command, check=True, capture_output=True)
 
 
 def main(scratch: Path, scale: float) -> None:
+    # At the top of the file, this would add pandas to the measured process that only waits for the command.
+    from scenebench_assets.demo import execution
+
     timings = []
     for times in (1, 10):
         root = scratch / f"x{times}"
         settings = execution.write(root, max(6, round(QUERIES * times * scale)))
         (root / "scenebench.toml").write_text(settings)
         timings.append(harness.measure(partial(score, root)))
-    harness.scaling("Execution scoring, from files to tables and plans", *timings)
+    harness.scaling("Execution scoring, from files to plans, tables, paper and report", *timings)
 
 
 if __name__ == "__main__":

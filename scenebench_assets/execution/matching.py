@@ -27,10 +27,10 @@ def match_rows(
     rows = _with_answers(_with_cells(rows, predictions), answers)
     repeated = rows[rows.duplicated([*TRIAL, "answer_id"], keep=False) & rows["problem"].isna()]
     repeated = repeated.sort_values([*TRIAL, "answer_id"]).drop_duplicates(["_file", "_row"])
-    orphans = rows.loc[rows["problem"].notna(), ["problem", *_SHOWN]].drop_duplicates(["_file", "_row"])
+    orphans = rows.loc[rows["problem"].notna(), [*_SHOWN, "problem"]].drop_duplicates(["_file", "_row"])
     outcomes = [
         NO_DUPLICATES.none_of(repeated[_SHOWN], "results that repeat one another"),
-        NO_ORPHANS.none_of(orphans, "results that fit nothing"),
+        NO_ORPHANS.none_of(orphans, f"results that fit nothing ({'; '.join(orphans['problem'].unique())})"),
     ]
     rows, undecided = _with_arrival(rows[rows["problem"].isna()], reach_radius_m)
     problem = "results whose distance_m is NaN or blank, with no `reached` or `error` in its place"

@@ -62,10 +62,10 @@ def with_plan_ids(predictions: pd.DataFrame) -> pd.DataFrame:
     if predictions.empty:
         raise InputError("the predictions table has no rows")
     refuse(predictions[predictions["cell"].isna()], "cell is blank")
-    texts = []
+    texts, encode = [], json.JSONEncoder(ensure_ascii=False, sort_keys=True, allow_nan=False).encode
     for index, targets in predictions["targets"].items():
         try:
-            texts.append(json.dumps(_canonical(listed(targets)), ensure_ascii=False, sort_keys=True, allow_nan=False))
+            texts.append(encode(_canonical(listed(targets))))
         except (TypeError, ValueError) as error:
             raise row_error(predictions.loc[index], "targets must be ids or finite coordinates") from error
     predictions["targets"] = texts
@@ -91,13 +91,13 @@ def prediction_outcomes(predictions: pd.DataFrame, queries: pd.DataFrame) -> lis
 
 def _canonical(value: Any) -> Any:
     """The same targets from any format: Parquet turns 1 into 1.0, and fills a struct's absent keys with nulls."""
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value
     if isinstance(value, list | tuple):
         return [_canonical(item) for item in value]
     if isinstance(value, dict):
         return {key: _canonical(item) for key, item in value.items() if item is not None}
-    if hasattr(value, "tolist"):
-        return _canonical(value.tolist())
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    return _canonical(value.tolist()) if hasattr(value, "tolist") else value
 
 
 def _what_is_asked(queries: pd.DataFrame) -> dict[str, dict[str, Any]]:

@@ -64,7 +64,7 @@ def score_results(
     scores["episode_id"] = described["episode_id"]
     scores["strata"] = [["all", *["floor"] * low, *rest] for low, *rest in zip(floor.tolist(), *labels, strict=True)]
     facts = {
-        "rule": "per answer: pick answers lifted and navigate_only answers reached",
+        "rule": "every pick answer lifted and every navigate_only answer reached",
         "reach_radius_m": reach_radius_m,
         "denominator": "every query that any cell of the track ran" if shared_denominator else "each cell's own rows",
         "tracks_by_answer": sorted(matched.loc[matched["measured"], "track"].unique()),
@@ -160,7 +160,7 @@ def _warnings(scores: pd.DataFrame, lost: Sequence[str]) -> list[Outcome]:
         (NO_ERRORS, "error", "ended in an error"),
     ):
         rows = scores.loc[scores["status"] == status, [*TRIAL, "plan_id", "error"]]
-        cells = some(f"{cell} {count:,}" for cell, count in rows["cell"].value_counts().items())
+        cells = some(f"{cell} ({count:,})" for cell, count in rows["cell"].value_counts().items())
         message = f"{len(rows):,} of {len(scores):,} planned queries {wording}, and count as failures in sr_c: {cells}"
         outcomes.append(check.passed() if rows.empty else check.failed(message, rows))
     return outcomes

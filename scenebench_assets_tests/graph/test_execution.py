@@ -51,7 +51,7 @@ def test_the_demo_reaches_the_paper_and_the_report(tmp_path, run_project):
     overall = store.read("exec_summary").query("stratum == 'all' and track == 'replay'")
     moved = overall[overall["rank"] != overall.rank_strict].iloc[0]
     page = (tmp_path / "out" / "report" / "index.html").read_text()
-    assert f"The ranking changes: {moved.cell} {moved.rank_strict} to {moved['rank']}" in page
+    assert f"The ranking changes: {moved.cell} from {moved.rank_strict} to {moved['rank']}" in page
     assert store.read("exec_scores").flip_reason.dropna().iloc[0] in page
     paper = {path.name for path in (tmp_path / "out" / "paper").iterdir()}
     assert {"exec_summary.tex", "exec_summary_online.tex", "exec_pairs.csv", "exec_ranking.pdf"} <= paper

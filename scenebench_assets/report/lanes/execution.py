@@ -105,7 +105,9 @@ def _on_the_rule(track: Track) -> list[str]:
     if len(track.overall) == 1:
         return [sentence]
     moved = track.overall[track.overall["rank"] != track.overall["rank_strict"]]
-    moves = some((f"{cell} {old} to {new}" for cell, old, new in moved[["cell", "rank_strict", "rank"]].to_numpy()), 4)
+    moves = some(
+        (f"{cell} from {old} to {new}" for cell, old, new in moved[["cell", "rank_strict", "rank"]].to_numpy()), 4
+    )
     return [f"{sentence} {f'The ranking changes: {moves}.' if moves else 'The ranking does not change.'}"]
 
 

@@ -91,7 +91,9 @@ def blocks(track: Track) -> list[Block]:
     ranks = [Column("rank", "Rank", "count"), *[Column("rank_strict", "Strict rank", "count")] * track.by_answer]
     caption = f"Success by cell on the {track.name} track. {meaning} {intervals}"
     columns = [_CELL, *rates, *ranks * (len(overall) > 1)]
-    found: list[Block] = [track.table("exec_summary", "Success by cell", caption, overall, columns, headline=True)]
+    found: list[Block] = [
+        track.table("exec_summary", "Success by cell", caption, overall, columns, headline=not track.label)
+    ]
     if len(overall) > 1:
         found.append(_ranking(track, overall))
     if not strata.empty:
