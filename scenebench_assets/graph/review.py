@@ -11,7 +11,7 @@ from scenebench_assets.visibility import labels as visibility_label_files
 from scenebench_assets.world_model import labels as verdict_files
 
 visibility, audit, world_model = Lane("visibility"), Lane("audit"), Lane("world_model")
-lanes = [visibility, world_model]
+lanes = [visibility, audit, world_model]
 
 
 # `visibility_labels` lacks the undecided queries, so it is named only to put this table downstream of the sensor.
@@ -25,7 +25,7 @@ def visibility_review(step: Step, tracked_pixels: pd.DataFrame, visibility_label
 
 
 @audit.table(schemas.AuditReview)
-def audit_review(step: Step, audit_screening: pd.DataFrame | None, audit_labels: pd.DataFrame) -> Built:
+def audit_review(step: Step, audit_screening: pd.DataFrame, audit_labels: pd.DataFrame) -> Built:
     used, unused = within(step.labels(audit_label_files.SPEC), audit_labels, "the window is not in the sample")
     return answers(used, unused, audit_screening, "the screening model")
 

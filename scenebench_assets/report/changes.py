@@ -38,8 +38,16 @@ def compare(columns: Sequence[Column], before: list[Row], after: list[Row]) -> l
         if key in old and key in new:
             moves += [move for column in measures if (move := _move(", ".join(key), column, old[key], new[key]))]
         else:
-            moves.append(Move(", ".join(key), "the whole row", *(("there", BLANK) if key in old else (BLANK, "new"))))
+            moves.append(
+                Move(", ".join(key), "the whole row", *(_whole(rows.get(key), measures) for rows in (old, new)))
+            )
     return [*_rankings(keys, measures, old, new), *moves]
+
+
+def _whole(row: Row | None, columns: Sequence[Column]) -> str:
+    if row is None:
+        return BLANK
+    return "; ".join(f"{column.header} {cell(defaultdict(lambda: None, row), column)}" for column in columns)
 
 
 def _label(row: Row, key: Column) -> str:

@@ -58,7 +58,9 @@ def with_changes(tables: Published, section: Section) -> Section:
     since = (
         "the last run without labels" if earlier[-1] == _NO_LABELS else f"the previous label set ({earlier[-1][:8]})"
     )
-    counts = f"{cells:,} table cells and {len(cited):,} cited numbers moved" if moves or cited else "nothing moved"
+    counts = (
+        f"{cells:,} table cells and {len(cited):,} cited numbers changed" if moves or cited else "no number changed"
+    )
     flipped = (
         f"Flips of ranking, sign or significance: {len(flips):,}."
         if flips

@@ -42,7 +42,7 @@ def test_rows_and_values_that_come_and_go():
     blank = [{**rows(b=0)[0], "delta": None}]
     moves = compare(COLUMNS, rows(a=0.5) + blank, rows(b=0.5, c=0.5))
     assert {(move.row, move.before, move.after) for move in moves} == {
-        ("api, a", "there", "–"),
+        ("api, a", "Δ +0.50 [+0.40, +0.60]", "–"),
         ("api, b", "–", "+0.50 [+0.40, +0.60]"),
-        ("api, c", "–", "new"),
+        ("api, c", "–", "Δ +0.50 [+0.40, +0.60]"),
     }

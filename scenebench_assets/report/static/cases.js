@@ -60,12 +60,16 @@ async function caseView(lane, entry, { blind }) {
   const { texts, details, media, curves } = await wholeCase(lane, entry);
   const pictures = element("div", { className: "media" }, ...media.map(mediaFigure));
   pictures.style.setProperty("--least", media.length > 8 ? "10rem" : media.length > 3 ? "14rem" : "18rem");
-  await Promise.allSettled([...pictures.querySelectorAll("img")].map((picture) => picture.decode()));
+  const measure = async (picture) => {
+    await picture.decode();
+    picture.style.setProperty("--aspect", picture.naturalWidth / picture.naturalHeight);
+  };
+  await Promise.allSettled([...pictures.querySelectorAll("img")].map(measure));
   const parts = [
     definitions(texts),
     media.length > 0 && pictures,
     curves.length > 0 && element("div", { className: "curves" }, ...curves.map(curveFigure)),
-    !blind && definitions([...entry.facets, ...details], "machine"),
+    !blind && definitions([...new Map([...entry.facets, ...details])], "machine"),
   ].filter(Boolean);
   parts.forEach(markLanguages);
   return parts;

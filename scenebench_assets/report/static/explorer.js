@@ -82,6 +82,7 @@ async function startExplorer(root) {
     const page = found.slice((first = from), first + PAGE_SIZE);
     cards.replaceChildren(...page.map((entry) => card(lane, entry)));
     markLanguages(cards);
+    markCurrentSection();
     status.textContent = found.length
       ? `${thousands(first + 1)}–${thousands(first + page.length)} of ${thousands(found.length)}`
       : "No case matches";
