@@ -5,10 +5,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 from harness import measure, run, scaling
-from pixel_counts import write_episodes
 
 SETTINGS = """
 synthetic = true
@@ -24,6 +21,11 @@ open = ["model-4", "model-5", "model-6"]
 
 
 def write_study(root: Path, count: int) -> Path:
+    # Imported here, or the process that only launches the command would add them to its peak memory.
+    import numpy as np
+    import pandas as pd
+    from pixel_counts import write_episodes
+
     rng = np.random.default_rng(0)
     queries = write_episodes(root / "episodes", count).assign(
         hidden=rng.random(count) < 0.1,
