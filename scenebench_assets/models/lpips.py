@@ -19,15 +19,20 @@ import torch
 from torch.nn import functional
 
 from scenebench_assets.core.errors import InputError
+from scenebench_assets.models import winograd
 
 Features = list[torch.Tensor]
-"""One flat vector for each of the five layers, scaled so that LPIPS is their squared distance."""
+"""Positions × channels for each of the five layers, scaled so that LPIPS sums their mean squared distances.
+
+They are computed in float32 and stored in float16, which halves their memory and moves LPIPS by 1e-6 to 2e-5.
+"""
 
 VGG_REPOSITORY = "timm/vgg16.tv_in1k"
 SMALLEST_SIDE_PX = {"alex": 31, "vgg": 16}
 _SHIFT, _SCALE = (-0.030, -0.088, -0.188), (0.458, 0.448, 0.450)
 _BATCH_PIXELS = 1 << 17
 _BLOCK = 1 << 17
+_WINOGRAD_POSITIONS = 256
 _LINEAR_SHA256 = {
     "alex": "df73285e35b22355a2df87cdb6b70b343713b667eddbda73e1977e0c860835c0",
     "vgg": "a78928a0af1e5f0fcb1f3b9e8f8c3a2a5a3de244d830ad5c1feddc79b8432868",
@@ -69,11 +74,12 @@ class Lpips:
             for layer in _LAYERS[net]
             for place in layer.convolutions
         }
+        self._transformed: dict[int, torch.Tensor] = {}
         self._channel_scales = [weight.flatten().sqrt().to(self._device) for weight in linear_weights(net).values()]
         self._shift, self._scale = torch.tensor(_SHIFT).to(self._device), torch.tensor(_SCALE).to(self._device)
 
     def features(self, frames: Sequence[np.ndarray]) -> Iterator[Features]:
-        """Large frames go one at a time, since VGG's features take 490 bytes a pixel. Small ones are batched."""
+        """Large frames go one at a time, since VGG's features take 245 bytes a pixel. Small ones are batched."""
         if not frames:
             return
         height, width, _ = frames[0].shape
@@ -87,11 +93,9 @@ class Lpips:
     def distance(self, first: Features, second: Features) -> float:
         total = torch.zeros((), dtype=torch.float64, device=self._device)
         for ours, theirs in zip(first, second, strict=True):
-            # A block's difference stays in the processor's cache, and short sums keep float32 accurate.
-            size = len(ours) if ours.is_cuda else _BLOCK
-            for left, right in zip(ours.split(size), theirs.split(size), strict=True):
-                difference = left - right
-                total += difference @ difference
+            for left, right in zip(_blocks(ours), _blocks(theirs), strict=True):
+                difference = left.float().sub_(right.float()).flatten()
+                total.add_(difference @ difference, alpha=1 / len(ours))
         return float(total)
 
     @torch.inference_mode()
@@ -103,13 +107,42 @@ class Lpips:
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             for layer, channel_scale in zip(_LAYERS[self.net], self._channel_scales, strict=True):
                 for place in layer.convolutions:
-                    signal = functional.conv2d(signal, *self._weights[place], layer.stride, layer.padding).relu_()
-                tapped = signal.permute(0, 2, 3, 1)
-                signal = functional.max_pool2d(signal, layer.pool, 2) if layer.pool else signal.clone()
-                length = torch.linalg.vector_norm(tapped, dim=-1, keepdim=True).add_(1e-10)
-                positions = tapped.shape[1] * tapped.shape[2]
-                layers.append(tapped.div_(length).mul_(channel_scale / positions**0.5).flatten(1))
+                    signal = self._convolve(signal, place, layer)
+                layers.append(_normalized(signal, channel_scale))
+                signal = _pooled(signal, layer.pool) if layer.pool else signal
         return layers
+
+    def _convolve(self, signal: torch.Tensor, place: int, layer: _Layer) -> torch.Tensor:
+        weight, bias = self._weights[place]
+        count, channels, height, width = signal.shape
+        if signal.is_cuda or layer.kernel != 3 or channels == 3 or count * height * width < _WINOGRAD_POSITIONS:
+            return functional.conv2d(signal, weight, bias, layer.stride, layer.padding).relu_()
+        if place not in self._transformed:
+            self._transformed[place] = winograd.transformed(weight)
+        return winograd.convolve_relu(signal, self._transformed[place], bias)
+
+
+def _pooled(signal: torch.Tensor, window: int) -> torch.Tensor:
+    """Max-pooling with a stride of 2. torch's own also works out an index for each value, at twice its size."""
+    windows = signal.unfold(2, window, 2).unfold(3, window, 2)
+    largest = windows[..., 0, 0].clone(memory_format=torch.channels_last)
+    for place in range(1, window**2):
+        torch.maximum(largest, windows[..., place // window, place % window], out=largest)
+    return largest
+
+
+def _blocks(rows: torch.Tensor) -> Sequence[torch.Tensor]:
+    """Pieces whose temporaries stay in the processor's cache, and whose sums are short enough for float32."""
+    return rows.split(len(rows) if rows.is_cuda else _BLOCK // rows.shape[1])
+
+
+def _normalized(signal: torch.Tensor, channel_scale: torch.Tensor) -> torch.Tensor:
+    rows = signal.permute(0, 2, 3, 1).flatten(0, 2)
+    stored = torch.empty_like(rows, dtype=torch.float16)
+    for block, place in zip(_blocks(rows), _blocks(stored), strict=True):
+        length = torch.linalg.vector_norm(block, dim=1, keepdim=True).add_(1e-10)
+        place.copy_((block / length).mul_(channel_scale))
+    return stored.unflatten(0, (len(signal), -1))
 
 
 def load(net: str, weights: Path | None = None) -> Lpips:

@@ -41,7 +41,21 @@ def test_it_agrees_with_the_lpips_package_at_an_awkward_size(lpips, net, tmp_pat
     theirs, ours = reference(net, weights), lpips.load(net, weights)
     for other in (*others, np.zeros_like(first)):
         assert theirs(first, other) > 1e-3
-        assert distance(ours, first, other) == pytest.approx(theirs(first, other), abs=1e-5)
+        assert distance(ours, first, other) == pytest.approx(theirs(first, other), abs=5e-5)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (3, 9, 14), (1, 150, 61)])
+def test_winograd_gives_the_direct_convolution_across_bands_and_ragged_edges(shape):
+    import torch
+
+    from scenebench_assets.models import winograd
+
+    torch.manual_seed(0)
+    signal, weight, bias = torch.randn(*shape, 5).permute(0, 3, 1, 2), torch.randn(7, 5, 3, 3), torch.randn(7)
+    direct = torch.nn.functional.conv2d(signal, weight, bias, padding=1).relu()
+    torch.testing.assert_close(
+        winograd.convolve_relu(signal, winograd.transformed(weight), bias), direct, atol=1e-3, rtol=0
+    )
 
 
 def test_weights_of_another_net_are_refused(lpips, tmp_path):

@@ -1,7 +1,6 @@
 """Small studies whose frames carry their own numbers."""
 
 import json
-import sys
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,9 @@ from scenebench_assets.world_model import Study, WorldModelSettings, schemas, wm
 from scenebench_assets.world_model.footage import encode_losslessly
 
 CALLS = []
-"""The first action and the seed of each call to `follow`."""
+"""The first action and the seed of each call to the model `follow`."""
+STOP_AT = []
+"""The model `interrupted` stops the run once, after this many calls."""
 
 
 def numbered(count, episode=0, size=(32, 32)):
@@ -31,16 +32,7 @@ def save(path, frames):
     return write(path, encode_losslessly(frames))
 
 
-def follow(frame, actions, seed):
-    """Red counts on, and green stays the number of the last real frame. Action k belongs to frame k."""
-    CALLS.append((int(actions[0, 0]), seed))
-    assert list(actions[:, 0]) == list(range(frame[0, 0, 0], frame[0, 0, 0] + len(actions)))
-    return [frame + np.array([step, 0, 0], np.uint8) for step in range(1, len(actions) + 1)]
-
-
 def python(function):
-    """The backend for a module-level function of a test."""
-    assert getattr(sys.modules[function.__module__], function.__name__) is function
     return {"kind": "python", "function": f"{function.__module__}:{function.__name__}"}
 
 

@@ -17,10 +17,10 @@ from scenebench_assets.world_model.actions import DROID_GRIPPER, DROID_POSE
 from scenebench_assets.world_model.episodes import select
 from scenebench_assets.world_model.sources import Recording
 from scenebench_assets.world_model.study import rows
+from scenebench_assets_tests.world_model.small_models import follow
 from scenebench_assets_tests.world_model.studies import (
     episodes_of,
     failed,
-    follow,
     numbered,
     python,
     save,

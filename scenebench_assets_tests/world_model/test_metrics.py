@@ -22,9 +22,9 @@ from scenebench_assets.world_model.regrounding import predicted_frames
 from scenebench_assets.world_model.seeds import auroc
 from scenebench_assets.world_model.study import rows
 from scenebench_assets_tests.models.lpips_package import reference
+from scenebench_assets_tests.world_model.small_models import fades, follow, ignores_actions
 from scenebench_assets_tests.world_model.studies import (
     failed,
-    follow,
     python,
     rolled_out,
     save,
@@ -32,16 +32,6 @@ from scenebench_assets_tests.world_model.studies import (
     textured,
     write_episodes,
 )
-
-
-def fades(frame, actions, seed=0):
-    """Follows the slide in the first column of the actions, and darkens."""
-    moves = enumerate(np.cumsum(actions[:, 0]).astype(int), 1)
-    return [(np.roll(frame, move, axis=1) * (0.99 - 0.01 * seed) ** step).astype(np.uint8) for step, move in moves]
-
-
-def ignores_actions(frame, actions):
-    return fades(frame, np.ones_like(actions))
 
 
 def sliding(root, count=1, size=(32, 32)):
@@ -136,7 +126,7 @@ def test_spread_is_the_mean_distance_between_final_frames(tmp_path, alexnet):
     rollouts = rolled_out(given)[1]
     a, b, c = (list(predicted_frames(given, rollout))[-1] for rollout in rows(rollouts))
     lpips, spread = reference("alex", alexnet), validated(schemas.WmSeedSpread, wm_seed_spread(given, rollouts).frame)
-    assert spread["spread"].item() == pytest.approx((lpips(a, b) + lpips(a, c) + lpips(b, c)) / 3, abs=1e-6)
+    assert spread["spread"].item() == pytest.approx((lpips(a, b) + lpips(a, c) + lpips(b, c)) / 3, abs=1e-5)
 
 
 def test_spread_is_tried_as_a_signal_of_both_kinds_of_failure():

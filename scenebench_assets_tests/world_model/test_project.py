@@ -18,8 +18,8 @@ from scenebench_assets.report.lanes.world_model import section
 from scenebench_assets.world_model.footage import composite
 from scenebench_assets_tests.models.judge_double import JudgeDouble
 from scenebench_assets_tests.models.lpips_package import reference
+from scenebench_assets_tests.world_model.small_models import follow
 from scenebench_assets_tests.world_model.studies import (
-    follow,
     numbered,
     python,
     save,
@@ -64,7 +64,7 @@ def test_a_real_prediction_is_scored_against_persistence(tmp_path, run_project, 
     assert metrics["step"].tolist() == list(range(1, 86))
     for row in metrics[::12].itertuples():
         expected = lpips(real[row.step], predicted[row.step]), lpips(real[row.step], real[0])
-        assert (row.lpips, row.lpips_persistence) == pytest.approx(expected, abs=1e-5)
+        assert (row.lpips, row.lpips_persistence) == pytest.approx(expected, abs=5e-5)
 
 
 def test_a_real_prediction_has_its_known_psnr(tmp_path, run_project, shared_data, alexnet):

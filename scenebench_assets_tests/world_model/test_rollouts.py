@@ -6,11 +6,22 @@ from scenebench_assets.formats.video import read_frames, write_video
 from scenebench_assets.world_model import wm_rollouts
 from scenebench_assets.world_model.regrounding import calls_per_episode, predicted_frames
 from scenebench_assets.world_model.study import rows
+from scenebench_assets_tests.world_model.small_models import (
+    fails_on_one,
+    follow,
+    interrupted,
+    noise,
+    resizes,
+    slides,
+    starts_with_its_input,
+    too_few,
+    unit_floats,
+    with_conditioning_frame,
+)
 from scenebench_assets_tests.world_model.studies import (
-    CALLS,
+    STOP_AT,
     episodes_of,
     failed,
-    follow,
     numbered,
     python,
     rolled_out,
@@ -21,10 +32,6 @@ from scenebench_assets_tests.world_model.studies import (
 )
 
 RECORDED = {"kind": "recorded", "videos": "predicted/{episode_id}_n{n}.mp4"}
-
-
-def with_conditioning_frame(frame, actions, seed):
-    return [frame, *follow(frame, actions, seed)]
 
 
 @pytest.mark.parametrize("function", [follow, with_conditioning_frame])
@@ -60,16 +67,6 @@ def test_only_a_changed_episode_is_generated_again(tmp_path, calls):
     assert (before["rollout"] == after["rollout"]).tolist() == [True] * 4 + [False] * 4
 
 
-STOP_AT = []
-
-
-def interrupted(frame, actions, seed):
-    if len(CALLS) in STOP_AT:
-        STOP_AT.clear()
-        raise KeyboardInterrupt
-    return follow(frame, actions, seed)
-
-
 def test_an_interrupted_run_resumes_without_repeating_a_chunk(tmp_path, calls):
     write_episodes(tmp_path)
     STOP_AT.append(11)
@@ -88,22 +85,11 @@ def test_a_damaged_chunk_alone_is_generated_again(tmp_path, calls):
     assert len(calls) == 21
 
 
-def noise(frame, actions):
-    return np.random.default_rng(1).integers(0, 256, (len(actions), *frame.shape), np.uint8)
-
-
 def test_chunks_are_cached_without_loss_at_any_size(tmp_path):
     write_episodes(tmp_path, frames=lambda count, _: numbered(count, size=(33, 47)))
     noisy = study(tmp_path, n=[1], backend=python(noise))
     frames = list(predicted_frames(noisy, rows(rolled_out(noisy)[1])[0]))
     assert np.array_equal(frames[:2], noise(frames[0], range(2)))
-
-
-def fails_on_one(frame, actions, seed):
-    if frame[0, 0, 2] == 1:
-        CALLS.append("failed")
-        raise MemoryError("out of memory")
-    return follow(frame, actions, seed)
 
 
 def test_one_failed_episode_is_counted_and_the_rest_go_on(tmp_path, calls):
@@ -113,18 +99,6 @@ def test_one_failed_episode_is_counted_and_the_rest_go_on(tmp_path, calls):
     assert built.frame.groupby("episode_id")["error"].count().to_dict() == {"e0": 0, "e1": 4, "e2": 0}
     assert "MemoryError: out of memory" in failed(built)["complete"]
     assert calls.count("failed") == 1 and not built.reusable
-
-
-def unit_floats(frame, actions):
-    return [frame / 255] * len(actions)
-
-
-def too_few(frame, actions):
-    return [frame]
-
-
-def resizes(frame, actions):
-    return [frame[:, :16]] * len(actions)
 
 
 @pytest.mark.parametrize(
@@ -140,14 +114,6 @@ def test_a_function_that_breaks_the_contract_is_told_how(tmp_path, function, see
     write_episodes(tmp_path)
     errors = rolled_out(study(tmp_path, n=[8], seeds=seeds, backend=python(function)))[1]["error"]
     assert errors.str.contains(problem).all()
-
-
-def slides(frame, actions):
-    return [np.roll(frame, step, axis=1) for step in range(1, len(actions) + 1)]
-
-
-def starts_with_its_input(frame, actions):
-    return [frame, *slides(frame, actions)[:-1]]
 
 
 @pytest.mark.parametrize(("function", "doubled"), [(slides, False), (starts_with_its_input, True)])

@@ -19,7 +19,8 @@ from scenebench_assets.world_model import (
 )
 from scenebench_assets.world_model.labels import SPEC
 from scenebench_assets_tests.models.judge_double import JudgeDouble, Raw
-from scenebench_assets_tests.world_model.studies import failed, follow, python, rolled_out, study, write_episodes
+from scenebench_assets_tests.world_model.small_models import follow
+from scenebench_assets_tests.world_model.studies import failed, python, rolled_out, study, write_episodes
 
 STUDY = Path(__file__).parents[2] / "data" / "wm_study"
 ONE = WorldModelSettings(episodes="unused", n=[1])
