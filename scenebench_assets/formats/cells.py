@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.formats.text import parse_json
+from scenebench_assets.formats.text import WrittenNumber, parse_json
 
 TRUE = ("true", "yes", "y", "t", "1", "wahr", "vrai", "verdadero", "ja", "oui", "是", "예", "네")
 FALSE = ("false", "no", "n", "f", "0", "falsch", "faux", "falso", "nein", "non", "否", "아니오", "아니요")
@@ -65,7 +65,7 @@ def as_text(cell: Any) -> str | None:
 
 
 def texts(cells: pd.Series) -> pd.Series:
-    if cells.dtype == object:
+    if cells.dtype == object and pd.api.types.infer_dtype(cells) != "string":
         return pd.Series([as_text(cell) for cell in cells], index=cells.index, dtype="str")
     return _by_value(cells, as_text).astype("str")
 
@@ -112,7 +112,7 @@ def _numbers(cells: pd.Series, wanted: Field, fail: Fail, decimal_comma: bool) -
     if pd.api.types.is_numeric_dtype(cells):
         values = cells.astype("float64")
     else:
-        nan = cells.map(lambda cell: isinstance(cell, float) and cell != cell) if cells.dtype == object else None
+        nan = cells.map(lambda cell: isinstance(cell, WrittenNumber) and cell != cell) if cells.dtype == object else None
         if nan is not None and not wanted.blanks:
             _refuse(nan.astype(bool), cells, fail, f"{name} is NaN. Leave it blank or null where there is no value")
         text = texts(cells).str.lower().str.replace("−", "-")

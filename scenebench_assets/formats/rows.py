@@ -59,7 +59,7 @@ def json_records(path: Path) -> dict[int, Any]:
 
 
 def records_frame(records: dict[int, Any], path: Path) -> pd.DataFrame:
-    """JSON objects as rows. A key that a row lacks is None, so that a NaN in the frame was one in the file."""
+    """JSON objects as rows, with None for a key that a row lacks."""
     for row, record in records.items():
         if not isinstance(record, dict):
             raise InputError("each row must be a JSON object", path, row)
@@ -133,7 +133,7 @@ def _best_header(rows: Iterable[Sequence[Any]], expected: Collection[str]) -> tu
 
 
 def _under_header(rows: list[tuple[int, Any]], expected: Collection[str], path: Path) -> pd.DataFrame:
-    rows = [(row, cells) for row, cells in rows if any(str(cell).strip() for cell in cells)]
+    rows = [(row, cells) for row, cells in rows if any(map(str.strip, map(str, cells)))]
     if not rows:
         return pd.DataFrame()
     position = _best_header((cells for _, cells in rows), expected)[1]

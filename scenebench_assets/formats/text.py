@@ -16,6 +16,13 @@ _NON_ASCII = re.compile(rb'[\x80-\xff][^,;\t\r\n"]*')
 _JSON_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 
 
+class WrittenNumber(float):
+    """A NaN or an infinity that a JSON file spells out, as opposed to the NaN that pandas puts for a blank."""
+
+
+_DECODER = json.JSONDecoder(parse_constant=WrittenNumber)
+
+
 def read_text(path: Path) -> str:
     """A file's text, in any encoding that spreadsheets and editors save in."""
     try:
@@ -40,7 +47,7 @@ def parse_json(text: str, path: Path | str, row: int | None = None) -> Any:
     if text.count("[") + text.count("{") > limits.JSON_DEPTH and _depth(text) > limits.JSON_DEPTH:
         raise InputError(f"JSON may be nested {limits.JSON_DEPTH} deep at most", path, row)
     try:
-        return json.loads(text)
+        return _DECODER.decode(text)
     except ValueError as error:
         raise InputError(
             f"not valid JSON: {getattr(error, 'msg', error)}", path, row or getattr(error, "lineno", None)

@@ -175,3 +175,10 @@ def test_a_workbook_with_one_far_cell_is_not_blown_up(tmp_path):
     book.save(tmp_path / "far.xlsx")
     with pytest.raises(InputError, match="row 200000"):
         read_table(tmp_path / "far.xlsx", FIELDS)
+
+
+def test_nan_is_a_fault_in_a_file_and_a_blank_in_a_frame(read):
+    with pytest.raises(InputError, match="row 1: loc is NaN"):
+        read('{"query_id": "a", "loc": NaN}', "table.jsonl")
+    frame = pd.DataFrame({"query_id": ["a", "b"], "loc": ["0.5", float("nan")]}, dtype=object)
+    assert typed(frame, FIELDS)["loc"].isna().tolist() == [False, True]
