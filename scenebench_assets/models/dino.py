@@ -36,7 +36,7 @@ def embed(name: str, frames: Sequence[np.ndarray], side_px: int) -> np.ndarray:
     import torch
 
     model = _load(name)
-    pixels = np.stack([Image.fromarray(frame).resize((side_px, side_px), Image.Resampling.BICUBIC) for frame in frames])
+    pixels = np.array([Image.fromarray(frame).resize((side_px, side_px), Image.Resampling.BICUBIC) for frame in frames])
     batch = torch.from_numpy((pixels.astype(np.float32) / 255 - _MEAN) / _STD).permute(0, 3, 1, 2)
     with torch.inference_mode():
         tokens = model(pixel_values=batch.to(model.device), interpolate_pos_encoding=True).last_hidden_state

@@ -25,7 +25,8 @@ def reply(category="no_issue", **others):
 
 
 def by_text(asked):
-    return reply("atomic_suspect" if "wrong thing" in asked.text else "no_issue")
+    current = int(re.search(r"Frame (\d+) \(current", asked.text)[1])
+    return reply("atomic_suspect" if "wrong thing" in asked.text else "no_issue", frames=[current])
 
 
 class Said(Progress):

@@ -67,13 +67,13 @@ def _case(tables: Published, window: dict[str, Any], found: dict[Place, list[dic
     if findings:
         lines = [f"{one['check']}: {one['detail']}" + (f" ({one['path']})" if one["path"] else "") for one in findings]
         more = sum(map(len, groups)) - len(findings)
-        details["Findings"] = "\n".join(lines + [f"and {more:,} more"] * (more > 0))
-    for stage, heading in (("first", "Machine label"), ("recheck", "Machine label on recheck")):
+        details["What was found"] = "\n".join(lines + [f"and {more:,} more"] * (more > 0))
+    for stage, heading in (("first", "Model's first pass"), ("recheck", "Model's recheck")):
         if category := window.get(f"{stage}_category"):
             reason, cited = window[f"{stage}_reason"], ", ".join(map(str, window[f"{stage}_frames"]))
             details[heading] = category + (f": {reason}" if reason else "") + (f" (frames {cited})" if cited else "")
     if window.get("error"):
-        details["No machine label"] = window["error"]
+        details["Screening error"] = window["error"]
     facets = {
         "Source": source,
         "Machine label": window.get("category") or window.get("status", "not_screened").replace("_", " "),

@@ -20,9 +20,9 @@ _FEWEST_TO_CITE = 20
 _COLUMNS = (
     Column("category", "Category"),
     Column("basis", "Basis"),
-    Column("n", "n", "count", group="In the sample"),
-    Column("n_total", "of", "count", group="In the sample"),
-    Column("sample_share", "Share", "percent", 1, group="In the sample"),
+    Column("n", "n", "count"),
+    Column("n_total", "of", "count"),
+    Column("sample_share", "Sample share", "percent", 1),
     Column("weighted_share", "Weighted share", "percent", 1, ("ci_low", "ci_high"), "too_small"),
 )
 _READING = (
