@@ -26,7 +26,9 @@ def reviewed(root, machine, **raters):
     used, unused = within(label_set(votes, SPEC), WINDOWS, "not sampled")
     built = answers(used, unused, WINDOWS.assign(category=pd.Series(machine, dtype="str")), "the model")
     tables, store = published(root), Store(root / "out/tables")
-    record = store.publish(AuditReview, built.frame, tables.provenance["scores"])
+    record = store.publish(
+        AuditReview, built.frame, tables.provenance["scores"].model_copy(update={"facts": built.facts})
+    )
     WINDOWS.assign(in_estimate=WINDOWS["start_frame"] < 4).to_parquet(store.path("audit_labels"))
     tables = replace(tables, provenance={"audit_review": record, "audit_labels": record})
     return tables, with_review(tables, section(lane="audit"))
