@@ -13,7 +13,8 @@ from scenebench_assets.audit.settings import SourceSettings
 from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.formats.lerobot import Info
 
-_ENOUGH_FRAMES = 10
+ENOUGH_FRAMES = 10
+"""A shorter episode says too little for a channel or a picture to be called stuck."""
 _QUATERNIONS = {"left": slice(3, 7), "right": slice(11, 15)}
 _NORM_TOLERANCE = 0.01
 
@@ -49,7 +50,7 @@ def layout_of(info: Info, source: SourceSettings) -> Layout:
 def summarize(state: np.ndarray, action: np.ndarray, is_paired: bool) -> dict[str, Any]:
     """What `channel_findings` needs to know of one episode, as JSON."""
     summary: dict[str, Any] = {"width": state.shape[1]}
-    if len(state) >= _ENOUGH_FRAMES and state.shape[1]:
+    if len(state) >= ENOUGH_FRAMES and state.shape[1]:
         # Reducing along rows is several times quicker once they are contiguous.
         channels = np.ascontiguousarray(state.T)
         still = (channels == channels[:, :1]).all(axis=1)

@@ -93,11 +93,11 @@ def draw_sample(settings: AuditSettings, episodes: pd.DataFrame | None = None) -
 
 
 def _lengths(settings: AuditSettings) -> pd.DataFrame:
-    rows = []
+    rows, damaged = [], []
     for name, source in settings.sources.items():
         dataset = read_dataset(source.path)
         rows += [(name, episode.index, episode.length) for episode in dataset.episodes]
-        damaged = [error for _, error in dataset.damaged]
+        damaged += [error for _, error in dataset.damaged]
     if not rows and damaged:
         raise damaged[0]
     return pd.DataFrame(rows, columns=["source", "episode_index", "length"])

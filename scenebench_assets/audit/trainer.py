@@ -1,4 +1,4 @@
-"""What the trainer is fed for each sampled window, from its table or its loader, and how that differs from the source."""
+"""What the trainer is fed for each sampled window, by its table or loader, and how that differs from the source."""
 
 import os
 from collections import defaultdict
@@ -104,7 +104,7 @@ def differences(
 
 
 def _is_file(theirs: Any, ours: str) -> bool:
-    """Trainers store paths from a root of their own. The last three parts name a LeRobot file, or four with a camera."""
+    """Trainers store paths from a root of their own. Three last parts name a data file, and four a video."""
     their_parts, our_parts = (Path(str(path).replace("\\", "/")).parts for path in (theirs, ours))
     shared = min(len(their_parts), len(our_parts), 3 if ours.endswith(".parquet") else 4)
     return their_parts[-shared:] == our_parts[-shared:]

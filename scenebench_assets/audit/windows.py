@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scenebench_assets.audit.channels import Layout, layout_of
+from scenebench_assets.audit.channels import ENOUGH_FRAMES, Layout, layout_of
 from scenebench_assets.audit.faults import Finding, as_columns, without_path
 from scenebench_assets.audit.remembering import scan_files
 from scenebench_assets.audit.schemas import WINDOW_KEY, AuditWindows
@@ -171,7 +171,7 @@ def _motion(state: np.ndarray, start: int, horizon: int, names: list[str]) -> di
     most = np.sort(np.argsort(-covered, kind="stable")[:_CURVE_CHANNELS])
     curve = window[most][:, (np.arange(_CURVE_POINTS) * horizon / (_CURVE_POINTS - 1)).round().astype(int)]
     return {
-        "state_moves": bool(moving.sum() >= (2 if len(names) > 2 else 1)),
+        "state_moves": len(state) >= ENOUGH_FRAMES and bool(moving.sum() >= (2 if len(names) > 2 else 1)),
         "state_names": [names[channel] for channel in most],
         "state_curve": [float(f"{value:.5g}") for value in curve.ravel().tolist()],
     }

@@ -135,13 +135,13 @@ def read_dataset(root: Path) -> Dataset:
     episodes: dict[int, Episode] = {}
     listed = expand(root / "meta/episodes/*/*.parquet") if info.codebase_version >= "v3" else []
     for path in listed or [root / "meta/episodes.jsonl"]:
-        try:
-            for row, record in _records(path):
+        for row, record in _records(path, damaged):
+            try:
                 episode = _episode(info, record, path, row)
                 if episodes.setdefault(episode.index, episode) is not episode:
-                    damaged.append((path, InputError(f"episode {episode.index} is listed twice", path, row)))
-        except InputError as error:
-            damaged.append((path, error))
+                    raise InputError(f"episode {episode.index} is listed twice", path, row)
+            except InputError as error:
+                damaged.append((path, error))
     tasks = _texts([root / name for name in _TASK_FILES], "task", damaged)
     subtasks = _texts([root / name for name in _SUBTASK_FILES], "subtask", damaged)
     return Dataset(root, info, [episodes[index] for index in sorted(episodes)], tasks, subtasks, damaged)
@@ -157,25 +157,26 @@ def _explain(error: ValidationError) -> str:
     return f"{'.'.join(map(str, first['loc'])) or 'this entry'}: {first['msg']}"
 
 
-def _records(path: Path) -> Iterator[tuple[int, Any]]:
-    if path.suffix == ".jsonl":
-        return iter(json_records(path).items())
-    return enumerate(read_columns(path, lambda name: not name.startswith("stats/")).to_pylist(), 1)
+def _records(path: Path, damaged: list[tuple[Path, InputError]]) -> Iterator[tuple[int, Any]]:
+    try:
+        if path.suffix == ".jsonl":
+            yield from json_records(path).items()
+        else:
+            yield from enumerate(read_columns(path, lambda name: not name.startswith("stats/")).to_pylist(), 1)
+    except InputError as error:
+        damaged.append((path, error))
 
 
 def _texts(candidates: list[Path], name: str, damaged: list[tuple[Path, InputError]]) -> dict[int, str]:
     texts = {}
     for path in [path for path in candidates if path.is_file()][:1]:
-        try:
-            for row, record in _records(path):
-                try:
-                    column = next(key for key in (name, "__index_level_0__", "task") if key in record)
-                    index = record[f"{name}_index" if f"{name}_index" in record else "task_index"]
-                    texts[int(index)] = str(record[column] or "")
-                except (StopIteration, KeyError, TypeError, ValueError, OverflowError) as error:
-                    raise InputError(f"each entry needs `{name}_index` and `{name}`", path, row) from error
-        except InputError as error:
-            damaged.append((path, error))
+        for row, record in _records(path, damaged):
+            try:
+                column = next(key for key in (name, "__index_level_0__", "task") if key in record)
+                index = record[f"{name}_index" if f"{name}_index" in record else "task_index"]
+                texts[int(index)] = str(record[column] or "")
+            except (StopIteration, KeyError, TypeError, ValueError, OverflowError):
+                damaged.append((path, InputError(f"each entry needs `{name}_index` and `{name}`", path, row)))
     return texts
 
 

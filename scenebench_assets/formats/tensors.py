@@ -1,4 +1,4 @@
-"""The tensors of a `.safetensors` or `.pt` file, as views of its bytes. Nothing in the file is run, and torch is not used."""
+"""The tensors of a `.safetensors` or `.pt` file, as views of its bytes. Nothing in it is run."""
 
 import functools
 import io

@@ -1,0 +1,60 @@
+"""The structural audit of a LeRobot dataset of a million frames, against lerobot-doctor on the checks that both have.
+
+Both run as commands, start-up included. lerobot-doctor is taken from $LEROBOT_DOCTOR or the PATH.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+from audit_inputs import LENGTH, write_source
+from harness import compare, measure, report, run
+
+from scenebench_assets.demo.lerobot import as_column
+from scenebench_assets.formats.lerobot_rows import numbers
+
+FRAMES = 1_000_000
+SHARED_CHECKS = "metadata,temporal,actions,videos,consistency"
+
+
+def plant_a_nan(folder: Path) -> None:
+    path = min(folder.glob("data/*/*.parquet"))
+    table = pq.read_table(path)
+    action = numbers(table, "action").copy()
+    action[5, 0] = np.nan
+    pq.write_table(table.set_column(table.schema.get_field_index("action"), "action", as_column(action)), path)
+
+
+def output(command: list[str | Path]) -> str:
+    return subprocess.run(command, capture_output=True, text=True).stdout
+
+
+def ours(project: Path) -> list[str]:
+    shutil.rmtree(project / "out", ignore_errors=True)
+    output([Path(sys.executable).with_name("scenebench"), "run", project, "--select", "audit_episodes"])
+    episodes = pq.read_table(project / "out/tables/audit_episodes.parquet")
+    return [check for checks in episodes["checks"].to_pylist() for check in checks]
+
+
+def main(scratch: Path, scale: float) -> None:
+    doctor = os.environ.get("LEROBOT_DOCTOR") or shutil.which("lerobot-doctor")
+    for version in ("v2.1", "v3.0"):
+        project, n_episodes = scratch / version, max(2, round(FRAMES * scale / LENGTH))
+        write_source(project / "set", version, n_episodes)
+        plant_a_nan(project / "set")
+        (project / "scenebench.toml").write_text('[audit.sources]\nset = "set"\n')
+        work, mine = f"Structural audit of {n_episodes * LENGTH:,} frames, {version}", measure(partial(ours, project))
+        if doctor is None:
+            report(f"{work} (no baseline: lerobot-doctor is not installed)", mine)
+            continue
+        theirs = measure(partial(output, [doctor, "check", project / "set", "--checks", SHARED_CHECKS, "--json"]))
+        compare(work, mine, theirs, mine.value == ["non_finite"] and "1 NaN" in theirs.value, must=1, goal=2)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,60 @@
+import io
+from collections import Counter
+
+import av
+import pytest
+from PIL import Image
+
+from scenebench_assets.audit import window_frames
+from scenebench_assets_tests.audit.datasets import (
+    HEAD,
+    LENGTH,
+    audit,
+    edit_info,
+    findings,
+    kinds,
+    recordings,
+    shown,
+    write_source,
+)
+
+
+def png(pixels):
+    data = io.BytesIO()
+    Image.fromarray(pixels).save(data, "PNG")
+    return {"bytes": data.getvalue(), "path": None}
+
+
+def write_images(root, damaged=None):
+    episodes = recordings()
+    for episode in episodes:
+        episode.columns["top"], episode.frames = [png(frame) for frame in episode.frames[HEAD]], {}
+    if damaged:
+        episodes[1].columns["top"][0] = {"bytes": damaged, "path": None}
+    features = {"top": {"dtype": "image"}, "observation.state": {"dtype": "float32", "shape": [16]}}
+    edit_info(write_source(root, episodes=episodes), features=features)
+
+
+@pytest.mark.parametrize("write", [write_source, lambda root: write_source(root, "v2.0"), write_images])
+def test_each_window_gets_its_own_frames_and_none_of_a_neighbouring_episode(tmp_path, write):
+    write(tmp_path)
+    windows, offsets = audit(tmp_path)["audit_windows"].frame, [-4, 0, 8, 3, 11]
+    results = {result.window_id: result for result in window_frames(windows, offsets, tmp_path)}
+    for window in windows.itertuples():
+        expected = [(window.episode_index, min(max(window.start_frame + at, 0), LENGTH - 1)) for at in offsets]
+        assert [shown(frame) for frame in results[window.window_id].value] == expected
+    assert results["w00001"].ticks == [-1, 0, 8, 3, 11]
+
+
+def test_each_video_is_opened_once(tmp_path, monkeypatch):
+    write_source(tmp_path)
+    windows, opened, real = audit(tmp_path)["audit_windows"].frame, Counter(), av.open
+    monkeypatch.setattr(av, "open", lambda path, **options: opened.update([path]) or real(path, **options))
+    assert len(list(window_frames(windows, [0, 8], tmp_path))) == 48
+    assert list(opened.values()) == [1, 1]
+
+
+def test_a_damaged_image_is_a_finding_of_the_window_that_shows_it(tmp_path):
+    write_images(tmp_path, damaged=b"\x89PNG")
+    found = findings(tmp_path)
+    assert (kinds(found), found["window_id"].tolist()) == ({("unreadable_file", 1)}, ["w00012"])
