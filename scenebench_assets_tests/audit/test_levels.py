@@ -68,3 +68,12 @@ def test_contradictory_rows_are_errors():
     given.loc[5, "true_y_m"] += 0.05
     with pytest.raises(InputError, match="row 5: the true position differs"):
         ablate_levels(given)
+
+
+def test_a_file_with_the_users_own_headers_reaches_the_paper(tmp_path, run_project):
+    positions(TWO_MODES).rename(columns={"mask_mode": "Shown"}).to_csv(tmp_path / "a.csv", sep=";", decimal=",")
+    settings = '[audit]\nlevel_ablation = "a.csv"\ncolumns.mask_mode = "Shown"\nsources.unread = "unread"\n'
+    (tmp_path / "scenebench.toml").write_text(settings)
+    assert run_project(tmp_path, "level_ablation").ok
+    paper = pd.read_csv(tmp_path / "out/paper/level_ablation.csv", comment="#")
+    assert paper["rmse_mm"].tolist() == pytest.approx([250**0.5, 5])

@@ -72,7 +72,9 @@ def find_scene_pairs(
         vectors = _embeddings(wanted, settings, root, work)
     except InputError as error:
         # The rest of the audit needs no download, so a machine without the model still gets it.
-        problem = f"{error} Set `scene_encoder` to a folder that holds the model, or `scene_pairs = 0`"
+        problem = (
+            f"{str(error).rstrip('.')}. Set `scene_encoder` to a folder that holds the model, or `scene_pairs = 0`"
+        )
         return Built(pd.DataFrame(), [COMPARED.failed(problem)], facts, reusable=False)
     has_vector = wanted["window_id"].isin(vectors)
     compared = wanted[has_vector]

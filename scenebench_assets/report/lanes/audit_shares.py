@@ -53,10 +53,11 @@ def add_estimates(parts: Parts, tables: Published) -> None:
         reading += " Basis human_corrected rests on people's labels on a random set, whose counts are shown."
     if model := rows.get(("model", SUSPECT)):
         unjudged = rows["model", UNJUDGED].n
+        more = f" The share may be higher, as it has no label for {counted(unjudged, 'window')}." if unjudged else ""
         parts.findings.append(
             f"The model calls {model.n:,} of {model.n_total:,} sampled windows suspect, which is "
             f"{with_interval(model.weighted_share, model.ci_low, model.ci_high)} of all windows once weighted. "
-            f"These are machine labels{f', and {unjudged:,} windows have none' * (unjudged > 0)}."
+            f"These are machine labels.{more}"
         )
         parts.limits.append("A model share's interval covers sampling alone, and none of the model's own errors.")
     parts.methods.append(

@@ -28,7 +28,7 @@ def add_scene_pairs(parts: Parts, tables: Published) -> None:
         return
     parts.numbers["scene pairs"] = f"{len(pairs):,}"
     if pairs.empty:
-        parts.findings.append("There are no scene pairs: no two episodes of a source differ in L1 after the same verb.")
+        parts.findings.append("No scene pairs: no two filmed episodes of a source differ in L1 after the same verb.")
         return
     parts.findings.append(
         f"The {counted(len(pairs), 'most similar pair')} of scenes with different atomic actions have cosine "

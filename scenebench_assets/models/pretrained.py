@@ -1,0 +1,25 @@
+"""Loading a Hugging Face model whole, without running any code of its own."""
+
+import functools
+from typing import Any
+
+from scenebench_assets.core.errors import InputError
+
+
+@functools.cache
+def load_model(auto_class: str, name: str, role: str) -> Any:
+    """Once a process, and on the GPU if there is one. `role` names the model in errors: "the scene encoder"."""
+    import torch
+    import transformers
+
+    transformers.logging.disable_progress_bar()
+    try:
+        model, report = getattr(transformers, auto_class).from_pretrained(
+            name, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(f"{role} cannot be loaded: {str(error).splitlines()[0]}") from error
+    # Nothing here uses a pooler, which the first DINO lacks. Any other weight left random would score plausibly.
+    if any("pooler" not in key for key in report["missing_keys"]):
+        raise InputError(f"{role} lacks some of its weights")
+    return model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
