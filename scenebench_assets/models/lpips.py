@@ -33,6 +33,7 @@ _SHIFT, _SCALE = (-0.030, -0.088, -0.188), (0.458, 0.448, 0.450)
 _BATCH_PIXELS = 1 << 17
 _BLOCK = 1 << 17
 _WINOGRAD_POSITIONS = 256
+_MOST_FEATURES_A_PIXEL = 64 + 128 // 4 + 256 // 16 + 512 // 64 + 512 // 256
 _LINEAR_SHA256 = {
     "alex": "df73285e35b22355a2df87cdb6b70b343713b667eddbda73e1977e0c860835c0",
     "vgg": "a78928a0af1e5f0fcb1f3b9e8f8c3a2a5a3de244d830ad5c1feddc79b8432868",
@@ -49,12 +50,14 @@ class _Layer:
     padding: int = 1
     pool: int = 0
     """The window of the max-pooling that follows."""
+    winograd: bool = False
+    """Its weights take four times the memory, which the last layers' little work does not repay."""
 
 
 _LAYERS = {
     "alex": (_Layer((0,), 11, 4, 2, pool=3), _Layer((3,), 5, 1, 2, pool=3), _Layer((6,)), _Layer((8,)), _Layer((10,))),
     "vgg": (
-        *(_Layer(places, pool=2) for places in ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21))),
+        *(_Layer(places, pool=2, winograd=True) for places in ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21))),
         _Layer((24, 26, 28)),
     ),
 }
@@ -66,10 +69,11 @@ class Lpips:
     def __init__(self, net: str, backbone: dict[str, torch.Tensor]) -> None:
         self.net = net
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        # Copies, so that the file they came from is unmapped.
         self._weights = {
             place: (
                 backbone[f"features.{place}.weight"].to(self._device, torch.float32, memory_format=torch.channels_last),
-                backbone[f"features.{place}.bias"].to(self._device, torch.float32),
+                backbone[f"features.{place}.bias"].to(self._device, torch.float32, copy=True),
             )
             for layer in _LAYERS[net]
             for place in layer.convolutions
@@ -102,20 +106,23 @@ class Lpips:
     def _layers(self, batch: np.ndarray) -> list[torch.Tensor]:
         pixels = torch.from_numpy(batch).to(self._device, torch.float32)
         signal = ((pixels / 127.5 - 1 - self._shift) / self._scale).permute(0, 3, 1, 2)
+        # One allocation goes back to the system when it is freed. Five would leave the heap hundreds of MB larger.
+        free = torch.empty(_MOST_FEATURES_A_PIXEL * batch[..., 0].size, dtype=torch.float16, device=self._device)
         layers = []
         # TF32, cuDNN's default, keeps ten bits of each number.
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             for layer, channel_scale in zip(_LAYERS[self.net], self._channel_scales, strict=True):
                 for place in layer.convolutions:
                     signal = self._convolve(signal, place, layer)
-                layers.append(_normalized(signal, channel_scale))
+                layers.append(_normalized(signal, channel_scale, free[: signal.numel()]))
+                free = free[signal.numel() :]
                 signal = _pooled(signal, layer.pool) if layer.pool else signal
         return layers
 
     def _convolve(self, signal: torch.Tensor, place: int, layer: _Layer) -> torch.Tensor:
         weight, bias = self._weights[place]
         count, channels, height, width = signal.shape
-        if signal.is_cuda or layer.kernel != 3 or channels == 3 or count * height * width < _WINOGRAD_POSITIONS:
+        if signal.is_cuda or not layer.winograd or channels == 3 or count * height * width < _WINOGRAD_POSITIONS:
             return functional.conv2d(signal, weight, bias, layer.stride, layer.padding).relu_()
         if place not in self._transformed:
             self._transformed[place] = winograd.transformed(weight)
@@ -136,9 +143,9 @@ def _blocks(rows: torch.Tensor) -> Sequence[torch.Tensor]:
     return rows.split(len(rows) if rows.is_cuda else _BLOCK // rows.shape[1])
 
 
-def _normalized(signal: torch.Tensor, channel_scale: torch.Tensor) -> torch.Tensor:
+def _normalized(signal: torch.Tensor, channel_scale: torch.Tensor, into: torch.Tensor) -> torch.Tensor:
     rows = signal.permute(0, 2, 3, 1).flatten(0, 2)
-    stored = torch.empty_like(rows, dtype=torch.float16)
+    stored = into.view(rows.shape)
     for block, place in zip(_blocks(rows), _blocks(stored), strict=True):
         length = torch.linalg.vector_norm(block, dim=1, keepdim=True).add_(1e-10)
         place.copy_((block / length).mul_(channel_scale))

@@ -127,9 +127,10 @@ def cosmos_problem(rows: np.ndarray) -> str | None:
 
 
 def _table(path: Path) -> Any:
-    # The columns may have any names, so those on the first line are what tells the reader the separator.
-    top = read_text(path).lstrip().partition("\n")[0] if path.suffix.lower() in (".csv", ".tsv", ".txt") else ""
-    batches = list(read_rows(path, {normalized(name) for name in re.split(r"[,;\t|]", top)}))
+    # The columns may have any names, so the words near the top are what tells the reader the header and separator.
+    top = read_text(path)[:4096] if path.suffix.lower() in (".csv", ".tsv", ".txt") else ""
+    words = {normalized(cell) for cell in re.split(r"[,;\t|\r\n]", top)}
+    batches = list(read_rows(path, {word for word in words if word[:1].isalpha()}))
     frame = pd.concat([pd.DataFrame(), *(batch.frame for batch in batches)])
     if frame.empty:
         return frame

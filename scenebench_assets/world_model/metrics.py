@@ -53,7 +53,7 @@ def moments(
     truth, conditions = map(Frame.of, real), [n for n, _ in predicted]
     anchors = {0: next(truth)}
     for step, (frame, *others) in enumerate(zip(truth, *(frames for _, frames in predicted), strict=True), 1):
-        needed = {settings.anchor(n, at) for n in conditions for at in (step, step + 1)}
+        needed = {settings.anchor(n, at) for n in conditions for at in (step, min(step + 1, settings.steps))}
         anchors = {at: anchor for at, anchor in (anchors | {step: frame}).items() if at in needed}
         persistence = [anchors[settings.anchor(n, step)] for n in conditions]
         yield Moment(step, frame, [*map(Frame.of, others)], persistence, set(anchors.values()))

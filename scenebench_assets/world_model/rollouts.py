@@ -29,7 +29,8 @@ from scenebench_assets.world_model.study import LOCAL, Row, Study, rows
 
 COMPLETE = Check("complete", "error", "Every episode that could be read has a rollout for each condition and seed.")
 JOINS = Check("no_doubled_frames", "warn", "No rollout repeats its conditioning frame where chunks are joined.")
-CHECKS = [COMPLETE, JOINS]
+SAME_START = Check("same_start", "warn", "A recorded video that keeps its conditioning frame opens on the real one.")
+CHECKS = [COMPLETE, JOINS, SAME_START]
 
 _OTHER_SCENE_SHARE = 0.25
 _MOVING_LEVELS, _STALL_RATIO = 0.3, 0.1
@@ -56,17 +57,21 @@ def wm_rollouts(study: Study, episodes: pd.DataFrame, work: Work = LOCAL) -> Bui
             # The user's function may fill a GPU, and need not be safe to call twice at once.
             results = work.map(roll, jobs, "Rollouts", most=1 if model else None)
         records = [record for result in results for record in result]
-    frame = pd.DataFrame(records).reindex(columns=[*WmRollouts.to_schema().columns, "doubled"])
+    frame = pd.DataFrame(records).reindex(columns=[*WmRollouts.to_schema().columns, "doubled", "other_start"])
     frame = frame.astype({"height_px": "Int64"}).sort_values(["episode_id", "n"], kind="stable", ignore_index=True)
     readable = frame["episode_id"].isin(episodes.loc[episodes["error"].isna(), "episode_id"])
     failed = frame.loc[frame["error"].notna() & readable, [*KEYS, "error"]]
     outcomes = [
         COMPLETE.none_of(failed, "rollouts that failed"),
         JOINS.none_of(frame.loc[frame["doubled"].eq(True), KEYS], "rollouts that stand still for a step at every join"),
+        SAME_START.none_of(
+            frame.loc[frame["other_start"].eq(True), KEYS],
+            "check ids and `start_frame`. Videos whose first frame is not the window's conditioning frame",
+        ),
     ]
     ours = ["real_image", "predicted_image", *["video"] * settings.generates]
     files = sorted({study.path(path) for column in ours for path in frame[column].dropna()})
-    return Built(frame.drop(columns="doubled"), outcomes, facts, files, reusable=failed.empty)
+    return Built(frame.drop(columns=["doubled", "other_start"]), outcomes, facts, files, reusable=failed.empty)
 
 
 def recorded_videos(backend: RecordedSettings, cases: Iterable[tuple[str, int, int]]) -> Iterator[Path]:
@@ -186,8 +191,9 @@ class _Maker:
                 check_size(frame, self.episode)
                 if number or count == settings.steps:
                     tape.record(frame)
-                elif _differs(frame, self.real[0]):
-                    raise InputError("its first frame is not the window's conditioning frame. Check `start_frame`")
+                else:
+                    pair = map(footage.thumbnail, (frame, self.real[0][: len(frame)]))
+                    made["other_start"] = footage.changed_share(*pair) > _OTHER_SCENE_SHARE
             except InputError as error:
                 raise InputError(str(error), video) from error
         return made
@@ -196,11 +202,6 @@ class _Maker:
         # Named by content alone, so that a reviewer learns nothing from the name.
         path = self.study.media("frames") / f"{footage.frame_digest(frame)[:20]}.jpg"
         return self.study.relative(path if path.is_file() else write(path, jpeg(frame, _IMAGE_PX)))
-
-
-def _differs(predicted: np.ndarray, real: np.ndarray) -> bool:
-    pair = footage.thumbnail(predicted), footage.thumbnail(real[: len(predicted)])
-    return footage.changed_share(*pair) > _OTHER_SCENE_SHARE
 
 
 def _doubled(

@@ -51,6 +51,7 @@ def test_every_file_format_gives_the_same_rows(tmp_path):
     named.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
     named.to_csv(tmp_path / "a.csv", index=False)
     named.to_csv(tmp_path / "indexed.csv")
+    (tmp_path / "titled.csv").write_text("Episode 7\n\n" + named.to_csv(index=False))
     named.assign(Timestamp=[0, 0.1]).to_csv(tmp_path / "timed.csv", index_label="step")
     named.to_csv(tmp_path / "european.csv", index=False, sep=";", decimal=",")
     named.to_csv(tmp_path / "a.tsv", index=False, sep="\t")

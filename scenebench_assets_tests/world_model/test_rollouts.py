@@ -146,7 +146,7 @@ STRUNG = [frame for start in range(0, 16, 4) for frame in textured(17)[start : s
         (textured(15), "complete", "has 15 frames, not 17 or 16"),
         (STRUNG, "complete", "conditioning frame seems to have been kept"),
         (STRUNG[:17], "no_doubled_frames", "stand still"),
-        (textured(17, seed=5), "complete", "not the window's conditioning frame"),
+        (textured(17, seed=5), "same_start", "not the window's conditioning frame"),
         (textured(17, size=(64, 64)), "complete", "Nothing is resized"),
     ],
 )

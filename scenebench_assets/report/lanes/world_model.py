@@ -18,8 +18,7 @@ _SOURCES = {
     "human": "people's labels",
     "model": "machine labels from a dropped file",
     "judge": "machine labels from the vision-language judge",
-    "mixed": "more than one source, with people's labels taking precedence over machine labels",
-    "none": "nobody yet",
+    "mixed": "from more than one source, with people's labels taking precedence over machine labels",
 }
 
 
@@ -78,7 +77,7 @@ def _verdicts(tables: Published) -> Part:
     if last["n_failures"]:
         false_successes = _stated(last, "false_success_rate", "n_false_success", "n_failures")
         longest += f", and failures are drawn as successes in {false_successes}"
-    part.findings += [f"{longest}.", f"{judged:,} of {planned:,} rollouts have a verdict, from {source}."]
+    part.findings += [f"{longest}.", f"{judged:,} of {planned:,} rollouts have a verdict. These are {source}."]
     if human < judged:
         part.limits.append(f"{judged - human:,} of {judged:,} verdicts are machine labels that no person has checked.")
     for row in rows(scored):
@@ -105,11 +104,11 @@ def _summary_tables(tables: Published, source: str) -> list[Block]:
         frame = tables[table]
         counts = {key: int(frame[f"n_{key}"].sum()) for key in ("judged", "human", "unjudged", "failed")}
         notes = [
-            f"Label source: {source}.",
-            "Verdicts: {judged:,}, of which {human:,} by people. "
+            f"Verdicts are {source}.",
+            "There are {judged:,}, of which {human:,} by people. "
             "Rollouts left out: {unjudged:,} without a verdict, {failed:,} that failed.".format(**counts),
         ]
-        caption += f" Percentages have 95% intervals. Verdicts are from {source}."
+        caption += f" Percentages have 95% intervals. Verdicts are {source}."
         return TableBlock(
             name, title, caption, frame, [CONDITION, HORIZON, *columns], table, notes, headline=name == "wm_summary"
         )
@@ -160,7 +159,7 @@ def _grid(verdicts: pd.DataFrame, source: str) -> GridBlock:
     seed = ", seed " + ordered["seed"].astype("str") if ordered["seed"].nunique() > 1 else ""
     names = ordered["episode_id"] + seed + " (" + ordered["success"].map(_outcome) + ")"
     grid = ordered.assign(name=names).pivot(index="name", columns="n", values="verdict").loc[names.unique()]
-    caption = f"The verdict on each episode under each condition, failed episodes first. Verdicts are from {source}."
+    caption = f"The verdict on each episode under each condition, failed episodes first. Verdicts are {source}."
     return GridBlock("wm_grid", "Verdicts by episode", caption, grid.add_prefix("N = "), VERDICTS)
 
 
