@@ -56,7 +56,7 @@ def check_caches(
     ]
 
 
-def _parts(path: Path) -> tuple[Tensor, np.ndarray | None, dict[str, Tensor]]:
+def _parts(path: str) -> tuple[Tensor, np.ndarray | None, dict[str, Tensor]]:
     """The vectors are the largest tensor, and the mask is the one with `mask` in its name."""
     tensors = read_tensors(path)
     masks = [name for name in tensors if "mask" in name.lower()]
@@ -70,17 +70,20 @@ def _unbatched(shape: tuple[int, ...], dimensions: int) -> list[int]:
 
 
 def _describe(file: _File) -> dict[str, Any]:
-    path = Path(file.path)
     try:
-        vectors, mask, tensors = _parts(path)
+        vectors, mask, tensors = _parts(file.path)
     except InputError as error:
+        path = Path(file.path)
         return {"error": without_path(error, path), "check": "cache_unreadable" if path.exists() else "cache_missing"}
     held: dict[str, Any] = {"dtype": vectors.dtype, "shape": _unbatched(vectors.raw.shape, 2)}
     if vectors.stored_bytes != vectors.raw.nbytes:
         held["bytes"] = [vectors.stored_bytes, vectors.raw.nbytes]
     if broken := [tensor for tensor in tensors.values() if "float" in tensor.dtype and not tensor.is_finite()]:
-        wrong = ~np.isfinite(broken[0].values())
-        held["non_finite"] = [int(wrong.sum()), list(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))]
+        wrong = broken[0].non_finite()
+        held["non_finite"] = [
+            int(np.count_nonzero(wrong)),
+            list(map(int, np.unravel_index(wrong.argmax(), wrong.shape))),
+        ]
     if mask is not None:
         flat = mask.ravel()
         has_hole = np.count_nonzero(flat[1:] != flat[:-1]) > 1
@@ -133,7 +136,7 @@ def stale_caches(jobs: Sequence[Reencoding], work: Work) -> list[str | None]:
 
 def _reencode(job: Reencoding) -> dict[str, Any]:
     fresh = encode(job.encoder, job.tokenizer, job.text, job.max_tokens)
-    vectors, mask, _ = _parts(Path(job.path))
+    vectors, mask, _ = _parts(job.path)
     stored = vectors.values().reshape(-1, vectors.raw.shape[-1])
     stored = stored[: len(fresh)] if mask is None else stored[mask.ravel()]
     if stored.shape != fresh.shape:

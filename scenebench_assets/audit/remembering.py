@@ -51,11 +51,11 @@ def scan_files(
     most: int | None = None,
 ) -> list[dict[str, Any]]:
     """`function` of each job, a dataclass with a `path`, unless neither job nor file has changed since last time."""
-    keys = [digest(job, stamp(Path(job.path)))[:32] for job in jobs]
+    keys = [digest([job, stamp(Path(job.path))])[:32] for job in jobs]
     by_key = dict(zip(keys, jobs, strict=True))
 
     def compute(missing: list[str]) -> Iterable[tuple[str, Any]]:
-        size = max(1, min(batch, len(missing) // 32))
+        size = max(1, min(batch, len(missing) // 16))
         batches = [[by_key[key] for key in missing[at : at + size]] for at in range(0, len(missing), size)]
         # Starting processes does not pay for the few files of a rerun.
         worth = processes and 4 * len(missing) > len(jobs)

@@ -120,7 +120,8 @@ def _indexed(container: InputContainer, stream: VideoStream, path: Path) -> tupl
     last = entries[len(entries) - 1]
     if last.pos + last.size > container.size:
         raise InputError("this video is cut short: its index lists frames past the end of the file", path)
-    stamps, flags = np.array([(entry.timestamp, entry.flags) for entry in entries]).T
+    listed = list(entries)
+    stamps, flags = np.array([entry.timestamp for entry in listed]), np.array([entry.flags for entry in listed])
     steps = np.diff(stamps)
     if (steps != steps[:1]).any() or (flags > 1).any() or not flags[0]:
         return None

@@ -15,7 +15,7 @@ from scenebench_assets.core.errors import InputError
 def read_columns(path: Path, wanted: Callable[[str], bool]) -> pyarrow.Table:
     """The wanted columns that the file has, from one opening."""
     try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+        with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
             if file.metadata.num_rows > limits.TABLE_ROWS:
                 raise InputError(f"tables are limited to {limits.TABLE_ROWS:,} rows", path)
             # By position, as a name also selects every column that it is a dotted prefix of.

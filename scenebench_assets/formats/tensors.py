@@ -4,16 +4,15 @@ import functools
 import io
 import math
 import struct
-import zipfile
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import orjson
 
 from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.formats.torch_pickle import Placement, placements
+from scenebench_assets.formats.torch_pickle import Placement, counts, placements
 
 _TYPES = {
     "bfloat16": ("BF16", "<u2"),
@@ -28,12 +27,13 @@ _TYPES = {
     "int64": ("I64", "<i8"),
 }
 _BY_CODE = {code: name for name, (code, _) in _TYPES.items()}
+_KINDS = {name: np.dtype(kind) for name, (_, kind) in _TYPES.items()}
 _INFINITY = {"bfloat16": 0x7F80, "float16": 0x7C00}
 _HEADER_BYTES = 1 << 20
+_ZIP_ENTRY = struct.Struct("<4s6xH12xIHHH8xI")
 
 
-@dataclass(frozen=True)
-class Tensor:
+class Tensor(NamedTuple):
     dtype: str
     raw: np.ndarray
     """Its values, or for bfloat16 their bits."""
@@ -42,23 +42,28 @@ class Tensor:
 
     def is_finite(self) -> bool:
         if self.dtype not in _INFINITY:
-            return bool(np.isfinite(self.raw).all())
+            return not self.non_finite().any()
         # Infinities and NaNs are the largest bit patterns of each sign.
-        positive, negative = (self.raw.view(bits).max(initial=0) for bits in ("<i2", "<u2"))
-        return bool(positive < _INFINITY[self.dtype] and negative < 0x8000 + _INFINITY[self.dtype])
+        positive, negative = self.raw.view(np.int16).max(initial=0), self.raw.view(np.uint16).max(initial=0)
+        return int(positive) < _INFINITY[self.dtype] and int(negative) < 0x8000 + _INFINITY[self.dtype]
+
+    def non_finite(self) -> np.ndarray:
+        """True at each NaN or infinity."""
+        bits = _INFINITY.get(self.dtype)
+        return self.raw.view(np.uint16) & bits == bits if bits else ~np.isfinite(self.raw)
 
     def values(self) -> np.ndarray:
         return (self.raw.astype(np.uint32) << 16).view(np.float32) if self.dtype == "bfloat16" else self.raw
 
 
-def read_tensors(path: Path) -> dict[str, Tensor]:
+def read_tensors(path: Path | str) -> dict[str, Tensor]:
     """By name. A `.pt` file that is one bare tensor gives it the name ``."""
     try:
-        with path.open("rb", buffering=0) as file:
+        with io.FileIO(path) as file:
             if (size := file.seek(0, io.SEEK_END)) > limits.TENSOR_BYTES:
                 raise InputError(f"tensor files are limited to {limits.TENSOR_BYTES:,} bytes")
             file.seek(0)
-            return parse_tensors(file.read(size), path.suffix)
+            return parse_tensors(file.read(size), "." + str(path).rpartition(".")[2])
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from error
     except InputError as error:
@@ -68,10 +73,8 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
 def parse_tensors(data: bytes, suffix: str) -> dict[str, Tensor]:
     try:
         tensors = _safetensors(data) if suffix == ".safetensors" else _torch(data)
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, NotImplementedError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, struct.error) as error:
         raise InputError(f"this {suffix} file is damaged: {error}") from error
-    except (zipfile.BadZipFile, struct.error) as error:
-        raise InputError(f"this {suffix} file is cut short, damaged, or from a torch older than 1.6") from error
     # Views may repeat their bytes any number of times.
     if sum(tensor.raw.nbytes for tensor in tensors.values()) > limits.TENSOR_BYTES:
         raise InputError(f"tensors are limited to {limits.TENSOR_BYTES:,} bytes")
@@ -79,23 +82,21 @@ def parse_tensors(data: bytes, suffix: str) -> dict[str, Tensor]:
 
 
 def _view(stored: memoryview, name: str, place: Placement) -> Tensor:
-    kind = np.dtype(_TYPES[place.dtype][1])
-    counts = (*place.shape, *(place.strides or ()), place.offset)
-    if not all(type(count) is int and 0 <= count <= limits.TENSOR_BYTES for count in counts):
-        raise InputError(f"the tensor `{name}` has an impossible shape, or one past {limits.TENSOR_BYTES:,} bytes")
-    strides = None if place.strides is None else [stride * kind.itemsize for stride in place.strides]
+    kind = _KINDS[place.dtype]
     # NumPy checks the bounds of every buffer but an empty one.
-    reach = math.prod(place.shape) if place.strides is None else _reach(place)
-    if reach * kind.itemsize > len(stored):
-        raise InputError(f"the tensor `{name}` needs {reach * kind.itemsize:,} bytes, and has {len(stored):,}")
-    return Tensor(
-        place.dtype, np.ndarray(place.shape, kind, stored, place.offset * kind.itemsize, strides), len(stored)
-    )
+    if (needed := _reach(place) * kind.itemsize) > len(stored):
+        raise InputError(f"the tensor `{name}` needs {needed:,} bytes, and has {len(stored):,}")
+    strides = None if place.strides is None else [stride * kind.itemsize for stride in place.strides]
+    raw = np.ndarray(place.shape, kind, stored, place.offset * kind.itemsize, strides)
+    return Tensor(place.dtype, raw, len(stored))
 
 
+@functools.lru_cache(256)
 def _reach(place: Placement) -> int:
-    steps = zip(place.shape, place.strides or (), strict=True)
-    return place.offset + sum((size - 1) * stride for size, stride in steps) + 1 if all(place.shape) else 0
+    """How many stored values a tensor needs."""
+    if place.strides is None or not all(place.shape):
+        return math.prod(place.shape)
+    return place.offset + sum((size - 1) * stride for size, stride in zip(place.shape, place.strides, strict=True)) + 1
 
 
 def _safetensors(data: bytes) -> dict[str, Tensor]:
@@ -118,27 +119,43 @@ def _safetensors(data: bytes) -> dict[str, Tensor]:
 @functools.lru_cache(16)
 def _entries(header: bytes) -> list[tuple[list[int], str, Placement]]:
     return sorted(
-        (entry["data_offsets"], name, Placement(_BY_CODE[entry["dtype"]], tuple(entry["shape"])))
+        (entry["data_offsets"], name, Placement(_BY_CODE[entry["dtype"]], counts(entry["shape"])))
         for name, entry in orjson.loads(header).items()
         if name != "__metadata__"
     )
 
 
+def _members(data: bytes) -> dict[bytes, tuple[int, int]]:
+    """The place and size of each file in a zip archive. `zipfile` takes as long over this as the rest of a scan."""
+    count, at = struct.unpack_from("<10xH4xI2x", data, data.rindex(b"PK\x05\x06", max(0, len(data) - (1 << 16))))
+    members = {}
+    for _ in range(count):
+        mark, compression, size, name_bytes, extra_bytes, note_bytes, place = _ZIP_ENTRY.unpack_from(data, at)
+        if mark != b"PK\x01\x02" or compression:
+            raise InputError("this .pt file is damaged, or was compressed after torch.save wrote it")
+        at += _ZIP_ENTRY.size
+        members[data[at : at + name_bytes].partition(b"/")[2]] = (place, size)
+        at += name_bytes + extra_bytes + note_bytes
+    return members
+
+
 def _torch(data: bytes) -> dict[str, Tensor]:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        members = {member.filename.partition("/")[2]: member for member in archive.filelist}
+    try:
+        members = _members(data)
+    except ValueError as error:
+        raise InputError("this .pt file is cut short, damaged, or from a torch older than 1.6") from error
 
     def content(name: str) -> memoryview:
-        member = members[name]
-        mark, name_bytes, extra_bytes = struct.unpack_from("<4s22xHH", data, member.header_offset)
-        if mark != b"PK\x03\x04" or member.header_offset < 0 or member.compress_type != zipfile.ZIP_STORED:
-            raise InputError("this .pt file is damaged, or was not written by torch.save")
-        start = member.header_offset + 30 + name_bytes + extra_bytes
-        return memoryview(data)[start : start + member.file_size]
+        place, size = members[name.encode()]
+        mark, name_bytes, extra_bytes = struct.unpack_from("<4s22xHH", data, place)
+        if mark != b"PK\x03\x04":
+            raise InputError("this .pt file is damaged")
+        start = place + 30 + name_bytes + extra_bytes
+        return memoryview(data)[start : start + size]
 
     if len(pickled := content("data.pkl")) > _HEADER_BYTES:
         raise InputError(f"the index of a .pt file is limited to {_HEADER_BYTES:,} bytes")
-    if "byteorder" in members and content("byteorder") != b"little":
+    if b"byteorder" in members and content("byteorder") != b"little":
         raise InputError("this .pt file is not little-endian")
     return {
         name: _view(content(f"data/{place.key}"), name, place) for name, place in placements(bytes(pickled)).items()

@@ -36,6 +36,13 @@ class Placement(NamedTuple):
     key: str = ""
 
 
+def counts(given: Any) -> tuple[int, ...]:
+    """A shape or strides, checked."""
+    if len(given) > 16 or not all(type(count) is int and 0 <= count < 1 << 40 for count in given):
+        raise InputError("a tensor has an impossible shape")
+    return tuple(given)
+
+
 @functools.lru_cache(256)
 def placements(pickled: bytes) -> dict[str, Placement]:
     """The tensors that are the saved object, or lie directly in it. A damaged pickle raises a built-in error."""
@@ -98,6 +105,6 @@ def _reduced(function: Any, arguments: tuple[Any, ...]) -> Any:
     if function == _PARAMETER:
         return arguments[0]
     (_, storage, key, *_), offset, shape, strides, *_ = arguments
-    if function != _TENSOR or not (isinstance(storage, str) and isinstance(key, str)) or len(shape) + len(strides) > 16:
+    if function != _TENSOR or not (isinstance(storage, str) and isinstance(key, str)):
         raise ValueError("a tensor is not described as torch describes them")
-    return Placement(_STORAGES[storage], tuple(shape), tuple(strides), offset, key)
+    return Placement(_STORAGES[storage], counts(shape), counts(strides), counts([offset])[0], key)

@@ -1,8 +1,11 @@
 """Each kind of fault, planted in a clean dataset, gives its own finding and no other."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from scenebench_assets.audit.faults import FAULTS
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.formats.video import write_video
 from scenebench_assets_tests.audit.datasets import (
@@ -219,3 +222,9 @@ def test_cameras_may_start_at_different_times(tmp_path):
     write_video(folder / V3_VIDEO, frames[LENGTH - 5 :], FPS)
     edit_episodes(folder, {2: times(0.5, 2.5), 3: times(2.5, 4.5)})
     assert kinds(findings(tmp_path)) == set()
+
+
+def test_the_manual_lists_every_check():
+    manual = (Path(__file__).parents[2] / "docs/audit.md").read_text(encoding="utf-8")
+    for name, fault in FAULTS.items():
+        assert f"| `{name}`{' †' * (fault.severity == 'warn')} | {fault.description} |" in manual
