@@ -1,3 +1,6 @@
+import pickle
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,13 +9,16 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.schema import validated
+from scenebench_assets.core.work import Work
 from scenebench_assets.formats.video import read_frames
 from scenebench_assets.world_model import (
     schemas,
     videos,
     wm_control,
+    wm_episodes,
     wm_frame_metrics,
     wm_horizon,
+    wm_rollouts,
     wm_seed_signal,
     wm_seed_spread,
     wm_videos,
@@ -174,3 +180,22 @@ def test_the_comparison_video_shows_ticks_and_the_gripper_on_one_clock(tmp_path)
     strip = real[0, -9]
     assert showing(videos.GREEN, strip).sum() / showing(videos.RED, strip).sum() == pytest.approx(3, abs=0.4)
     assert np.abs(np.array([panel[:, 100, 100, 0] for panel in (real, short, long)]) - np.arange(17)).max() <= 3
+
+
+def test_all_heavy_work_can_be_sent_to_another_machine(tmp_path, alexnet):
+    class Pickling(Work):
+        def map(self, function, items, label, **_):
+            return (pickle.loads(pickle.dumps(partial(function, item)))() for item in items)
+
+    sliding(tmp_path, 2)
+    given = study(tmp_path, n=[8], seeds=[0, 1], control=True, lpips_weights=alexnet, backend=python(fades))
+    work = Pickling()
+    episodes = wm_episodes(given, work=work).frame
+    rollouts = wm_rollouts(given, episodes, work).frame
+    metrics = wm_frame_metrics(given, episodes, rollouts, work).frame
+    others = (
+        wm_seed_spread(given, rollouts, work),
+        wm_videos(given, episodes, rollouts, work),
+        wm_control(given, episodes, metrics, work),
+    )
+    assert [len(metrics), *(len(built.frame.dropna(axis=1, how="all").dropna()) for built in others)] == [64, 2, 2, 2]

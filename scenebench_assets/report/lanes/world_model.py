@@ -55,7 +55,7 @@ def _verdicts(tables: Published) -> Part:
     table, facts = tables["wm_summary"], tables.facts("wm_summary")
     judged, planned, human = (int(table[name].sum()) for name in ("n_judged", "n_planned", "n_human"))
     if not judged:
-        return Part([f"None of the {planned:,} rollouts has a verdict yet. Drop labels or name a judge."])
+        return Part([f"No rollout has a verdict yet ({planned:,} planned). Drop labels or name a judge."])
     level, trusted = tables.settings("wm_summary")["min_accuracy"], facts["trusted_horizon_s"]
     scored = table[table["n_judged"] > 0]
     first, last, source = scored.iloc[0], scored.iloc[-1], _SOURCES[facts["label_source"]]
@@ -143,10 +143,13 @@ def _summary_tables(tables: Published, source: str) -> list[Block]:
     ]
     if "wm_summary_dynamic" in tables and tables["wm_summary_dynamic"]["n_failures"].any():
         left_out = [_count("n_static", "Static", "Left out"), _count("n_motion_unknown", "Unknown", "Left out")]
-        accuracy = [_rate("failure_accuracy", "Outcome accuracy")]
-        caption = "The same with only those failures in which the scene changes."
-        columns = [*left_out, *failures, *detector, *accuracy]
-        blocks.append(block("wm_dynamic", "Dynamic failures alone", caption, columns, "wm_summary_dynamic"))
+        accuracy = [_count("n_failure_decidable", "Decidable"), _rate("failure_accuracy", "Outcome accuracy")]
+        only = "with only those failures in which the scene changes."
+        for name, title, caption, columns in (
+            ("wm_dynamic", "Dynamic failures alone", "Final-state matches,", [*left_out, *failures, *accuracy]),
+            ("wm_dynamic_detector", "Detecting dynamic failures", "Precision and recall,", detector),
+        ):
+            blocks.append(block(name, title, f"{caption} {only}", columns, "wm_summary_dynamic"))
     return blocks
 
 

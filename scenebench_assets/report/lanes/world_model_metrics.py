@@ -56,7 +56,7 @@ def _horizon(tables: Published) -> Part:
     lost, doubted, last = facts["first_not_better_s"], facts["first_in_doubt_s"], rows(curve)[-1]
     part = Part(numbers={"lpips net": net, "longest horizon s": f"{last.horizon_s:.2f}"})
     if lost is None:
-        finding = f"On {net} the model beats persistence at every horizon up to {last.horizon_s:.2f} s"
+        finding = f"On {net} the model beats persistence at the end of every chunk, up to {last.horizon_s:.2f} s"
     else:
         last = rows(curve[curve["horizon_s"] == lost])[0]
         finding = f"On {net} the model no longer beats persistence at {lost:.2f} s"
@@ -111,7 +111,7 @@ def _horizon(tables: Published) -> Part:
     if "wm_frame_metrics" in tables:
         means = tables["wm_frame_metrics"].groupby(["n", "step"], as_index=False)["lpips"].mean()
         means = means.assign(time_s=means["step"] / settings["fps"], net=net)
-        caption = f"Mean {net} at every step. Error falls back each time that a real frame is fed in."
+        caption = f"Mean {net} at every step. Conditions part where one is given a real frame and the other is not."
         part.blocks.append(FigureBlock("wm_steps", "Error through the window", caption, means, _draw_steps))
     return part
 
