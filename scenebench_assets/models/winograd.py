@@ -1,7 +1,7 @@
 """3×3 convolution by Winograd's F(4×4, 3×3) (Lavin and Gray, 2016), which takes a quarter of the multiplications.
 
 torch's own CPU convolution is direct, and already near the processor's peak, so fewer operations are the only gain.
-Everything here is a matrix product, which needs no compiler.
+Everything here is a matrix product, which needs no compiler, and a batched one, which threads can share.
 """
 
 import math
@@ -27,7 +27,7 @@ _BAND_TILES = 160
 
 def transformed(weight: torch.Tensor) -> torch.Tensor:
     """An out × in × 3 × 3 weight as 36 matrices of in × out."""
-    return (torch.kron(_KERNEL, _KERNEL) @ weight.permute(3, 2, 1, 0).reshape(9, -1)).view(36, weight.shape[1], -1)
+    return (torch.kron(_KERNEL, _KERNEL) @ weight.permute(2, 3, 1, 0).reshape(9, -1)).view(36, weight.shape[1], -1)
 
 
 def convolve_relu(signal: torch.Tensor, kernels: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
@@ -47,8 +47,8 @@ def convolve_relu(signal: torch.Tensor, kernels: torch.Tensor, bias: torch.Tenso
         margins = (0, 0, 1, 4 * across + 1 - width, max(0, -top), max(0, bottom - height))
         band = functional.pad(pixels[:, max(0, top) : bottom], margins)
         tall = _INPUT @ band.flatten(2).unfold(1, 6, 4).transpose(2, 3)
-        tiles = tall.unflatten(3, (-1, channels)).unfold(3, 6, 4).permute(5, 2, 0, 1, 3, 4).reshape(6, -1)
+        tiles = tall.unflatten(3, (-1, channels)).unfold(3, 6, 4).permute(2, 5, 0, 1, 3, 4).reshape(6, 6, -1)
         products = torch.bmm((_INPUT @ tiles).view(36, -1, channels), kernels)
-        outputs = _OUTPUT @ (_OUTPUT @ products.view(6, -1)).view(4, 6, -1)
+        outputs = _OUTPUT @ (_OUTPUT @ products.view(6, 6, -1)).transpose(0, 1)
         torch.add(outputs.view(4, 4, count, -1, across, len(bias)).permute(2, 3, 1, 4, 0, 5), bias, out=place).relu_()
     return result.view(count, 4 * down, 4 * across, -1)[:, :height, :width].permute(0, 3, 1, 2)
