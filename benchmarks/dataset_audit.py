@@ -1,6 +1,7 @@
 """The structural audit of a LeRobot dataset of a million frames, against lerobot-doctor on the checks that both have.
 
-Both run as commands, start-up included. lerobot-doctor is taken from $LEROBOT_DOCTOR or the PATH.
+Each starts a fresh interpreter. lerobot-doctor is taken from $LEROBOT_DOCTOR or the PATH. It probes a sample of the
+videos, where scenebench checks every frame time of each. The command also starts Dagster and writes the report.
 """
 
 import os
@@ -20,6 +21,11 @@ from scenebench_assets.formats.lerobot_rows import numbers
 
 FRAMES = 1_000_000
 SHARED_CHECKS = "metadata,temporal,actions,videos,consistency"
+SCAN = """
+import sys
+from scenebench_assets.audit import AuditSettings, scan_sources
+print(*scan_sources(AuditSettings(sources={"set": sys.argv[1]})).frame["checks"].explode().dropna())
+"""
 
 
 def plant_a_nan(folder: Path) -> None:
@@ -34,7 +40,11 @@ def output(command: list[str | Path]) -> str:
     return subprocess.run(command, capture_output=True, text=True).stdout
 
 
-def ours(project: Path) -> list[str]:
+def as_function(project: Path) -> list[str]:
+    return output([sys.executable, "-c", SCAN, project / "set"]).split()
+
+
+def as_command(project: Path) -> list[str]:
     shutil.rmtree(project / "out", ignore_errors=True)
     output([Path(sys.executable).with_name("scenebench"), "run", project, "--select", "audit_episodes"])
     episodes = pq.read_table(project / "out/tables/audit_episodes.parquet")
@@ -48,12 +58,15 @@ def main(scratch: Path, scale: float) -> None:
         write_source(project / "set", version, n_episodes)
         plant_a_nan(project / "set")
         (project / "scenebench.toml").write_text('[audit.sources]\nset = "set"\n')
-        work, mine = f"Structural audit of {n_episodes * LENGTH:,} frames, {version}", measure(partial(ours, project))
-        if doctor is None:
-            report(f"{work} (no baseline: lerobot-doctor is not installed)", mine)
-            continue
-        theirs = measure(partial(output, [doctor, "check", project / "set", "--checks", SHARED_CHECKS, "--json"]))
-        compare(work, mine, theirs, mine.value == ["non_finite"] and "1 NaN" in theirs.value, must=1, goal=2)
+        command = [doctor, "check", project / "set", "--checks", SHARED_CHECKS, "--json"]
+        theirs = measure(partial(output, command)) if doctor else None
+        for name, ours in (("scan_sources", as_function), ("scenebench run", as_command)):
+            work = f"Structural audit of {n_episodes * LENGTH:,} frames, {version}, by {name}"
+            mine = measure(partial(ours, project))
+            if theirs is None:
+                report(f"{work} (no baseline: lerobot-doctor is not installed)", mine)
+            else:
+                compare(work, mine, theirs, mine.value == ["non_finite"] and "1 NaN" in theirs.value, must=1, goal=2)
 
 
 if __name__ == "__main__":

@@ -33,6 +33,8 @@ class Layout:
 
 
 def layout_of(info: Info, source: SourceSettings) -> Layout:
+    if info.damage:
+        return Layout([], [], [], False)
     state, action = source.state or info.vector("observation.state", "state"), info.vector("action", "actions")
     if unknown := [name for name in state if name not in info.features]:
         raise InputError(f"`state` names {some(unknown)}, and the columns are {some(info.features, 20)}", source.path)

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from scenebench_assets.audit.channels import Layout, channel_findings, layout_of
-from scenebench_assets.audit.faults import Finding, as_columns, without_path
+from scenebench_assets.audit.faults import Finding, as_columns, is_settled, without_path
 from scenebench_assets.audit.remembering import scan_files
 from scenebench_assets.audit.row_checks import DataFile, scan_rows
 from scenebench_assets.audit.schemas import AuditEpisodes
@@ -57,13 +57,18 @@ def scan_sources(settings: AuditSettings, root: Path = Path(), work: Work | None
         for (_, episodes, into), result in zip(planned, results, strict=True):
             for at, episode in enumerate(episodes):
                 into[episode.index] = result if "error" in result else result[part][at]
-    rows, facts = [], {}
+    rows: list[dict[str, Any]] = []
+    facts: dict[str, dict[str, Any]] = {}
     for name, source in sources.items():
         absent = _absent_cameras(source)
         rows += [{"source": name} | row for row in _episode_rows(source, absent)]
         info, findings = source.dataset.info, _source_findings(source, absent)
-        facts[name] = {"version": info.codebase_version, "fps": info.fps} | as_columns(findings)
-    return Built(pd.DataFrame(rows, columns=list(AuditEpisodes.to_schema().columns)), facts={"sources": facts})
+        facts[name] = {"version": info.codebase_version, "fps": None if info.damage else info.fps} | as_columns(
+            findings
+        )
+    settled = is_settled(check for row in (*rows, *facts.values()) for check in row["checks"])
+    frame = pd.DataFrame(rows, columns=list(AuditEpisodes.to_schema().columns))
+    return Built(frame, facts={"sources": facts}, reusable=settled)
 
 
 def summarize_sources(sample: pd.DataFrame, episodes: pd.DataFrame, facts: dict[str, Any]) -> Built:
@@ -88,7 +93,7 @@ def summarize_sources(sample: pd.DataFrame, episodes: pd.DataFrame, facts: dict[
 def _open(settings: SourceSettings, root: Path) -> _Source:
     dataset = read_dataset(settings.path)
     cameras = dataset.info.named("video", "image")
-    if settings.camera and settings.camera not in cameras:
+    if settings.camera and settings.camera not in cameras and dataset.episodes:
         raise InputError(f"there is no camera `{settings.camera}`. It has: {some(cameras, 20)}", settings.path)
     return _Source(settings, dataset, layout_of(dataset.info, settings), os.path.relpath(settings.path, root))
 

@@ -73,6 +73,11 @@ def as_columns(findings: Iterable[Finding]) -> dict[str, list[str]]:
     return {f"{part}s": [getattr(finding, part) for finding in listed] for part in Finding._fields}
 
 
+def is_settled(checks: Iterable[str]) -> bool:
+    """Whether the same files must give the same findings. A file on a network disk may read well next time."""
+    return {"unreadable_file", "metadata_file", "cache_unreadable"}.isdisjoint(checks)
+
+
 def without_path(error: InputError, path: Path) -> str:
     """A reader's message as a finding's detail. The file has a column of its own, and tables hold no absolute path."""
     message = str(error).removeprefix(f"{path}: ").removeprefix(f"{path}, ")

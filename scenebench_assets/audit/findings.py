@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from scenebench_assets.audit.episodes import scan_sources, summarize_sources
-from scenebench_assets.audit.faults import FAULTS
+from scenebench_assets.audit.faults import FAULTS, is_settled
 from scenebench_assets.audit.sampling import draw_sample
 from scenebench_assets.audit.schemas import AuditFindings
 from scenebench_assets.audit.settings import AuditSettings
@@ -73,7 +73,7 @@ def collect_findings(
         "compared_with": ["the sources' own rows, metadata and videos"]
         + [f"the trainer's {origin} ({', '.join(names)})" for origin, names in compared.items()],
     }
-    return Built(frame, [_outcome(check, frame, facts) for check in CHECKS], facts)
+    return Built(frame, [_outcome(check, frame, facts) for check in CHECKS], facts, reusable=is_settled(frame["check"]))
 
 
 def touched_by_faults(windows: pd.DataFrame, findings: pd.DataFrame) -> pd.Series:

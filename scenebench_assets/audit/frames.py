@@ -93,22 +93,16 @@ def _decoded(file: _File, longest_side: int | None) -> Iterator[tuple[int, list[
         inside = (indexes >= 0).all(axis=1)
         for at in np.flatnonzero(~inside).tolist():
             yield at, f"it needs a frame at {file.times_s[at].max():.3f} s, and the last is at {video.times[-1]:.3f} s"
-        waiting = sorted(np.flatnonzero(inside).tolist(), key=lambda at: indexes[at].min(), reverse=True)
-        held: dict[int, np.ndarray] = {}
-        stream = video.frames(indexes[inside].ravel(), longest_side)
-        while waiting:
-            needed = indexes[at := waiting.pop()].tolist()
-            first = min(needed)
+        held: dict[int, np.ndarray | None] = {}
+        stream = video.attempts(indexes[inside].ravel(), longest_side)
+        for at in sorted(np.flatnonzero(inside).tolist(), key=lambda at: indexes[at].min()):
+            needed = indexes[at].tolist()
+            first, last = min(needed), max(needed)
             held = {index: frame for index, frame in held.items() if index >= first}
-            try:
-                while not held.keys() >= set(needed):
-                    held.update([next(stream)])
-            except InputError as error:
-                # Damage in one place spares the windows elsewhere in the file.
-                yield at, without_path(error, file.path)
-                stream = video.frames(set(indexes[waiting].ravel().tolist()) - held.keys(), longest_side)
-            else:
-                yield at, [held[index] for index in needed]
+            while last not in held:
+                held.update([next(stream)])
+            frames = [frame for index in needed if (frame := held[index]) is not None]
+            yield at, frames if len(frames) == len(needed) else "this video is damaged: a frame does not decode"
 
 
 def _images(file: _File, longest_side: int | None) -> Iterator[tuple[int, list[np.ndarray] | str]]:

@@ -47,7 +47,8 @@ def allocate(sizes: Mapping[str, int], total: int, minimum: int) -> dict[str, in
 def draw_sample(settings: AuditSettings, episodes: pd.DataFrame | None = None) -> Built:
     """`audit_sample`. `episodes` (`source`, `episode_index`, `length`) stands in for the sources' metadata."""
     population: dict[str, Iterable[np.ndarray]]
-    repeats, strangers = {}, {}
+    repeats: dict[str, int] = {}
+    strangers = {}
     if settings.windows and episodes is None:
         listed, repeats = listed_windows(settings.windows, settings.columns)
         strangers = {name: len(listed.pop(name)) for name in sorted(set(listed) - set(settings.sources))}

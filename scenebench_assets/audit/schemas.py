@@ -68,7 +68,7 @@ class AuditSources(Table):
 
     source: str = pa.Field(unique=True, description=_SOURCE)
     version: str = pa.Field(description="Its LeRobot format.")
-    fps: float = pa.Field(gt=0, description="Its declared frame rate.")
+    fps: float = pa.Field(nullable=True, gt=0, description="Its declared frame rate. Blank if `info.json` is damaged.")
     n_episodes: int = pa.Field(ge=0, description="Episodes that its metadata lists.")
     n_frames: int = pa.Field(ge=0, description="Their frames.")
     n_windows: int = pa.Field(ge=0, description="N_h: its windows, by the trainer's table where there is one.")

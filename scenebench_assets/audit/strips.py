@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from scenebench_assets.audit.faults import Finding, as_columns
+from scenebench_assets.audit.faults import Finding, as_columns, is_settled
 from scenebench_assets.audit.frames import window_frames
 from scenebench_assets.audit.remembering import remembered
 from scenebench_assets.audit.schemas import WINDOW_KEY
@@ -59,7 +59,7 @@ def draw_strips(
                 findings[view["window_id"]].append(Finding(check, detail, view["video"]))
     names = {key: result["image"] for key, result in zip(seen["window_id"], shown, strict=True) if "image" in result}
     place = os.path.relpath(folder, root)
-    rows = [
+    rows: list[dict[str, Any]] = [
         {"window_id": key, "image": f"{place}/{names[key]}" if key in names else None}
         | {"ticks": ticks if key in names else []}
         | as_columns(found)
@@ -67,7 +67,7 @@ def draw_strips(
     ]
     files = [folder / name for name in sorted(set(names.values()))]
     keep_only(folder, files)
-    return Built(pd.DataFrame(rows), files=files)
+    return Built(pd.DataFrame(rows), files=files, reusable=is_settled(check for row in rows for check in row["checks"]))
 
 
 def _decode(

@@ -58,7 +58,7 @@ def rebuild_windows(
             layouts[source],
             settings.horizon,
             settings.state_tolerance,
-            [(*key[1:], [_numbers(given) for given in fed.get(key, [])]) for key in inside],
+            [(key[1], key[2], [_numbers(given) for given in fed.get(key, [])]) for key in inside],
         )
         for (source, data), inside in files.items()
     ]

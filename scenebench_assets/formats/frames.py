@@ -41,12 +41,19 @@ class Video:
 
     def frames(self, indexes: Iterable[int], longest_side: int | None = None) -> Iterator[tuple[int, np.ndarray]]:
         """Each distinct index with its RGB frame, in rising order, shrunk to `longest_side` if it is larger."""
+        for index, frame in self.attempts(indexes, longest_side):
+            if frame is None:
+                raise InputError(f"this video is damaged: frame {index} does not decode", self._path)
+            yield index, frame
+
+    def attempts(self, indexes: Iterable[int], longest_side: int | None) -> Iterator[tuple[int, np.ndarray | None]]:
+        """Like `frames`, but a frame that does not decode is None, and the rest still follow."""
         wanted = sorted(set(map(int, indexes)))
         if wanted and not 0 <= wanted[0] <= wanted[-1] < len(self.times):
             outside = wanted[0] if wanted[0] < 0 else wanted[-1]
             raise InputError(f"there is no frame {outside}: this video has {len(self.times):,}", self._path)
-        width, height = _fitted(self.size, longest_side)
-        scaling = "BILINEAR" if (width, height) == self.size else "AREA"
+        size = _fitted(self.size, longest_side)
+        scaling = "BILINEAR" if size == self.size else "AREA"
         needed = set(self._pts[wanted].tolist())
         decoded: Iterator[av.VideoFrame] = iter(())
         reached = -2
@@ -59,11 +66,9 @@ class Video:
                 if frame is None:
                     decoded = self._decode_from(int(self._pts[self._keyframes[max(start, 0)]]), needed)
                     frame = _up_to(decoded, pts)
-            if frame is None:
-                raise InputError(f"this video is damaged: frame {index} does not decode", self._path)
-            reached = index
-            picture = self._reformatter.reformat(frame, width, height, "rgb24", interpolation=scaling, threads=1)
-            yield index, picture.to_ndarray()
+            reached = index if frame else -2
+            picture = frame and self._reformatter.reformat(frame, *size, "rgb24", interpolation=scaling, threads=1)
+            yield index, picture.to_ndarray() if picture else None
 
     def _decode_from(self, pts: int, needed: set[int]) -> Iterator[av.VideoFrame]:
         self._container.seek(pts, stream=self._stream)
@@ -82,13 +87,6 @@ def open_frames(path: Path) -> Iterator[Video]:
     """A missing or damaged file raises `InputError`, on opening or inside the block."""
     with open_video(path) as (container, stream):
         yield Video(container, stream, path)
-
-
-def frames_at(path: Path, indexes: Sequence[int], longest_side: int | None = None) -> list[np.ndarray]:
-    """RGB frames by number, in the order asked for."""
-    with open_frames(path) as video:
-        found = dict(video.frames(indexes, longest_side))
-    return [found[index] for index in indexes]
 
 
 def decode_image(data: bytes, longest_side: int | None = None) -> np.ndarray:
@@ -118,7 +116,7 @@ def _indexed(container: InputContainer, stream: VideoStream, path: Path) -> tupl
     if "mp4" not in container.format.name or not 0 < len(entries) == stream.frames:
         return None
     last = entries[len(entries) - 1]
-    if last.pos + last.size > container.size:
+    if last.pos + last.size > (container.size or 0):
         raise InputError("this video is cut short: its index lists frames past the end of the file", path)
     listed = list(entries)
     stamps, flags = np.array([entry.timestamp for entry in listed]), np.array([entry.flags for entry in listed])

@@ -1,6 +1,7 @@
 """The metadata of a LeRobot dataset (v2.0, v2.1, v3.0): its episodes, and where their rows and videos are."""
 
 import functools
+import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -44,6 +45,12 @@ class Info(BaseModel):
     total_episodes: int | None = None
     total_frames: int | None = None
     total_tasks: int | None = None
+
+    _damage: InputError | None = None
+
+    @property
+    def damage(self) -> InputError | None:
+        return self._damage
 
     def named(self, *dtypes: str) -> list[str]:
         return [name for name, feature in self.features.items() if feature.dtype.startswith(dtypes)]
@@ -111,10 +118,14 @@ class Dataset:
 
 
 def read_info(root: Path) -> Info:
+    """Raises `InputError` for a folder of another kind or version. A damaged file gives `damage`, and no features."""
     path = root / "meta" / "info.json"
     if not path.is_file():
         raise InputError("this is not a LeRobot dataset: it has no meta/info.json", root)
-    given = read_json(path)
+    try:
+        given = read_json(path)
+    except InputError as error:
+        return _damaged_info(error)
     version = re.fullmatch(r"v?(\d+)\.(\d+)(\.\d+)?", str(isinstance(given, dict) and given.get("codebase_version")))
     if version is None:
         raise InputError("there is no `codebase_version` such as v2.1 or v3.0", path)
@@ -125,12 +136,20 @@ def read_info(root: Path) -> Info:
     try:
         return Info.model_validate(given | {"codebase_version": f"v{version[1]}.{version[2]}"})
     except ValidationError as error:
-        raise InputError(_explain(error), path) from error
+        return _damaged_info(InputError(_explain(error), path))
+
+
+def _damaged_info(error: InputError) -> Info:
+    info = Info.model_construct(codebase_version="unknown", fps=math.nan, features={}, data_path="")
+    info._damage = error
+    return info
 
 
 def read_dataset(root: Path) -> Dataset:
     """Reads `meta/` and sub-task tables only. `lerobot_rows` reads an episode's rows, and `frames` its video."""
     info = read_info(root)
+    if info.damage:
+        return Dataset(root, info, [], {}, {}, [(root / "meta" / "info.json", info.damage)])
     damaged: list[tuple[Path, InputError]] = []
     episodes: dict[int, Episode] = {}
     listed = expand(root / "meta/episodes/*/*.parquet") if info.codebase_version >= "v3" else []

@@ -85,7 +85,7 @@ def levels_of(
         column = chosen.get(name) or next(iter(usable), None)
         if column == "action_config":
             level = _from_spans(episode.action_config or [], episode.length)
-        elif column in runs:
+        elif column and column in runs:
             level = _from_runs(runs[column], dataset.subtasks if "subtask" in column else dataset.tasks)
         else:
             level, column = Level(above.starts, above.texts), None

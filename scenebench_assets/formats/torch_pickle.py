@@ -21,7 +21,13 @@ _STORAGES = {
 _TENSOR, _PARAMETER = "torch._utils _rebuild_tensor_v2", "torch._utils _rebuild_parameter"
 _ORDERED = "collections OrderedDict"
 _LITERALS = ("BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT", "BINUNICODE", "SHORT_BINUNICODE", "NONE")
-_MADE = {"NEWTRUE": lambda: True, "NEWFALSE": bool, "EMPTY_DICT": dict, "EMPTY_LIST": list, "EMPTY_TUPLE": tuple}
+_MADE: dict[str, Any] = {
+    "NEWTRUE": lambda: True,
+    "NEWFALSE": bool,
+    "EMPTY_DICT": dict,
+    "EMPTY_LIST": list,
+    "EMPTY_TUPLE": tuple,
+}
 _TAKES = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3, "SETITEM": 2, "APPEND": 1, "REDUCE": 2, "STACK_GLOBAL": 2, "BUILD": 1}
 _MOST_TENSORS = 1000
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from scenebench_assets.core.errors import InputError
+from scenebench_assets.models.pretrained import load_model
 
 
 @functools.cache
@@ -23,23 +24,6 @@ def _tokenizer(name: str) -> Any:
     return tokenizer
 
 
-@functools.cache
-def _encoder(name: str) -> Any:
-    import torch
-    import transformers
-
-    transformers.logging.disable_progress_bar()
-    try:
-        model, report = transformers.AutoModelForTextEncoding.from_pretrained(
-            name, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
-        )
-    except (OSError, ValueError) as error:
-        raise InputError(f"the text encoder cannot be loaded: {str(error).splitlines()[0]}") from error
-    if report["missing_keys"]:
-        raise InputError("the text encoder lacks some of its weights")
-    return model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
-
-
 def count_tokens(tokenizer: str, texts: Sequence[str]) -> list[int]:
     """With the end-of-text token, and with nothing cut."""
     return [len(ids) for ids in _tokenizer(tokenizer)(list(texts), truncation=False, verbose=False)["input_ids"]]
@@ -49,7 +33,7 @@ def encode(encoder: str, tokenizer: str, text: str, max_tokens: int) -> np.ndarr
     """The last hidden state of each token, in float32, without padding."""
     import torch
 
-    model = _encoder(encoder)
+    model = load_model("AutoModelForTextEncoding", encoder, "the text encoder")
     ids = _tokenizer(tokenizer)(text, truncation=True, max_length=max_tokens, return_tensors="pt")["input_ids"]
     with torch.inference_mode():
         return model(input_ids=ids.to(model.device)).last_hidden_state[0].cpu().numpy()

@@ -49,13 +49,15 @@ def settings_of(root, **given):
     return AuditSettings.model_validate({"sources": {"set": "set"}, "horizon": HORIZON} | given, context={"root": root})
 
 
-def audit(root, **given):
-    work = Work(root / "cache", ComputeSettings(workers=1))
+def audit(root, workers=1, **given):
+    work = Work(root / "cache", ComputeSettings(workers=workers))
     return audit_data(settings_of(root, **given), root / "pictures", root, work)
 
 
 def findings(root, **given):
-    frame = validated(schemas.AuditFindings, audit(root, **given)["audit_findings"].frame)
+    tables = audit(root, **given)
+    validated(schemas.AuditSources, tables["audit_sources"].frame)
+    frame = validated(schemas.AuditFindings, tables["audit_findings"].frame)
     assert str(root) not in frame.to_csv()
     return frame
 

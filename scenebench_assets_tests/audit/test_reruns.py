@@ -53,6 +53,17 @@ def test_damaged_caches_and_lost_pictures_are_made_again(tmp_path):
     pd.testing.assert_frame_equal(audit(tmp_path)["audit_strips"].frame, first.frame)
 
 
+@pytest.mark.slow
+def test_worker_processes_give_the_same_tables(tmp_path, monkeypatch):
+    cut(write_source(tmp_path) / "data/chunk-000/file-001.parquet")
+    alone = audit(tmp_path)
+    shutil.rmtree(tmp_path / "cache")
+    for name in ("episodes._FILES", "windows._WINDOWS", "frames._FRAMES"):
+        monkeypatch.setattr(f"scenebench_assets.audit.{name}_WORTH_PROCESSES", 0)
+    for name, built in audit(tmp_path, workers=2).items():
+        pd.testing.assert_frame_equal(built.frame, alone[name].frame)
+
+
 def test_an_error_fails_the_run_after_the_tables_are_published(tmp_path, run_project):
     data = write_source(tmp_path, "v2.1") / "data/chunk-000/episode_000001.parquet"
     (tmp_path / "scenebench.toml").write_text('[audit]\nhorizon = 8\nscene_pairs = 0\n[audit.sources]\nset = "set"\n')

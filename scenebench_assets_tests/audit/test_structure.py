@@ -157,12 +157,13 @@ def test_a_corrupt_file_is_named_and_its_windows_stay_in_the_sample(tmp_path):
     assert [outcome.passed for outcome in built.outcomes] == [False, True]
 
 
-def test_a_source_with_no_readable_episode_list_does_not_stop_the_others(tmp_path):
+@pytest.mark.parametrize("name", ["episodes/chunk-000/file-000.parquet", "info.json"])
+def test_a_source_with_unreadable_metadata_does_not_stop_the_others(tmp_path, name):
     write_source(tmp_path)
-    cut(write_source(tmp_path / "other") / "meta/episodes/chunk-000/file-000.parquet")
+    cut(write_source(tmp_path / "other") / "meta" / name)
     found = findings(tmp_path, sources={"set": "set", "other": "other/set"})
     assert found[["source", "check"]].to_numpy().tolist() == [["other", "metadata_file"]]
-    with pytest.raises(InputError, match="cut short"):
+    with pytest.raises(InputError, match=name):
         audit(tmp_path, sources={"other": "other/set"})
 
 

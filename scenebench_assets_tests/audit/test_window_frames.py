@@ -54,6 +54,21 @@ def test_each_video_is_opened_once(tmp_path, monkeypatch):
     assert list(opened.values()) == [1, 1]
 
 
+def test_a_frame_that_does_not_decode_spares_the_other_windows_of_its_video(tmp_path):
+    path = write_source(tmp_path) / f"videos/{HEAD}/chunk-000/file-000.mp4"
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", 10, options={"g": "1"}, width=32, height=16, pix_fmt="yuv420p")
+        for frame in (frame for episode in recordings(2) for frame in episode.frames[HEAD]):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
+        container.mux(stream.encode())
+    with av.open(str(path)) as container:
+        place = container.streams.video[0].index_entries[1].pos
+    with path.open("r+b") as file:
+        file.seek(place)
+        file.write(b"\xff" * 8)
+    assert findings(tmp_path)[["check", "window_id"]].to_numpy().tolist() == [["unreadable_file", "w00001"]]
+
+
 def test_a_damaged_image_is_a_finding_of_the_window_that_shows_it(tmp_path):
     write_images(tmp_path, damaged=b"\x89PNG")
     found = findings(tmp_path)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.formats.frames import frames_at, open_frames
+from scenebench_assets.formats.frames import open_frames
 from scenebench_assets.formats.video import read_frames
 
 KINDS = {
@@ -16,6 +16,12 @@ KINDS = {
     "MPEG-4": ("a.mp4", "mpeg4", {"g": "5", "bf": "2"}, False),
     "AV1": ("a.mp4", "libsvtav1", {"g": "2", "preset": "12"}, False),
 }
+
+
+def frames_at(path, indexes, longest_side=None):
+    with open_frames(path) as video:
+        found = dict(video.frames(indexes, longest_side))
+    return [found[index] for index in indexes]
 
 
 def write(folder, name, codec, options, uneven):

@@ -24,11 +24,15 @@ def test_paths_come_from_the_templates(tmp_path):
 
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [({"codebase_version": "v1.6"}, "too old"), ({"codebase_version": "v4.0"}, "too new"), ({"fps": 0}, "fps")],
+    [({"codebase_version": "v1.6"}, "too old"), ({"codebase_version": "v4.0"}, "too new")],
 )
 def test_a_dataset_that_cannot_be_read_says_why(tmp_path, changes, message):
     with pytest.raises(InputError, match=message):
         dataset(tmp_path, **changes)
+
+
+def test_impossible_info_is_damage(tmp_path):
+    assert "fps: Input should be greater than 0" in str(dataset(tmp_path, fps=0).damaged[0][1])
 
 
 @pytest.mark.parametrize("template", ["../{episode_index}.parquet", "/{episode_index}.parquet", "{shard}.parquet"])
