@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from PIL import Image
+from PIL import Image, ImageChops
 
 from scenebench_assets.audit.faults import Finding, as_columns, is_settled
 from scenebench_assets.audit.frames import window_frames
@@ -95,10 +95,21 @@ def _decode(
     return [known[key] for key in keys]
 
 
+def is_still(frames: list[np.ndarray]) -> bool:
+    """Encoding one picture again changes its fine detail, but hardly its coarse blocks. Motion changes one or both."""
+    first, *rest = (Image.fromarray(frame).convert("L") for frame in frames)
+
+    def change(picture: Image.Image, block_px: int) -> np.ndarray:
+        return np.asarray(ImageChops.difference(first.reduce(block_px), picture.reduce(block_px)))
+
+    return all(
+        change(picture, 2).max() <= 35 and (coarse := change(picture, 8)).max() <= 10 and coarse.mean() <= 2
+        for picture in reversed(rest)
+    )
+
+
 def _stillness(frames: list[np.ndarray]) -> dict[str, Any]:
-    """A picture that is encoded again comes back a few levels off, so 2 × 2 blocks are compared, and loosely."""
-    first, *rest = (np.asarray(Image.fromarray(frame).reduce(2), np.int16) for frame in frames)
-    return {"is_still": all(np.abs(frame - first).max() <= 10 for frame in reversed(rest))}
+    return {"is_still": is_still(frames)}
 
 
 def _strip(frames: list[np.ndarray], folder: Path) -> dict[str, Any]:
