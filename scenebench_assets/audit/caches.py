@@ -62,7 +62,11 @@ def _parts(path: str) -> tuple[Tensor, np.ndarray | None, dict[str, Tensor]]:
     masks = [name for name in tensors if "mask" in name.lower()]
     if not (others := [tensor for name, tensor in tensors.items() if name not in masks]):
         raise InputError("this file holds no vectors", path)
-    return max(others, key=lambda tensor: tensor.raw.size), tensors[masks[0]].raw != 0 if masks else None, tensors
+    return (
+        max(others, key=lambda tensor: tensor.raw.size),
+        tensors[masks[0]].raw.astype(bool) if masks else None,
+        tensors,
+    )
 
 
 def _unbatched(shape: tuple[int, ...], dimensions: int) -> list[int]:
@@ -85,9 +89,8 @@ def _describe(file: _File) -> dict[str, Any]:
             list(map(int, np.unravel_index(wrong.argmax(), wrong.shape))),
         ]
     if mask is not None:
-        flat = mask.ravel()
-        has_hole = np.count_nonzero(flat[1:] != flat[:-1]) > 1
-        held["mask"] = [_unbatched(mask.shape, 1), int(np.count_nonzero(flat)), bool(has_hole)]
+        flat = mask.tobytes()
+        held["mask"] = [_unbatched(mask.shape, 1), flat.count(1), b"\0\1" in flat and b"\1\0" in flat]
     return held
 
 

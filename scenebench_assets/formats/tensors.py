@@ -1,8 +1,8 @@
 """The tensors of a `.safetensors` or `.pt` file, as views of its bytes. Nothing in it is run."""
 
 import functools
-import io
 import math
+import os
 import struct
 from pathlib import Path
 from typing import NamedTuple
@@ -59,11 +59,15 @@ class Tensor(NamedTuple):
 def read_tensors(path: Path | str) -> dict[str, Tensor]:
     """By name. A `.pt` file that is one bare tensor gives it the name ``."""
     try:
-        with io.FileIO(path) as file:
-            if (size := file.seek(0, io.SEEK_END)) > limits.TENSOR_BYTES:
+        # Each system call hands the interpreter to another thread, and a file object would add two.
+        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        try:
+            if (size := os.fstat(descriptor).st_size) > limits.TENSOR_BYTES:
                 raise InputError(f"tensor files are limited to {limits.TENSOR_BYTES:,} bytes")
-            file.seek(0)
-            return parse_tensors(file.read(size), "." + str(path).rpartition(".")[2])
+            data = os.read(descriptor, size)
+        finally:
+            os.close(descriptor)
+        return parse_tensors(data, "." + str(path).rpartition(".")[2])
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from error
     except InputError as error:
