@@ -2,6 +2,7 @@
 
 import inspect
 import typing
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -62,4 +63,12 @@ def validated(model: type[Table], frame: pd.DataFrame) -> pd.DataFrame:
             listed = pyarrow.types.is_list(_arrow_type(column))
             dtype = object if listed else "str" if _arrow_type(column) == pyarrow.string() else str(column.dtype)
             frame[name] = pd.Series([None] * len(frame), dtype=dtype)
-    return model.validate(frame, lazy=True)
+    # pandera looks at lists one element at a time, which takes longer than building most tables.
+    sound = {name: {"dtype": None} for name in frame if _holds_its_lists(frame[name], _arrow_type(columns[name]))}
+    return model.to_schema().update_columns(sound).validate(frame, lazy=True)
+
+
+def _holds_its_lists(cells: pd.Series, kind: pyarrow.DataType) -> bool:
+    with suppress(pyarrow.ArrowException):
+        return pyarrow.types.is_list(kind) and pyarrow.array(cells, from_pandas=True).type == kind
+    return False

@@ -13,6 +13,7 @@ from scenebench_assets.core.errors import InputError
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp949", "gb18030", "cp1252")
 _NON_ASCII = re.compile(rb'[\x80-\xff][^,;\t\r\n"]*')
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _JSON_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 
 
@@ -47,7 +48,12 @@ def parse_json(text: str, path: Path | str, row: int | None = None) -> Any:
     if text.count("[") + text.count("{") > limits.JSON_DEPTH and _depth(text) > limits.JSON_DEPTH:
         raise InputError(f"JSON may be nested {limits.JSON_DEPTH} deep at most", path, row)
     try:
-        return _DECODER.decode(text)
+        value = _DECODER.decode(text)
+        if _SURROGATE.search(text):
+            json.dumps(value, ensure_ascii=False).encode()
+        return value
+    except UnicodeEncodeError as error:
+        raise InputError("a \\u escape here is half of a character", path, row) from error
     except ValueError as error:
         raise InputError(
             f"not valid JSON: {getattr(error, 'msg', error)}", path, row or getattr(error, "lineno", None)

@@ -25,6 +25,8 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
             if not container.streams.video:
                 raise InputError("this file holds no video", path)
             stream = container.streams.video[0]
+            if stream.codec_context is None:
+                raise InputError("this video is damaged, or in a codec that cannot be decoded", path)
             if stream.width * stream.height > limits.FRAME_PIXELS:
                 raise InputError(f"frames are limited to {limits.FRAME_PIXELS:,} pixels", path)
             yield container, stream

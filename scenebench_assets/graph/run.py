@@ -63,6 +63,7 @@ def _resolve(project: Project, definitions: dg.Definitions, select: str | None) 
     except (dg.DagsterError, ValueError):
         keys = []
     if not keys:
-        raise InputError(f"--select {select} names no asset of this project. It has: {', '.join(everything)}")
+        hint = "Beside `and` or `or`, write key:NAME. The assets are"
+        raise InputError(f"--select {select} names no asset of this project. {hint}: {', '.join(everything)}")
     selected = {key.to_user_string() for key in keys}
     return selected | (upstream_of(selected, tables) - set(project.store.names()))

@@ -65,3 +65,14 @@ def test_a_fingerprint_sees_a_change_that_keeps_size_and_time(tmp_path, monkeypa
         path.write_text("new")
         os.utime(path, (0, 0))
     assert digests.fingerprint([path]) != before
+
+
+class Tagged(Table):
+    tags: list[str]
+
+
+@pytest.mark.parametrize("tags", ["ab", [1], None])
+def test_a_list_column_holds_lists_of_its_type(tags):
+    assert len(validated(Tagged, pd.DataFrame({"tags": [["a"], []]}))) == 2
+    with pytest.raises(SchemaErrors):
+        validated(Tagged, pd.DataFrame({"tags": [["a"], tags]}))

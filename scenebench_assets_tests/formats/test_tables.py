@@ -182,3 +182,9 @@ def test_nan_is_a_fault_in_a_file_and_a_blank_in_a_frame(read):
         read('{"query_id": "a", "loc": NaN}', "table.jsonl")
     frame = pd.DataFrame({"query_id": ["a", "b"], "loc": ["0.5", float("nan")]}, dtype=object)
     assert typed(frame, FIELDS)["loc"].isna().tolist() == [False, True]
+
+
+def test_half_a_character_in_json_is_refused(read):
+    assert read(r'{"query_id": "\ud83d\ude00"}', "table.jsonl")["query_id"].item() == "😀"
+    with pytest.raises(InputError, match=r"row 1: .*half of a character"):
+        read(r'{"query_id": "a\ud800"}', "table.jsonl")
