@@ -36,4 +36,4 @@ def table(folder: Path | str, name: str) -> pd.DataFrame:
 
 def definitions(folder: Path | str) -> Definitions:
     """The project's assets, checks and sensor, for `dagster.Definitions.merge`. Your executor stays in charge."""
-    return build_definitions(load_project(folder), in_process=False)
+    return build_definitions(load_project(folder), alone=False)

@@ -112,7 +112,9 @@ def _numbers(cells: pd.Series, wanted: Field, fail: Fail, decimal_comma: bool) -
     if pd.api.types.is_numeric_dtype(cells):
         values = cells.astype("float64")
     else:
-        nan = cells.map(lambda cell: isinstance(cell, WrittenNumber) and cell != cell) if cells.dtype == object else None
+        nan = (
+            cells.map(lambda cell: isinstance(cell, WrittenNumber) and cell != cell) if cells.dtype == object else None
+        )
         if nan is not None and not wanted.blanks:
             _refuse(nan.astype(bool), cells, fail, f"{name} is NaN. Leave it blank or null where there is no value")
         text = texts(cells).str.lower().str.replace("−", "-")

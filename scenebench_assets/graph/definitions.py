@@ -10,11 +10,15 @@ from scenebench_assets.graph.sensor import label_sensors
 Definitions = dg.Definitions
 
 
-def build_definitions(project: Project, *, in_process: bool = True, state: RunState | None = None) -> Definitions:
-    """Steps run in one process, since starting one for each costs more than most steps do."""
+def build_definitions(project: Project, *, alone: bool = True, state: RunState | None = None) -> Definitions:
+    """`alone`, steps share a process, since starting one costs more than most steps, and log to the UI only.
+
+    Otherwise the definitions that these are merged into choose the executor and loggers.
+    """
     return Definitions(
         assets=[*(table_asset(project, table) for table in tables_of(project).values()), output_assets(project)],
         sensors=label_sensors(project),
         resources={RESOURCE: run_resource(project, state)},
-        executor=dg.in_process_executor if in_process else None,
+        executor=dg.in_process_executor if alone else None,
+        loggers={"console": dg.colored_console_logger.configured({"log_level": "CRITICAL"})} if alone else None,
     )

@@ -80,7 +80,8 @@ def materialize_all(page, url):
     """Anything that the page asks of another host is dropped."""
     page.route(lambda address: not address.startswith(url), lambda route: route.abort())
     page.goto(f"{url}/asset-groups")
-    page.get_by_role("button", name="Materialize all").click(timeout=90_000)
+    with page.expect_response(lambda reply: "mutation Launch" in (reply.request.post_data or ""), timeout=120_000):
+        page.get_by_role("button", name="Materialize all").click(timeout=90_000)
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
