@@ -77,7 +77,7 @@ def _check_result(record: CheckRecord) -> dg.AssetCheckResult:
 
 
 def table_asset(project: Project, table: TableAsset) -> dg.AssetsDefinition:
-    @dg.asset(
+    @dg.asset(  # type: ignore[call-overload]
         name=table.name,
         description=description(table.model),
         group_name=table.lane,
@@ -88,7 +88,7 @@ def table_asset(project: Project, table: TableAsset) -> dg.AssetsDefinition:
             dg.AssetCheckSpec(check.name, asset=table.name, description=check.description) for check in table.checks
         ],
         required_resource_keys={RESOURCE},
-        dagster_type=dg.Nothing,  # type: ignore[arg-type]
+        dagster_type=dg.Nothing,
     )
     def materialize(context: dg.AssetExecutionContext) -> Iterator[Any]:
         state: RunState = getattr(context.resources, RESOURCE)
