@@ -1,6 +1,7 @@
 """Starting the Dagster UI and daemon for a project."""
 
 import os
+import signal
 import socket
 import sys
 from typing import NoReturn
@@ -31,4 +32,6 @@ def serve(project: Project, port: int) -> NoReturn:
     # Dagster's notice recommends a tool for editing Dagster projects, which this is not.
     quiet = ["-W", "ignore:Function `dev_command` is superseded"]
     command = ["-m", "dagster", "dev", "--host", HOST, "--port", str(port), "--log-level", "warning"]
+    # A shell starts `scenebench ui &` ignoring SIGINT. Dagster handles SIGTERM alike, and so could not be stopped.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execve(sys.executable, [sys.executable, *quiet, *command], os.environ | settings)

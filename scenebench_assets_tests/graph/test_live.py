@@ -31,10 +31,9 @@ def run_statuses(url):
 def ui(folder):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    process, url = (
-        psutil.Popen([COMMAND, "ui", folder, "--port", str(port)], stdin=subprocess.DEVNULL),
-        f"http://127.0.0.1:{port}",
-    )
+    # Started with SIGINT ignored, as a script's background job is: it must still stop when told to.
+    command = ["sh", "-c", 'trap "" INT; exec "$@"', "sh", COMMAND, "ui", folder, "--port", str(port)]
+    process, url = psutil.Popen(command, stdin=subprocess.DEVNULL), f"http://127.0.0.1:{port}"
     try:
         eventually(lambda: run_statuses(url) is not None)
         yield url, process
