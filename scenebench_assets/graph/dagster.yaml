@@ -13,3 +13,6 @@ retention:
   sensor:
     purge_after_days:
       skipped: 1
+# Keeps each step's events out of the terminal. The UI still gets them all.
+python_logs:
+  python_log_level: INFO

@@ -11,14 +11,10 @@ Definitions = dg.Definitions
 
 
 def build_definitions(project: Project, *, alone: bool = True, state: RunState | None = None) -> Definitions:
-    """`alone`, steps share a process, since starting one costs more than most steps, and log to the UI only.
-
-    Otherwise the definitions that these are merged into choose the executor and loggers.
-    """
+    """`alone`, steps share a process, since starting one costs more than most steps. Merged, the host decides."""
     return Definitions(
         assets=[*(table_asset(project, table) for table in tables_of(project).values()), output_assets(project)],
         sensors=label_sensors(project),
         resources={RESOURCE: run_resource(project, state)},
         executor=dg.in_process_executor if alone else None,
-        loggers={"console": dg.colored_console_logger.configured({"log_level": "CRITICAL"})} if alone else None,
     )

@@ -36,6 +36,7 @@ def materialize(project: Project, select: str | None = None, progress: Progress 
     try:
         with dg.DagsterInstance.from_config(str(dagster_home(project))) as instance:
             result = definitions.resolve_implicit_global_asset_job_def().execute_in_process(
+                run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
                 instance=instance,
                 raise_on_error=False,
                 asset_selection=[dg.AssetKey(name) for name in selected],
