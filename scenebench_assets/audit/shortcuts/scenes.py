@@ -115,11 +115,13 @@ def _embeddings(windows: pd.DataFrame, settings: ScreeningSettings, root: Path, 
 
 
 def _save_frames(windows: pd.DataFrame, root: Path, work: Work, folder: Path) -> dict[str, Path]:
-    """Named by their frames, so a picture that is there already is the right one."""
-    keys = zip(windows["window_id"], frame_keys(windows, root), strict=True)
-    paths = {name: folder / f"{key[:16]}.jpg" for name, key in keys}
-    absent = windows[windows["window_id"].isin([name for name, path in paths.items() if not path.is_file()])]
+    """Named by content, so that the table is the same in a copy of the project."""
+    cache = work.cache("scene_pictures")
+    keys = dict(zip(windows["window_id"], frame_keys(windows, root), strict=True))
+    pictures = {name: picture for name, key in keys.items() if (picture := cache.get(key))}
+    absent = windows[~windows["window_id"].isin(list(pictures))]
     for window in window_frames(absent, [0], root, work, longest_side=_PICTURE_PX):
         if not window.error:
-            write(paths[window.window_id], jpeg(window.value[0], _PICTURE_PX))
-    return {name: path for name, path in paths.items() if path.is_file()}
+            pictures[window.window_id] = jpeg(window.value[0], _PICTURE_PX)
+            cache.put(keys[window.window_id], pictures[window.window_id])
+    return {name: write(folder / f"{digest(picture)[:16]}.jpg", picture) for name, picture in pictures.items()}
