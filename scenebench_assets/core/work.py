@@ -1,5 +1,7 @@
 """What a lane's costly functions are lent: caches, workers and a way to show progress."""
 
+import shutil
+import tempfile
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -42,6 +44,16 @@ class Work:
 
     def cache(self, name: str) -> Cache:
         return Cache(self.cache_folder / name if self.cache_folder else None)
+
+    @contextmanager
+    def scratch(self, name: str) -> Iterator[Path]:
+        """An empty folder beside the caches, where a cluster's workers see it. What a killed run left goes first."""
+        parent = None
+        if self.cache_folder:
+            shutil.rmtree(parent := self.cache_folder.absolute() / "scratch" / name, ignore_errors=True)
+            parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
+            yield Path(folder)
 
     def map(
         self,

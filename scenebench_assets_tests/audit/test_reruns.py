@@ -10,7 +10,13 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+from scenebench_assets.audit import screen_windows
+from scenebench_assets.audit.screening.settings import ScreeningSettings
+from scenebench_assets.audit.shortcuts import scenes
+from scenebench_assets.core.work import Work
+from scenebench_assets.models.judge import JudgeSettings
 from scenebench_assets_tests.audit.datasets import STATE, audit, cut, kinds, recordings, write_source
+from scenebench_assets_tests.models.judge_double import JudgeDouble
 
 
 @pytest.fixture
@@ -75,3 +81,27 @@ def test_an_error_fails_the_run_after_the_tables_are_published(tmp_path, run_pro
     assert kinds(pd.read_parquet(tmp_path / "out/tables/audit_findings.parquet")) == {("unreadable_file", 1)}
     data.write_bytes(whole)
     assert run_project(tmp_path, "*audit_findings").ok
+
+
+def test_models_open_a_video_once_however_many_batches_it_would_fill(tmp_path, opened, monkeypatch):
+    write_source(tmp_path, "v2.1")
+    tables = audit(tmp_path)
+    sample, windows = tables["audit_sample"].frame, tables["audit_windows"].frame
+    once = {Path(video).name: 1 for video in windows["video"]}
+    work = Work(tmp_path / "cache")
+    monkeypatch.setattr("scenebench_assets.audit.screening.passes._BATCH", 5)
+    monkeypatch.setattr(scenes, "_IMAGES_AT_ONCE", 5)
+    monkeypatch.setattr(scenes, "embed", lambda name, frames, side_px: np.full((len(frames), 4), 0.5, np.float32))
+
+    opened.clear()
+    reply = {"reason": "Seen.", "frames": [], "only_goal_unfinished": False, "category": "no_issue"}
+    with JudgeDouble(lambda asked: reply) as double:
+        screened = screen_windows(sample, windows, JudgeSettings(**double.settings()), 8, tmp_path, work).frame
+    assert (screened["status"] == "judged").sum() == 48
+    assert opened == once
+
+    opened.clear()
+    windows = windows.assign(l1="pick up block " + windows["episode_index"].astype(str))
+    assert len(scenes.find_scene_pairs(windows, ScreeningSettings(), tmp_path, work, tmp_path / "pairs").frame) == 200
+    assert opened == once
+    assert not list((tmp_path / "cache/scratch").rglob("*.jpg"))

@@ -116,7 +116,7 @@ def test_a_run_says_what_it_will_ask_and_resumes_where_the_server_died(study):
 
 
 def test_batches_after_the_server_went_down_are_unjudged(study, monkeypatch):
-    monkeypatch.setattr("scenebench_assets.audit.batches._BATCH", 1)
+    monkeypatch.setattr("scenebench_assets.audit.screening.passes._BATCH", 1)
     with JudgeDouble(lambda _: Raw(503)) as double:
         table = study.screen(double, retries=0)
     assert len(double.asked) == 3 and "server is down" in table["error"][3]

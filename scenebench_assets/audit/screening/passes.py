@@ -1,21 +1,22 @@
 """The judge's two passes over the sample."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from scenebench_assets.audit.batches import frame_keys, in_batches
-from scenebench_assets.audit.frames import WindowFrames, window_frames
+from scenebench_assets.audit.frames import WindowFrames
 from scenebench_assets.audit.labels import SUSPECT
 from scenebench_assets.audit.screening.question import FUTURE_FRAMES, Assessment, Question, offsets
+from scenebench_assets.audit.stills import frame_keys, save_stills
 from scenebench_assets.core.digests import digest
 from scenebench_assets.core.work import Work
-from scenebench_assets.models.judge import Judge, JudgeSettings, jpeg
+from scenebench_assets.models.judge import Judge, JudgeSettings
+
+_BATCH = 500
 
 Answers = dict[str, dict[str, Any]]
 """A window's answer in each pass, as `Question.ask` gives it."""
@@ -60,18 +61,21 @@ def run_passes(
         window = state[frames.window_id]
         if frames.error:
             window.answers[window.due()[0]] = {"error": f"no frames: {frames.error}", "final": True}
-        while frames.value and (due := window.due()):
-            answer = window.questions[due[0]].ask(judge, dict(zip(ticks, frames.value, strict=True)))
+            return
+        images = dict(zip(ticks, map(Path.read_bytes, frames.value), strict=True))
+        while due := window.due():
+            answer = window.questions[due[0]].ask(judge, images)
             window.answers[due[0]] = answer
             if not answer["error"]:
                 cache.put_json(window.keys[due[0]], answer)
 
     if len(left):
-        encode = partial(_jpegs, longest_px=settings.image_px)
         with Judge(settings, work.cache("judge")) as judge:
-            for batch, label in in_batches(left, "Screening windows"):
-                if not judge.server.down:
-                    frames = list(window_frames(batch, ticks, root, work, longest_side=settings.image_px, then=encode))
+            for batch, label in _batches(left):
+                if judge.server.down:
+                    break
+                with work.scratch("screening") as folder:
+                    frames = list(save_stills(batch, ticks, settings.image_px, folder, root, work))
                     list(work.requests(partial(screen, judge), frames, label, settings.concurrency))
             down = judge.server.down is not None
     for window in state.values():
@@ -92,5 +96,9 @@ def _plan(windows: Sequence[_Window], model: str) -> str:
     )
 
 
-def _jpegs(frames: list[np.ndarray], longest_px: int) -> list[bytes]:
-    return [jpeg(frame, longest_px) for frame in frames]
+def _batches(windows: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, str]]:
+    """Whole files at a time, so that none is opened twice and requests start before all are decoded. With a label."""
+    ordered = windows.sort_values(["video", "episode_index", "start_frame"], ignore_index=True)
+    file_starts = ordered.index.to_series().groupby(ordered["video"]).transform("min")
+    for _, batch in ordered.groupby(file_starts // _BATCH):
+        yield batch, f"Screening windows {batch.index[0] + 1:,} to {batch.index[-1] + 1:,} of {len(ordered):,}"

@@ -1,17 +1,18 @@
 """Scene pairs: windows that look alike and have different atomic actions."""
 
 import os
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pandera.pandas as pa
 
-from scenebench_assets.audit.batches import frame_keys, in_batches
-from scenebench_assets.audit.frames import window_frames
 from scenebench_assets.audit.screening.settings import ScreeningSettings
 from scenebench_assets.audit.shortcuts.pairs import candidates, most_similar
+from scenebench_assets.audit.stills import frame_keys, save_stills
 from scenebench_assets.core.checks import Built, Check
 from scenebench_assets.core.digests import digest, fingerprint
 from scenebench_assets.core.errors import InputError
@@ -19,8 +20,8 @@ from scenebench_assets.core.files import write
 from scenebench_assets.core.paths import expand
 from scenebench_assets.core.schema import Table
 from scenebench_assets.core.work import Work
+from scenebench_assets.formats.frames import decode_image
 from scenebench_assets.models.dino import embed
-from scenebench_assets.models.judge import jpeg
 
 _IMAGES_AT_ONCE = 32
 _PICTURE_PX = 480
@@ -52,6 +53,27 @@ class ScenePairs(Table):
         name = "scene_pairs"
 
 
+@dataclass(frozen=True)
+class _Stills:
+    """Windows' current frames. One that was decoded for the encoder is still there if its pair is shown."""
+
+    longest_px: int
+    folder: Path
+    root: Path
+    work: Work
+    saved: dict[str, Path] = field(default_factory=dict)
+
+    def keys(self, windows: pd.DataFrame, use: object = None) -> dict[str, str]:
+        keys = (digest(key, self.longest_px, use) for key in frame_keys(windows, self.root))
+        return dict(zip(windows["window_id"], keys, strict=True))
+
+    def of(self, windows: pd.DataFrame) -> dict[str, Path]:
+        new = windows[~windows["window_id"].isin(list(self.saved))]
+        decoded = save_stills(new, [0], self.longest_px, self.folder, self.root, self.work)
+        self.saved.update((window.window_id, window.value[0]) for window in decoded if not window.error)
+        return {name: self.saved[name] for name in windows["window_id"] if name in self.saved}
+
+
 def encoder_folder(settings: ScreeningSettings, root: Path) -> Path | None:
     """None where `scene_encoder` is a Hugging Face name."""
     folder = root / Path(settings.scene_encoder).expanduser()
@@ -68,18 +90,20 @@ def find_scene_pairs(
     """Search the rows of `audit_windows`, whose paths are relative to `root`. Frames are saved under `pictures`."""
     work, wanted = work or Work(), candidates(windows)
     facts = {"encoder": Path(settings.scene_encoder).name, "n_candidates": len(wanted), "n_compared": 0}
-    try:
-        vectors = _embeddings(wanted, settings, root, work)
-    except InputError as error:
-        # The rest of the audit needs no download, so a machine without the model still gets it.
-        problem = (
-            f"{str(error).rstrip('.')}. Set `scene_encoder` to a folder that holds the model, or `scene_pairs = 0`"
-        )
-        return Built(pd.DataFrame(), [COMPARED.failed(problem)], facts, reusable=False)
-    has_vector = wanted["window_id"].isin(vectors)
-    compared = wanted[has_vector]
-    best = most_similar(compared, np.array([vectors[name] for name in compared["window_id"]]), settings.scene_pairs)
-    files = _save_frames(compared.iloc[np.union1d(best["a"], best["b"])], root, work, pictures) if pictures else {}
+    with work.scratch("scene_pairs") as scratch:
+        stills = _Stills(max(_PICTURE_PX, settings.scene_px), scratch, root, work)
+        try:
+            vectors = _embeddings(wanted, settings, stills)
+        except InputError as error:
+            # The rest of the audit needs no download, so a machine without the model still gets it.
+            advice = "Set `scene_encoder` to a folder that holds the model, or `scene_pairs = 0`"
+            return Built(
+                pd.DataFrame(), [COMPARED.failed(f"{str(error).rstrip('.')}. {advice}")], facts, reusable=False
+            )
+        has_vector = wanted["window_id"].isin(vectors)
+        compared = wanted[has_vector]
+        best = most_similar(compared, np.array([vectors[name] for name in compared["window_id"]]), settings.scene_pairs)
+        files = _save_frames(compared.iloc[np.union1d(best["a"], best["b"])], stills, pictures) if pictures else {}
     compared = compared.assign(
         image=compared["window_id"].map({name: os.path.relpath(path, root) for name, path in files.items()})
     )
@@ -93,35 +117,32 @@ def find_scene_pairs(
     )
 
 
-def _embeddings(windows: pd.DataFrame, settings: ScreeningSettings, root: Path, work: Work) -> dict[str, np.ndarray]:
+def _embeddings(windows: pd.DataFrame, settings: ScreeningSettings, stills: _Stills) -> dict[str, np.ndarray]:
     """By `window_id`, for the windows whose current frame decodes. Cached ones need neither the video nor torch."""
-    cache, folder = work.cache("scene_embeddings"), encoder_folder(settings, root)
-    encoder = digest(fingerprint(expand(folder)) if folder else settings.scene_encoder, settings.scene_px)
-    keys = {
-        name: digest(encoder, key) for name, key in zip(windows["window_id"], frame_keys(windows, root), strict=True)
-    }
+    cache, folder = stills.work.cache("scene_embeddings"), encoder_folder(settings, stills.root)
+    encoder = [fingerprint(expand(folder)) if folder else settings.scene_encoder, settings.scene_px]
+    keys = stills.keys(windows, encoder)
     vectors = {name: np.frombuffer(data, np.float32) for name, key in keys.items() if (data := cache.get(key))}
-    encode = partial(embed, str(folder or settings.scene_encoder), side_px=settings.scene_px)
-    for batch, label in in_batches(windows[~windows["window_id"].isin(vectors)], "Embedding scenes"):
-        decoded = window_frames(batch, [0], root, work, longest_side=2 * settings.scene_px)
-        frames = {window.window_id: window.value[0] for window in decoded if not window.error}
-        images = list(frames.values())
-        chunks = [images[at : at + _IMAGES_AT_ONCE] for at in range(0, len(images), _IMAGES_AT_ONCE)]
-        embedded = (vector for chunk in work.map(encode, chunks, label, most=1) for vector in chunk)
-        for name, vector in zip(frames, embedded, strict=True):
-            vectors[name] = vector
-            cache.put(keys[name], vector.tobytes())
+    files = stills.of(windows[~windows["window_id"].isin(vectors)])
+    paths = list(files.values())
+    chunks = [paths[at : at + _IMAGES_AT_ONCE] for at in range(0, len(paths), _IMAGES_AT_ONCE)]
+    encode = partial(_embed_files, str(folder or settings.scene_encoder), settings.scene_px)
+    embedded = chain.from_iterable(stills.work.map(encode, chunks, "Embedding scenes", most=1))
+    for name, vector in zip(files, embedded, strict=True):
+        vectors[name] = vector
+        cache.put(keys[name], vector.tobytes())
     return vectors
 
 
-def _save_frames(windows: pd.DataFrame, root: Path, work: Work, folder: Path) -> dict[str, Path]:
+def _embed_files(encoder: str, side_px: int, paths: list[Path]) -> np.ndarray:
+    return embed(encoder, [decode_image(path.read_bytes()) for path in paths], side_px)
+
+
+def _save_frames(windows: pd.DataFrame, stills: _Stills, folder: Path) -> dict[str, Path]:
     """Named by content, so that the table is the same in a copy of the project."""
-    cache = work.cache("scene_pictures")
-    keys = dict(zip(windows["window_id"], frame_keys(windows, root), strict=True))
+    cache, keys = stills.work.cache("scene_pictures"), stills.keys(windows)
     pictures = {name: picture for name, key in keys.items() if (picture := cache.get(key))}
-    absent = windows[~windows["window_id"].isin(list(pictures))]
-    for window in window_frames(absent, [0], root, work, longest_side=_PICTURE_PX):
-        if not window.error:
-            pictures[window.window_id] = jpeg(window.value[0], _PICTURE_PX)
-            cache.put(keys[window.window_id], pictures[window.window_id])
+    for name, path in stills.of(windows[~windows["window_id"].isin(list(pictures))]).items():
+        pictures[name] = path.read_bytes()
+        cache.put(keys[name], pictures[name])
     return {name: write(folder / f"{digest(picture)[:16]}.jpg", picture) for name, picture in pictures.items()}
