@@ -17,6 +17,8 @@ from scenebench_assets.models.http import Server, ServerError, ServerSettings
 
 CHUNK = 16
 SIZE = (640, 540)
+# The server would squeeze 540 rows into a multiple of 16, out of line with the real frames. They are cut here instead.
+_ROWS_SENT = 528
 _PROMPT_WITHOUT_TEXT = "A robot arm manipulates objects on a table."
 
 
@@ -71,7 +73,7 @@ def form(settings: CosmosSettings, actions: np.ndarray, seed: int, prompt: str |
         "prompt": prompt or _PROMPT_WITHOUT_TEXT,
         "num_frames": str(CHUNK + 1),
         "fps": f"{fps:g}",
-        "size": f"{SIZE[0]}x{SIZE[1]}",
+        "size": f"{SIZE[0]}x{_ROWS_SENT}",
         "num_inference_steps": "30",
         "guidance_scale": "1.0",
         "flow_shift": "10.0",
@@ -108,7 +110,7 @@ class Cosmos:
         return f"{self._videos}/{quote(job, safe='')}"
 
     def _submit(self, key: str, frame: np.ndarray, fields: dict[str, str]) -> str:
-        Image.fromarray(frame).save(png := io.BytesIO(), "PNG", compress_level=1)
+        Image.fromarray(frame[:_ROWS_SENT]).save(png := io.BytesIO(), "PNG", compress_level=1)
         files = {"input_reference": ("frame.png", png.getvalue(), "image/png")}
         response = self._server.request("POST", self._videos, data=fields, files=files)
         if not response.is_success or (job := _job(response)) is None:
@@ -137,7 +139,8 @@ class Cosmos:
             if state.status == "completed":
                 return None
             if state.status == "failed":
-                problem = f"the job failed: {state.error.message[:300] if state.error else 'no reason was given'}"
+                reason = self._server.redact(state.error.message)[:300] if state.error else "no reason was given"
+                problem = f"the job failed: {reason}"
                 return ServerError(problem) if response.is_client_error else _Lost(problem)
             time.sleep(pause := min(2 * pause, self._settings.poll_s))
         return _Lost(f"the job was not done after {self._settings.job_timeout_s:g} s")

@@ -1,5 +1,6 @@
 """Calls to a model server that the user named: time-outs, retries, and giving up on one that is down."""
 
+import os
 import re
 import threading
 import time
@@ -11,6 +12,7 @@ import httpx
 import tenacity
 from pydantic import AfterValidator, Field
 
+from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.settings import Settings
 
 _GIVE_UP_AFTER = 3
@@ -35,6 +37,8 @@ class ServerSettings(Settings):
 
     url: Annotated[str, AfterValidator(_plain_address)]
     """Its address. There is no default, and redirects are not followed."""
+    api_key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
+    """The name of the environment variable that holds the key. Without it no key is sent."""
     timeout_s: float = Field(300, gt=0)
     """How long one request may go unanswered."""
     retries: int = Field(5, ge=0, le=20)
@@ -56,8 +60,8 @@ class Server:
     Where it answered 500, the requests themselves may be the cause, so each of the rest still gets one try.
     """
 
-    def __init__(self, settings: ServerSettings, key: str | None = None) -> None:
-        self._settings = settings
+    def __init__(self, settings: ServerSettings) -> None:
+        self._settings, key = settings, _key(settings.api_key_env)
         self._client = httpx.Client(
             base_url=settings.url,
             headers={"Authorization": f"Bearer {key}"} if key else None,
@@ -126,6 +130,16 @@ class Server:
             if self._failed_in_a_row >= _GIVE_UP_AFTER and (attempt.failed or attempt.result().status_code != 500):
                 self.down = problem
         return ServerError(problem)
+
+
+def _key(variable: str | None) -> str | None:
+    if variable is None:
+        return None
+    key = os.environ.get(variable, "").strip()
+    if not re.fullmatch(r"[!-~]+", key):
+        problem = "holds spaces or characters that no key has" if key else "is not set"
+        raise InputError(f"the environment variable that `api_key_env` names {problem}")
+    return key
 
 
 def _transient(response: httpx.Response) -> bool:

@@ -3,8 +3,6 @@
 import base64
 import io
 import json
-import os
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
@@ -22,16 +20,12 @@ Reply = TypeVar("Reply", bound=BaseModel)
 Part = str | bytes | np.ndarray
 """Text, a JPEG file's bytes, or an RGB frame."""
 
-_WRAPPED = re.compile(r"(?:.*</think>)?\s*(?:```(?:json)?(.*)```|(.*))", re.DOTALL)
-
 
 class JudgeSettings(ServerSettings):
     """A vision-language judge. `url` is the API's base, which usually ends in `/v1`."""
 
     model: str = Field(min_length=1)
     """The model's name on that server. Replies are cached under it, so give another checkpoint another name."""
-    api_key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
-    """The name of the environment variable that holds the key. Without it no key is sent."""
     attempts: int = Field(3, ge=1, le=10)
     """Replies asked for before a case whose replies are all malformed is left unjudged."""
     image_px: int = Field(512, ge=32, le=4096)
@@ -62,7 +56,7 @@ class Judge:
 
     def __init__(self, settings: JudgeSettings, cache: Cache) -> None:
         self.settings = settings
-        self.server = Server(settings, _key(settings.api_key_env))
+        self.server = Server(settings)
         self._cache = cache
 
     def __enter__(self) -> Self:
@@ -77,7 +71,8 @@ class Judge:
         """Ask one question, unless the cache holds a valid reply to it.
 
         `shape` is a flat model without defaults. `check` raises `ValueError` for a reply that fits the shape and is
-        still invalid. Raises `InputError` only for what no request can survive: a wrong key, address or model.
+        still invalid. Raises `InputError` only for what no request can survive: a wrong key, address, model or
+        parameter.
         """
         body = self._body(parts, shape)
         key = digest(body)
@@ -124,6 +119,8 @@ class Judge:
             raise InputError(f"the judge refused the key ({problem}). Check the variable that `api_key_env` names")
         if response.status_code in (404, 405) or response.status_code < 400:
             raise InputError(f"the judge answered {problem}. Check `model`, and `url`, which usually ends in /v1")
+        if (field := _refused_field(response.text)) in body.keys() - {"messages"}:
+            raise InputError(f"the judge does not take this `{field}` ({problem}). Change it in `parameters`")
         raise ServerError(problem)
 
 
@@ -132,16 +129,6 @@ def jpeg(frame: np.ndarray, longest_px: int) -> bytes:
     image.thumbnail((longest_px, longest_px))
     image.save(encoded := io.BytesIO(), "JPEG", quality=85)
     return encoded.getvalue()
-
-
-def _key(variable: str | None) -> str | None:
-    if variable is None:
-        return None
-    key = os.environ.get(variable, "").strip()
-    if not re.fullmatch(r"[!-~]+", key):
-        problem = "holds spaces or characters that no key has" if key else "is not set"
-        raise InputError(f"the environment variable that the judge's `api_key_env` names {problem}")
-    return key
 
 
 def _corrected(body: dict[str, Any], error: str | None) -> dict[str, Any]:
@@ -166,6 +153,14 @@ class _Completion(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
 
 
+def _refused_field(raw: str) -> str | None:
+    """The request field that an OpenAI error blames, as reasoning models do `temperature` and `max_tokens`."""
+    try:
+        return str(json.loads(raw)["error"]["param"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return None
+
+
 def _read(raw: str, shape: type[Reply], check: Callable[[Reply], None]) -> tuple[Reply | None, str | None]:
     """The reply in a response's body, or what is wrong with it."""
     try:
@@ -174,10 +169,10 @@ def _read(raw: str, shape: type[Reply], check: Callable[[Reply], None]) -> tuple
             return None, "the model refused"
         if choice.finish_reason in ("length", "content_filter"):
             return None, f"it was cut short, with finish_reason {choice.finish_reason}"
-        wrapped = _WRAPPED.fullmatch((choice.message.content or "").strip())
-        if not (text := wrapped and (wrapped[1] or wrapped[2])):
+        if not (text := (choice.message.content or "").rpartition("</think>")[2].strip()):
             return None, "it was empty"
-        reply = shape.model_validate_json(text, strict=True)
+        # Where a server ignores `response_format`, a fence or a sentence may surround the object. Two do not parse.
+        reply = shape.model_validate_json(text[max(text.find("{"), 0) : text.rfind("}") + 1], strict=True)
         check(reply)
     except ValidationError as error:
         first = error.errors()[0]

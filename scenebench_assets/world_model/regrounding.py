@@ -13,6 +13,8 @@ from scenebench_assets.world_model.backends import Model, Request
 from scenebench_assets.world_model.settings import WorldModelSettings
 from scenebench_assets.world_model.study import Row, Study
 
+_SQUEEZED_RATIO = 0.5
+
 
 def calls_per_episode(settings: WorldModelSettings) -> int:
     """For one seed. Conditions share every chunk that follows from the same real frame."""
@@ -27,6 +29,19 @@ def check_size(frame: np.ndarray, episode: Row) -> None:
             f"predicted frames are {width}×{height} and real ones {episode.width_px}×{episode.height_px}. "
             "Nothing is resized, as that would misalign them"
         )
+
+
+def check_aligned(returned: np.ndarray, given: np.ndarray) -> None:
+    """A conditioning frame that comes back with fewer rows must have lost them at the bottom, as the truth will."""
+    height, width, _ = returned.shape
+    if height < len(given):
+        candidates = given[:height], footage.resized(given, (width, height))
+        if_cut, if_squeezed = (np.abs(returned.astype(np.int16) - one).mean() for one in candidates)
+        if if_squeezed < _SQUEEZED_RATIO * if_cut:
+            raise InputError(
+                f"the model squeezed {len(given)} rows into {height}, so its frames are out of line with the real "
+                f"ones. Give it the top {height} rows, or scale its frames back to {len(given)}"
+            )
 
 
 @dataclass
@@ -58,13 +73,13 @@ class Imagination:
     def _chunk(self, key: str, request: Request) -> list[np.ndarray]:
         cache = self.study.cache("chunks")
         if stored := cache.get(key):
-            return self._checked(stored)
+            return self._checked(stored, request)
         if key in self._failed:
             raise self._failed[key]
         try:
             reply = self.model.predict(key, request)
             try:
-                frames = self._checked(reply)
+                frames = self._checked(reply, request)
             except InputError:
                 self.model.release(key)
                 raise
@@ -75,7 +90,7 @@ class Imagination:
         self.model.release(key)
         return frames
 
-    def _checked(self, mp4: bytes) -> list[np.ndarray]:
+    def _checked(self, mp4: bytes, request: Request) -> list[np.ndarray]:
         wanted = self.study.settings.chunk + 1
         frames = list(islice(footage.decode(mp4), wanted + 1))
         if len(frames) != wanted:
@@ -84,6 +99,7 @@ class Imagination:
             )
         for frame in frames:
             check_size(frame, self.episode)
+        check_aligned(frames[0], request.frame)
         return frames[1:]
 
 

@@ -22,7 +22,13 @@ from scenebench_assets.models.judge import jpeg
 from scenebench_assets.world_model import footage
 from scenebench_assets.world_model.backends import Model, model_of
 from scenebench_assets.world_model.labels import KEYS
-from scenebench_assets.world_model.regrounding import Imagination, calls_per_episode, check_size, predicted_frames
+from scenebench_assets.world_model.regrounding import (
+    Imagination,
+    calls_per_episode,
+    check_aligned,
+    check_size,
+    predicted_frames,
+)
 from scenebench_assets.world_model.schemas import WmRollouts
 from scenebench_assets.world_model.settings import RecordedSettings, WorldModelSettings
 from scenebench_assets.world_model.study import LOCAL, Row, Study, rows
@@ -192,6 +198,7 @@ class _Maker:
                 if number or count == settings.steps:
                     tape.record(frame)
                 else:
+                    check_aligned(frame, self.real[0])
                     pair = map(footage.thumbnail, (frame, self.real[0][: len(frame)]))
                     made["other_start"] = footage.changed_share(*pair) > _OTHER_SCENE_SHARE
             except InputError as error:

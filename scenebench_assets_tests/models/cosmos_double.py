@@ -38,9 +38,11 @@ class Job:
 
 
 def shifted(job):
-    """17 frames without the bottom 12 rows, which slide sideways as the actions say."""
+    """17 frames that slide sideways as the actions say. Like the server, this resizes to whole blocks of 16."""
+    size = [int(side) // 16 * 16 for side in job.fields["size"].split("x")]
+    image = np.asarray(Image.fromarray(job.image).resize(size, Image.Resampling.LANCZOS))
     moves = np.cumsum([0, *np.round(3 * np.array(job.extra["action"])[:, 0])]).astype(int)
-    return encode_losslessly([np.roll(job.image[:528], move, axis=1) for move in moves])
+    return encode_losslessly([np.roll(image, move, axis=1) for move in moves])
 
 
 class CosmosDouble:
@@ -64,6 +66,7 @@ class CosmosDouble:
         class Handler(BaseHTTPRequestHandler):
             def answer(self):
                 body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+                double.authorization = self.headers["Authorization"]
                 with double._lock:
                     status, reply = double._route(self.command, self.path, self.headers["Content-Type"], body)
                 content = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
@@ -124,9 +127,9 @@ class CosmosDouble:
         fields = {name: part.get_payload(decode=True).decode() for name, part in parts.items()}
         assert set(fields) - {"model"} == {*NUMBERS, "prompt", "fps", "size", "seed", "extra_params"}
         assert fields.get("model", MODEL) == MODEL, "Model mismatch"
-        assert fields["prompt"] and fields["size"] == "640x540" and float(fields["fps"]) >= 1
+        assert fields["prompt"] and float(fields["fps"]) >= 1
         assert {name: float(fields[name]) for name in NUMBERS} == NUMBERS and int(fields["seed"]) >= 0
-        assert image.shape in ((540, 640, 3), (528, 640, 3))
+        assert fields["size"] == f"{image.shape[1]}x{image.shape[0]}"
         extra = json.loads(fields["extra_params"])
         assert {name: value for name, value in extra.items() if name not in ("action", "guardrails")} == EXTRA
         assert np.shape(extra["action"]) == (16, 10) and np.abs(extra["action"]).max() <= 1

@@ -49,9 +49,14 @@ def test_a_question_carries_its_frames_schema_and_parameters_and_no_key_unasked(
 
 
 @pytest.mark.parametrize(
-    "content", ['```json\n{"colour": "red"}\n```', '<think>{"colour": "blue"}?</think>\n{"colour": "red"}']
+    "content",
+    [
+        '```json\n{"colour": "red"}\n```',
+        '<think>{"colour": "blue"}?</think>\n{"colour": "red"}',
+        'Here it is:\n```JSON\n{"colour": "red"}\n```\nThe whole frame has that colour.',
+    ],
 )
-def test_a_fence_or_reasoning_around_the_reply_is_dropped(content):
+def test_a_fence_a_sentence_or_reasoning_around_the_reply_is_dropped(content):
     with in_turn(content) as double:
         assert ask(double).reply.colour == "red"
 
@@ -142,6 +147,16 @@ def test_requests_that_crash_the_server_do_not_keep_the_rest_from_being_asked():
 def test_a_rejected_request_is_not_retried():
     with in_turn(Raw(400, '{"error": "At most 4 images"}')) as double:
         assert "At most 4 images" in ask(double).error
+
+
+def test_a_parameter_that_the_model_does_not_take_stops_the_run_and_a_refused_question_does_not():
+    def refusal(field):
+        return Raw(400, json.dumps({"error": {"message": "Unsupported value", "param": field}}))
+
+    with in_turn(refusal("messages"), refusal("temperature")) as double:
+        assert "HTTP 400" in ask(double, parameters={"temperature": 0}).error
+        with pytest.raises(InputError, match="does not take this `temperature`"):
+            ask(double, parameters={"temperature": 0})
 
 
 def test_concurrency_is_bounded():

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from scenebench_assets.world_model.footage import resized
 from scenebench_assets_tests.world_model.studies import CALLS, STOP_AT
 
 
@@ -44,6 +45,14 @@ def too_few(frame, actions):
 
 def resizes(frame, actions):
     return [frame[:, :16]] * len(actions)
+
+
+def cuts(frame, actions):
+    return [frame[:32]] * len(actions)
+
+
+def squeezes(frame, actions):
+    return [resized(frame, (32, 32))] * len(actions)
 
 
 def slides(frame, actions):

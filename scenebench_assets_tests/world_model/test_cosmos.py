@@ -18,7 +18,9 @@ STILL = [0, 0.08, 0.02, 1, 0, 0, 0, 1, -0.04, 1]
 
 
 def composites(count, episode):
-    return numbered(count, episode, (540, 640))
+    frames = np.array(numbered(count, episode, (540, 640)))
+    frames[:, 360:, :, 1] = 200
+    return list(frames)
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +45,7 @@ def test_a_chunk_is_chained_on_frame_16_and_the_truth_is_cut_to_528_rows(tmp_pat
     rollout, (first, second) = rows(built.frame)[0], server.submitted
     frames = list(predicted_frames(served, rollout))
     assert len(frames) == 32 and rollout.height_px == 528
-    assert first.image.shape == (540, 640, 3) and np.array_equal(second.image, frames[15])
+    assert np.array_equal(frames[-1], composites(1, 0)[0][:528]) and np.array_equal(second.image, frames[15])
     assert first.fields["fps"] == "15" and "guardrails" not in first.extra
 
 
@@ -81,6 +83,13 @@ def test_a_chunk_that_cannot_be_made_is_reported_and_never_cached(tmp_path, exam
         built = roll(tmp_path, server, examined[:1])[1]
         assert problem in failed(built)["complete"] and len(server.submitted) == len(fates) and not built.reusable
         assert not failed(roll(tmp_path, server, examined[:1])[1])
+
+
+def test_a_server_that_was_started_with_a_key_is_sent_it(tmp_path, examined, monkeypatch):
+    monkeypatch.setenv("COSMOS_KEY", "0123456789")
+    with CosmosDouble() as server:
+        assert not failed(roll(tmp_path, server, examined[:1], api_key_env="COSMOS_KEY")[1])
+    assert server.authorization == "Bearer 0123456789"
 
 
 def test_a_server_with_another_model_refuses(tmp_path, examined):

@@ -4,15 +4,18 @@ import pytest
 
 from scenebench_assets.formats.video import read_frames, write_video
 from scenebench_assets.world_model import wm_rollouts
+from scenebench_assets.world_model.footage import resized
 from scenebench_assets.world_model.regrounding import calls_per_episode, predicted_frames
 from scenebench_assets.world_model.study import rows
 from scenebench_assets_tests.world_model.small_models import (
+    cuts,
     fails_on_one,
     follow,
     interrupted,
     noise,
     resizes,
     slides,
+    squeezes,
     starts_with_its_input,
     too_few,
     unit_floats,
@@ -153,6 +156,16 @@ STRUNG = [frame for start in range(0, 16, 4) for frame in textured(17)[start : s
 def test_faults_of_recorded_videos(tmp_path, frames, check, problem):
     problems = failed(recorded(tmp_path, frames)[1])
     assert list(problems) == [check] and problem in problems[check]
+
+
+@pytest.mark.parametrize("squeezed", [False, True])
+def test_rows_may_be_cut_from_the_bottom_but_not_squeezed_out(tmp_path, squeezed):
+    real = textured(17, size=(44, 32))
+    write_episodes(tmp_path, frames=lambda *_: real)
+    save(tmp_path / "predicted/e0_n4.mp4", [resized(frame, (32, 32)) if squeezed else frame[:32] for frame in real])
+    for backend in (RECORDED, python(squeezes if squeezed else cuts)):
+        error = rows(rolled_out(study(tmp_path, n=[4], backend=backend))[1])[0].error
+        assert "squeezed 44 rows into 32" in error if squeezed else error is None
 
 
 def test_a_missing_or_truncated_recording_is_named_without_an_absolute_path(tmp_path):
