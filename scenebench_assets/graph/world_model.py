@@ -20,6 +20,7 @@ from scenebench_assets.world_model import (
     verdicts,
 )
 from scenebench_assets.world_model.labels import SPEC
+from scenebench_assets.world_model.model_files import own_modules, weight_files
 from scenebench_assets.world_model.settings import PythonSettings, RecordedSettings
 from scenebench_assets.world_model.sources import find_recordings, listing_files
 
@@ -47,6 +48,12 @@ def _reads_all(step: WmStep, paths: Iterable[Path]) -> None:
         step.reads(Path(*shared, *["*"] * (len(first.parts) - len(shared) - 1), f"*{suffix}") if others else first)
 
 
+def _reads_model(step: WmStep) -> None:
+    if isinstance(backend := step.settings.backend, PythonSettings):
+        step.reads(*own_modules(backend).values(), backend.checkpoint)
+        step.reads(*(() if backend.checkpoint else weight_files(backend)))
+
+
 @lane.table(schemas.WmEpisodes, episodes.CHECKS)
 def wm_episodes(step: WmStep) -> Built:
     step.reads(*listing_files(step.settings))
@@ -63,8 +70,7 @@ def wm_rollouts(step: WmStep, wm_episodes: pd.DataFrame) -> Built:
             step,
             rollouts.recorded_videos(settings.backend, product(wm_episodes["episode_id"], settings.n, settings.seeds)),
         )
-    if isinstance(settings.backend, PythonSettings):
-        step.reads(settings.backend.function.source())
+    _reads_model(step)
     built = world_model.wm_rollouts(study, wm_episodes, step.work)
     # The metrics read these chunks, so one that is lost or damaged later must bring this table round again.
     step.reads(study.cache_folder("chunks") if settings.generates else None)
@@ -89,6 +95,7 @@ def wm_videos(step: WmStep, wm_episodes: pd.DataFrame, wm_rollouts: pd.DataFrame
 
 @lane.table(schemas.WmControl, control.CHECKS, when=lambda settings: settings.control)
 def wm_control(step: WmStep, wm_episodes: pd.DataFrame, wm_frame_metrics: pd.DataFrame) -> Built:
+    _reads_model(step)
     return world_model.wm_control(_study(step), wm_episodes, wm_frame_metrics, step.work)
 
 

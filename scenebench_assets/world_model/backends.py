@@ -1,18 +1,23 @@
 """The models that generate chunks. Each returns an MP4 whose frame 0 is the conditioning frame."""
 
 import inspect
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Protocol
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 
-from scenebench_assets.core.digests import digest, file_digest
+from scenebench_assets.core.digests import digest, file_digest, stamp
 from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.user_code import UserFunction
 from scenebench_assets.models import cosmos
 from scenebench_assets.models.http import Server, ServerError
 from scenebench_assets.world_model import footage
+from scenebench_assets.world_model.model_files import import_root, own_modules, weight_files
 from scenebench_assets.world_model.settings import PythonSettings
 from scenebench_assets.world_model.study import Study
 
@@ -38,13 +43,15 @@ class Model(Protocol):
 
 
 @dataclass(frozen=True)
-class _Python:
-    settings: PythonSettings
+class _Python(UserFunction):
+    """A new identity is imported anew, so a notebook that still holds the old weights does not answer for it."""
+
     identity: str
+    modules_beside: tuple[str, ...]
     several_seeds: bool
 
     def predict(self, key: str, request: Request) -> bytes:
-        name, function = self.settings.function.name, self.settings.function.load()
+        name, function = self.name, _imported(self)
         parameters = inspect.signature(function).parameters
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
         offered = {"seed": request.seed, "instruction": request.instruction}
@@ -68,6 +75,32 @@ class _Python:
 
     def release(self, key: str) -> None:
         """A function keeps nothing."""
+
+
+@lru_cache(1)
+def _imported(model: _Python) -> Callable[..., Any]:
+    """Once a run: an edit that is saved meanwhile must not be cached under the old identity."""
+    for name in model.modules_beside:
+        sys.modules.pop(name, None)
+    return model.load()
+
+
+def _python(study: Study, backend: PythonSettings) -> _Python:
+    function, modules, memory = backend.function, own_modules(backend), study.cache("model")
+
+    def content(path: Path) -> str:
+        if (known := memory.get_json(key := digest(study.relative(path), stamp(path)))) is None:
+            memory.put_json(key, known := file_digest(path))
+        return known
+
+    identity = digest(function.name, file_digest(function.source()), backend.version)
+    rest = digest([file_digest(modules[name]) for name in sorted(modules)], [*map(content, weight_files(backend))])
+    # Stored chunks are keyed by the plain identity, which stands for the other files as it first met them.
+    if (first := memory.get_json(identity)) is None:
+        memory.put_json(identity, first := rest)
+    beside = tuple(name for name, path in modules.items() if import_root(name, path) == function.root)
+    identity = identity if rest == first else digest(identity, rest)
+    return _Python(function.name, function.root, identity, beside, len(study.settings.seeds) > 1)
 
 
 @dataclass(frozen=True)
@@ -96,8 +129,7 @@ def model_of(study: Study) -> Iterator[Model | None]:
     """None for recorded videos. Nothing is imported, and no server is called, until a chunk is missing."""
     backend = study.settings.backend
     if isinstance(backend, PythonSettings):
-        identity = digest(backend.function.name, file_digest(backend.function.source()), backend.version)
-        yield _Python(backend, identity, len(study.settings.seeds) > 1)
+        yield _python(study, backend)
     elif isinstance(backend, cosmos.CosmosSettings):
         with Server(backend) as server:
             yield _Cosmos(backend, cosmos.Cosmos(backend, server, study.cache("jobs")), study.settings.fps)

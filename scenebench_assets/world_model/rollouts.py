@@ -22,6 +22,7 @@ from scenebench_assets.models.judge import jpeg
 from scenebench_assets.world_model import footage
 from scenebench_assets.world_model.backends import Model, model_of
 from scenebench_assets.world_model.labels import KEYS
+from scenebench_assets.world_model.model_files import weight_files
 from scenebench_assets.world_model.regrounding import (
     Imagination,
     calls_per_episode,
@@ -30,7 +31,7 @@ from scenebench_assets.world_model.regrounding import (
     predicted_frames,
 )
 from scenebench_assets.world_model.schemas import WmRollouts
-from scenebench_assets.world_model.settings import RecordedSettings, WorldModelSettings
+from scenebench_assets.world_model.settings import PythonSettings, RecordedSettings, WorldModelSettings
 from scenebench_assets.world_model.study import LOCAL, Row, Study, rows
 
 COMPLETE = Check("complete", "error", "Every episode that could be read has a rollout for each condition and seed.")
@@ -55,6 +56,8 @@ def wm_rollouts(study: Study, episodes: pd.DataFrame, work: Work = LOCAL) -> Bui
     if settings.generates:
         facts["calls_per_episode"] = calls = calls_per_episode(settings) * len(settings.seeds)
         work.progress.say(f"At most {calls * episodes['error'].isna().sum():,} model calls. Cached chunks take none")
+    if isinstance(backend, PythonSettings):
+        facts["weight_files"] = [study.relative(path) for path in weight_files(backend)]
     with model_of(study) as model:
         roll = partial(_roll, study, model)
         if isinstance(backend, CosmosSettings):

@@ -34,8 +34,11 @@ class PythonSettings(Settings):
     function: FunctionName
     """`module:function`, from an RGB frame and a chunk's action rows to one frame for each row. It is also given
     `seed` and `instruction` if it has parameters of those names."""
+    checkpoint: ProjectPath | None = None
+    """The file, folder or glob of its weights. Chunks are made again when their content changes. Default: the weight
+    files whose paths its code spells out."""
     version: str = ""
-    """Chunks are cached by the module's source and this text. Change it when the checkpoint, or other code, does."""
+    """Change this text to have chunks made again for any other reason, such as a new release of a library."""
 
 
 class WorldModelSettings(Settings):

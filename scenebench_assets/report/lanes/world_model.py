@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from scenebench_assets.core.digests import digest
+from scenebench_assets.core.errors import some
 from scenebench_assets.core.published import Published
 from scenebench_assets.report.content import Block, Case, Column, GalleryBlock, GridBlock, Media, Section, TableBlock
 from scenebench_assets.report.lanes import world_model_metrics
@@ -197,6 +198,9 @@ def _design(tables: Published) -> Part:
     ]
     if name := backend.get("model") or backend.get("function"):
         part.methods.append(f"The model is {name}.")
+    weights = tables.facts("wm_rollouts").get("weight_files") if "wm_rollouts" in tables else None
+    if weights:
+        part.methods.append(f"Its weights are {some(weights)}.")
     if bases := episodes["dynamic_basis"].value_counts().sort_index().to_dict():
         listed = ", ".join(f"{basis.replace('_', ' ')} ({count:,})" for basis, count in bases.items())
         part.methods.append(f"What decided whether an episode is dynamic: {listed}.")
@@ -206,6 +210,7 @@ def _design(tables: Published) -> Part:
     limits = {
         "No backend is set, so nothing was rolled out: the verdicts are as they were dropped.": not backend,
         "The predicted videos were made elsewhere, and what their model was given is not known.": recorded,
+        "No `checkpoint` is known, so if the model has weights, a change in them would go unnoticed.": weights == [],
         "No control was run to show that the model listens to its actions.": backend and not settings["control"],
         "Nothing says which failures are dynamic, and predicting no change gets static ones right.": not bases,
         "The real videos are slower than the steps, so some steps are scored against an earlier real frame.": held,
