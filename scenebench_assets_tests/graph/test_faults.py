@@ -1,18 +1,21 @@
 """After each fault every published table is whole, and the next run gives the right result."""
 
-import errno
 import os
 import random
+import resource
 import signal
 import subprocess
 import time
+from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
-import pyarrow.parquet as pq
 import pytest
 
+from scenebench_assets.config import load_project
+from scenebench_assets.core.work import Progress
 from scenebench_assets.graph import catalog
+from scenebench_assets.graph.build import build_table
+from scenebench_assets.graph.outputs import write_outputs
 from scenebench_assets_tests.graph.small_project import COMMAND, SmallProject
 
 
@@ -72,22 +75,52 @@ def test_a_drop_during_a_run(small, right_paper, monkeypatch):
     assert recovers(small, right_paper)
 
 
-def test_a_full_disk(small, right_paper, monkeypatch):
+@contextmanager
+def files_limited_to(size):
+    """Writes past `size` bytes of any file really fail, as on a full disk. Child processes inherit it."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def test_writes_that_fail_in_a_table_the_paper_and_the_report(small, right_paper):
     small.run()
     small.drop(seen=6)
-    write_table = pq.write_table
+    project, before = load_project(small.root), small.versions()
+    for size in (0, 1000):
+        with files_limited_to(size):
+            attempt = build_table(project, catalog.TABLES["visibility_labels"], Progress())
+        assert attempt.crash is None and "File too large" in attempt.checks[0].message
+        assert small.versions() == before and small.n_seen() == 4
+    for size in (0, 3000, 10_000):
+        with pytest.raises(OSError, match="File too large"), files_limited_to(size):
+            write_outputs(project, [], Progress())
+    assert not list(small.out.rglob(".*"))
+    assert recovers(small, right_paper)
 
-    def half_then_full(table, where, **options):
-        if not isinstance(where, Path):
-            return write_table(table, where, **options)
-        where.write_bytes(b"PAR1")
-        raise OSError(errno.ENOSPC, "No space left on device")
 
-    with monkeypatch.context() as patch:
-        patch.setattr(pq, "write_table", half_then_full)
-        result = small.run()
-    assert not result.ok and any("No space left" in record.message for record in result.failed)
-    assert small.n_seen() == 4
+@pytest.mark.slow
+def test_a_run_whose_writes_fail_says_so_plainly(small, right_paper):
+    small.run()
+    small.drop(seen=6)
+    with files_limited_to(40_000):
+        process = small.command("run")
+    assert process.returncode == 2 and "cannot be written" in process.stderr and "Traceback" not in process.stderr
+    assert recovers(small, right_paper)
+
+
+def test_an_input_that_is_cut_short(small, right_paper):
+    small.run()
+    path = small.root / "episodes/house/e0/traj.h5"
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) // 2])
+    result = small.run()
+    assert not result.ok and any("e0/traj.h5" in record.message for record in result.failed)
+    assert "visibility_ablation" in result.outputs.tables.stale and small.n_seen() == 4
+    path.write_bytes(whole)
     assert recovers(small, right_paper)
 
 
