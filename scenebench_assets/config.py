@@ -76,8 +76,8 @@ def load_project(folder: Path | str) -> Project:
         raise InputError(f"there is no {FILE_NAME} here. `scenebench init` writes one", root)
     try:
         config = Config.model_validate(tomllib.loads(read_text(path)), context={"root": root})
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(str(error), path) from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"not valid TOML: {error}", path) from error
     except ValidationError as error:
         raise InputError("\n".join(_explain(problem) for problem in error.errors()), path) from error
     if not any(getattr(config, lane) for lane in LANES):

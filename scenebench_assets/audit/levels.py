@@ -65,7 +65,7 @@ def ablate_levels(positions: pd.DataFrame) -> Built:
     for rollout in ROLLOUTS:
         errors = points[points["rollout"] == rollout].pivot(index=_POINT, columns="mask_mode", values="squared_mm")
         given = [mode for mode in modes if mode in errors]
-        reference = max(given, key=lambda mode: len(set(re.findall("l[123]", mode.lower()))), default="")
+        reference = max(given, key=_levels_shown, default="")
         names = {"rollout": rollout, "reference": reference}
         rows += [names | {"mask_mode": mode} | _scores(errors[mode], errors[reference]) for mode in given]
     table = pd.DataFrame(rows)
@@ -77,6 +77,10 @@ def ablate_levels(positions: pd.DataFrame) -> Built:
         IN_METRES.failed(units) if distance > _REACH_M else IN_METRES.passed(),
     ]
     return Built(table, outcomes)
+
+
+def _levels_shown(mode: str) -> int:
+    return 3 if mode.lower() in ("full", "all") else len(set(re.findall("l[123]", mode.lower())))
 
 
 def _refuse_contradictions(points: pd.DataFrame) -> None:

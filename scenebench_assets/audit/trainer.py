@@ -20,13 +20,17 @@ from scenebench_assets.core.errors import some
 from scenebench_assets.core.user_code import UserFunction
 from scenebench_assets.core.work import Work
 from scenebench_assets.formats.cells import as_text, normalized
-from scenebench_assets.formats.tables import Field
+from scenebench_assets.formats.tables import Field, their_names
 
 Key = tuple[str, int, int]
 
 NUMERIC = ("state", "future_state", "action", "timestamp", "index")
 """Compared with the source's rows, by the worker that reads them."""
-_OTHERS = ("episode_length", "data_path", "video_path", "video_time_s", "text_sha256")
+_KINDS: dict[str, Any] = {
+    **dict.fromkeys((*NUMERIC, "episode_length", "video_time_s"), "numbers"),
+    **dict.fromkeys(("data_path", "video_path", "text_sha256"), "json"),
+    **dict.fromkeys(LEVELS, "text"),
+}
 _LEROBOT_NAMES = {"observation_state": "state", "task": "l3", "subtask": "l2", "frame_index": "start_frame"}
 _WINDOWS_WORTH_PROCESSES = 500
 
@@ -41,9 +45,9 @@ class Fed:
 
 def what_is_fed(settings: AuditSettings, sample: pd.DataFrame, root: Path, work: Work) -> dict[Key, list[Fed]]:
     fed = defaultdict(list)
-    hashes = [f"sha256_{normalized(name)}" for name in settings.text.renderings]
+    kinds = _KINDS | {f"sha256_{normalized(name)}": "text" for name in settings.text.renderings}
     if settings.windows:
-        fields = [*(Field(name, "json") for name in (*NUMERIC, *_OTHERS)), *map(Field, (*LEVELS, *hashes))]
+        fields = [Field(name, kind) for name, kind in kinds.items()]
         rows = list(stored_rows(settings.windows, fields, settings.columns, sample, work))
         # A blank text is a fault only where the table stores that level for the source.
         stored = {(row["source"], level) for _, row in rows for level in LEVELS if level in row}
@@ -54,9 +58,9 @@ def what_is_fed(settings: AuditSettings, sample: pd.DataFrame, root: Path, work:
             fed[key].append(Fed("windows table", os.path.relpath(path, root), values))
     if settings.loader:
         settings.loader.load()
-        renamed = {normalized(theirs): ours for ours, theirs in settings.columns.items() if isinstance(theirs, str)}
-        names = {name: name for name in (*WINDOW_KEY, *NUMERIC, *_OTHERS, *LEVELS, *hashes)}
-        names = _LEROBOT_NAMES | names | {theirs: ours for theirs, ours in renamed.items() if ours in names}
+        ours = {name: name for name in (*WINDOW_KEY, *kinds)}
+        mapping = their_names(settings.columns).items()
+        names = _LEROBOT_NAMES | ours | {parts[0]: name for name, parts in mapping if name in ours and len(parts) == 1}
         keys = list(sample[WINDOW_KEY].itertuples(index=False, name=None))
         # A loader need not be safe to call from two threads.
         many = len(keys) > _WINDOWS_WORTH_PROCESSES

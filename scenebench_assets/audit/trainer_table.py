@@ -9,19 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow
-import pyarrow.parquet as pq
 
 from scenebench_assets.audit.remembering import scan_files
 from scenebench_assets.audit.schemas import WINDOW_KEY
+from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.settings import Renames
 from scenebench_assets.core.work import Work
+from scenebench_assets.formats import parquet
 from scenebench_assets.formats.cells import normalized
-from scenebench_assets.formats.tables import Field, files_of, read_table, row_error, typed
+from scenebench_assets.formats.tables import Field, files_of, read_table, row_error, their_names, typed
 
 _KEYS = [Field("source", required=True), *(Field(name, "integer", True) for name in WINDOW_KEY[1:])]
 _HALF = 1 << 31
-_VALUES_AT_ONCE = 1 << 22
+_BYTES_AT_ONCE = 1 << 25
 
 
 def pack(episodes: np.ndarray, starts: np.ndarray | int) -> np.ndarray:
@@ -96,41 +97,33 @@ def _batches(
     path: Path, fields: Sequence[Field], renames: Renames
 ) -> Iterator[tuple[pd.DataFrame, Callable[[np.ndarray], pd.DataFrame]]]:
     """Each batch's keys, and a function that gives chosen rows in full. Other rows' vectors never reach Python."""
-    if path.suffix.lower() not in (".parquet", ".pq"):
+    if path.suffix.lower() not in parquet.SUFFIXES:
         rows = read_table(path, [*_KEYS, *fields], renames)
         yield rows, rows.take
         return
 
     def as_fields(batch: pyarrow.RecordBatch, wanted: list[Field], at: Any) -> pd.DataFrame:
-        raw = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True, maps_as_pydicts="lossy")
-        return typed(raw.set_axis(first + at), wanted, renames, path)
+        return typed(parquet.as_frame(batch).set_axis(first + at), wanted, renames, path)
 
-    try:
-        with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
-            keys, columns = (_theirs(file, wanted, renames) for wanted in (_KEYS, [*_KEYS, *fields]))
-            if len(keys) < len(_KEYS):
-                # Read all, so that the error for the absent key lists the columns that there are.
-                keys = columns = file.schema_arrow.names
-            first = 1
-            for batch in file.iter_batches(_rows_at_once(file, columns), columns=columns, use_threads=False):
-                rows = as_fields(batch.select(keys), _KEYS, pd.RangeIndex(len(batch)))
-                yield rows, lambda at, batch=batch: as_fields(batch.take(at), [*_KEYS, *fields], at)  # type: ignore[misc]
-                first += len(batch)
-    except (OSError, pyarrow.ArrowException) as error:
-        raise InputError(f"this Parquet file is damaged or cut short: {error}", path) from error
-
-
-def _theirs(file: pq.ParquetFile, fields: Sequence[Field], renames: Renames) -> list[str]:
-    ours = {field.name for field in fields}
-    renamed = [np.atleast_1d(theirs) for name, theirs in renames.items() if normalized(name) in ours]
-    wanted = ours | {normalized(name) for names in renamed for name in names}
-    return [name for name in file.schema_arrow.names if normalized(name) in wanted]
+    with parquet.open_parquet(path, limits.LISTED_WINDOWS) as file:
+        names = file.schema_arrow.names
+        keys, columns = (_theirs(names, wanted, renames) for wanted in (_KEYS, [*_KEYS, *fields]))
+        if len(keys) < len(_KEYS):
+            # Read all, so that the error for the absent key lists the columns that there are.
+            keys = columns = names
+        # A row may hold one number or a whole trajectory.
+        size = parquet.unpacked_bytes(path, file, 0, columns) if file.num_row_groups else 0
+        row_bytes = size // max(1, file.metadata.row_group(0).num_rows) if size else 0
+        if row_bytes > limits.TENSOR_BYTES:
+            raise InputError(f"a window's row is limited to {limits.TENSOR_BYTES:,} bytes unpacked", path)
+        first = 1
+        for batch in file.iter_batches(1 + _BYTES_AT_ONCE // (1 + row_bytes), columns=columns, use_threads=False):
+            rows = as_fields(batch.select(keys), _KEYS, pd.RangeIndex(len(batch)))
+            yield rows, lambda at, batch=batch: as_fields(batch.take(at), [*_KEYS, *fields], at)  # type: ignore[misc]
+            first += len(batch)
 
 
-def _rows_at_once(file: pq.ParquetFile, columns: list[str]) -> int:
-    """A row may hold one number or a whole trajectory."""
-    if not file.num_row_groups:
-        return 1
-    group = file.metadata.row_group(0)
-    chunks = [group.column(at) for at, names in enumerate(file.reader.column_paths) if names[0] in columns]
-    return max(1, _VALUES_AT_ONCE * group.num_rows // max(1, sum(chunk.num_values for chunk in chunks)))
+def _theirs(names: list[str], fields: Sequence[Field], renames: Renames) -> list[str]:
+    mapping = their_names(renames)
+    wanted = {name for field in fields for name in (field.name, *mapping.get(field.name, ()))}
+    return [name for name in names if normalized(name) in wanted]

@@ -1,8 +1,12 @@
-"""Sizes past which input is refused. Each is well above real use, and below what would exhaust a workstation."""
+"""Sizes past which input is refused. Each is well above real use."""
 
 TEXT_TABLE_BYTES = 1 << 30
+PARQUET_BYTES = 4 << 30
 TABLE_ROWS = 50_000_000
+TABLE_CELLS = 200_000_000
 SPREADSHEET_CELLS = 20_000_000
+LISTED_WINDOWS = 500_000_000
+COMPARED_CELLS = 1000
 JSON_DEPTH = 64
 FRAME_PIXELS = 8192 * 4320
 TENSOR_BYTES = 1 << 30

@@ -1,6 +1,7 @@
 """Queries, their answers and predictions: their columns, and what their nested cells must hold."""
 
 import math
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.settings import Renames
 from scenebench_assets.execution.rule import apply_rule
 from scenebench_assets.formats.cells import FALSE, convert, normalized
-from scenebench_assets.formats.tables import Field, read_table, row_error, typed
+from scenebench_assets.formats.tables import Field, read_table, row_error, their_names, typed
 
 QUERY_FIELDS = (
     Field("query_id", required=True),
@@ -39,10 +40,12 @@ _NOTHING = (*FALSE, "0.0", "none", "null", "nan", "na", "n/a", "[]", "{}")
 def read_queries(pattern: Path, columns: Renames | None = None) -> pd.DataFrame:
     """The queries in the files that a path or glob names. `columns` also renames the keys inside an answer."""
     queries = read_table(pattern, QUERY_FIELDS, columns)
-    renames = {theirs: ours for ours, theirs in (columns or {}).items() if isinstance(theirs, str)}
+    mapping = their_names(columns or {})
+    renames = {mapping[key.name][0]: key.name for key in _ANSWER_FIELDS if len(mapping.get(key.name, ())) == 1}
+    ours = cache(lambda key: renames.get(normalized(key), key))
 
     def renamed(answer: Any) -> Any:
-        return {renames.get(key, key): value for key, value in answer.items()} if isinstance(answer, dict) else answer
+        return {ours(key): value for key, value in answer.items()} if isinstance(answer, dict) else answer
 
     return queries.assign(answers=[[*map(renamed, listed(answers))] for answers in queries["answers"]])
 

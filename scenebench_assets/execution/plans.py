@@ -91,6 +91,8 @@ def prediction_outcomes(predictions: pd.DataFrame, queries: pd.DataFrame) -> lis
 
 def _canonical(value: Any) -> Any:
     """The same targets from any format: Parquet turns 1 into 1.0, and fills a struct's absent keys with nulls."""
+    if value is None:
+        raise ValueError("a null is neither an id nor a coordinate")
     if isinstance(value, float):
         return int(value) if value.is_integer() else value
     if isinstance(value, list | tuple):

@@ -8,12 +8,11 @@ import pandas as pd
 
 from scenebench_assets.core.paths import expand
 from scenebench_assets.core.settings import Renames
-from scenebench_assets.execution.inputs import cell_from_folder, listed
+from scenebench_assets.execution.inputs import cell_from_folder
 from scenebench_assets.execution.schemas import TRACKS
 from scenebench_assets.formats import robolab, vla_harness
-from scenebench_assets.formats.cells import normalized
-from scenebench_assets.formats.rows import json_records, records_frame
-from scenebench_assets.formats.tables import Field, read_table, stacked, typed
+from scenebench_assets.formats.rows import JSON_SUFFIXES, json_records, records_frame
+from scenebench_assets.formats.tables import Field, read_table, stacked, their_names, typed
 
 RESULT_FIELDS = (
     Field("plan_id"),
@@ -44,7 +43,7 @@ def read_results(pattern: Path, columns: Renames | None = None) -> Results:
     frames, lost, runs = [], [], defaultdict(list)
     for path in _files(pattern):
         folder = path.absolute().parent
-        if path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+        if path.suffix.lower() in JSON_SUFFIXES:
             records = json_records(path)
             first = next(iter(records.values()), None)
             if vla_harness.is_suite(first):
@@ -67,7 +66,8 @@ def read_results(pattern: Path, columns: Renames | None = None) -> Results:
     rows = stacked(frames, RESULT_FIELDS)
     # A row with a plan_id belongs to that plan's cells.
     rows["cell"] = rows["cell"].where(rows["plan_id"].notna(), cell_from_folder(rows)["cell"])
-    if columns and "episode_id" not in columns and "episode_id" in map(normalized, listed(columns.get("query_id"))):
+    mapping = their_names(columns or {})
+    if "episode_id" not in mapping and "episode_id" in mapping.get("query_id", ()):
         # As part of an id it is a counter that repeats across tasks, and names nothing that queries share.
         rows["episode_id"] = None
     return Results(rows, tuple(lost))

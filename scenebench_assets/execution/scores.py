@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from scenebench_assets.core import limits
 from scenebench_assets.core.checks import Built, Check, Outcome
 from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.execution.inputs import PREDICTION_FIELDS, answers_of, checked_queries, implied_queries, refuse
@@ -77,6 +78,10 @@ def score_results(
 def _planned(rows: pd.DataFrame, predictions: pd.DataFrame, shared_denominator: bool) -> pd.DataFrame:
     predicted = predictions[["cell", "query_id", "plan_id"]].assign(track="replay")
     trials = pd.concat([rows[TRIAL], predicted[TRIAL]]).drop_duplicates()
+    n_cells, n_queries = trials["cell"].nunique(), trials["query_id"].nunique()
+    if n_cells > limits.COMPARED_CELLS or (shared_denominator and n_cells * n_queries > limits.TABLE_ROWS):
+        limit = f"[exec] is limited to {limits.COMPARED_CELLS:,} cells and {limits.TABLE_ROWS:,} scores"
+        raise InputError(f"{limit}, and has {n_cells:,} cells on {n_queries:,} queries. Is `cell` the right column?")
     if shared_denominator:
         trials = trials[["track", "cell"]].drop_duplicates().merge(trials[["track", "query_id"]].drop_duplicates())
     trials = trials.merge(predicted, "left", TRIAL, indicator="_predicted", validate="one_to_one")

@@ -1,10 +1,12 @@
 """Turning cells as people type them into typed columns."""
 
+import ast
 import datetime
 import json
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -12,16 +14,22 @@ import numpy as np
 import pandas as pd
 
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.formats.text import WrittenNumber, parse_json
+from scenebench_assets.formats.text import parse_json
 
 TRUE = ("true", "yes", "y", "t", "1", "wahr", "vrai", "verdadero", "ja", "oui", "是", "예", "네")
 FALSE = ("false", "no", "n", "f", "0", "falsch", "faux", "falso", "nein", "non", "否", "아니오", "아니요")
 _ABSENT = ("na", "n/a", "#n/a", "null", "none", "<na>")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_NESTED = (list, dict, tuple, np.ndarray)
+_LONGEST_REPR = 1 << 20
 
 Fail = Callable[[Any, str], InputError]
 """Makes the error for the row with a given index."""
+
+
+class WrittenNaN(float):
+    """A NaN that a JSON file spells out, as opposed to the NaN that pandas puts for a blank."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +37,8 @@ class Field:
     """A column that a reader wants. A blank cell is always missing, never false or zero."""
 
     name: str
-    kind: Literal["text", "number", "integer", "boolean", "choice", "json"] = "text"
+    kind: Literal["text", "number", "integer", "boolean", "choice", "json", "numbers"] = "text"
+    """`numbers` is a `number` where a cell holds one, and `json` where it holds a list or an object."""
     required: bool = False
     """The column must be there, with a value in every row."""
     blanks: bool = False
@@ -51,8 +60,8 @@ def as_text(cell: Any) -> str | None:
         # An apostrophe before a formula sign is how exported files keep spreadsheets from running the cell.
         text = unicodedata.normalize("NFC", cell.strip())
         return (text[1:] if text[:2] in ("'=", "'+", "'-", "'@") else text) or None
-    if isinstance(cell, list | dict | tuple | np.ndarray):
-        return json.dumps(cell, ensure_ascii=False, default=lambda value: np.asarray(value).tolist())
+    if isinstance(cell, _NESTED):
+        return json.dumps(cell, ensure_ascii=False, default=_plain)
     if pd.isna(cell):
         return None
     if isinstance(cell, bool | np.bool_):
@@ -71,9 +80,13 @@ def texts(cells: pd.Series) -> pd.Series:
 
 
 def convert(cells: pd.Series, wanted: Field, fail: Fail, *, decimal_comma: bool = False) -> pd.Series:
-    """`str`, `float64`, `Int64`, `boolean`, or Python objects for `json`."""
+    """`str`, `float64`, `Int64`, `boolean`, or Python objects for `json` and `numbers`."""
+    if wanted.kind == "numbers":
+        values = convert(cells, Field(wanted.name, "json"), fail)
+        nested = values.map(lambda value: isinstance(value, _NESTED)).astype(bool)
+        return values.where(nested, _numbers(cells[~nested], wanted, fail, decimal_comma))
     if wanted.kind == "json":
-        return pd.Series([_json(cell, index, fail) for index, cell in cells.items()], index=cells.index, dtype=object)
+        return pd.Series([_json(cell, wanted, index, fail) for index, cell in cells.items()], cells.index, object)
     if wanted.kind in ("number", "integer"):
         return _numbers(cells, wanted, fail, decimal_comma)
     text = texts(cells)
@@ -112,15 +125,11 @@ def _numbers(cells: pd.Series, wanted: Field, fail: Fail, decimal_comma: bool) -
     if pd.api.types.is_numeric_dtype(cells):
         values = cells.astype("float64")
     else:
-        nan = (
-            cells.map(lambda cell: isinstance(cell, WrittenNumber) and cell != cell) if cells.dtype == object else None
-        )
-        if nan is not None and not wanted.blanks:
-            _refuse(nan.astype(bool), cells, fail, f"{name} is NaN. Leave it blank or null where there is no value")
-        text = texts(cells).str.lower().str.replace("−", "-")
-        text = text.mask(text.isin([*_ABSENT, "nan"] if wanted.blanks else _ABSENT)).replace(
-            {"true": "1", "false": "0"}
-        )
+        if cells.dtype == object and not wanted.blanks:
+            nan = cells.map(lambda cell: isinstance(cell, WrittenNaN)).astype(bool)
+            _refuse(nan, cells, fail, f"{name} is NaN. Leave it blank or null where there is no value")
+        text = texts(cells).str.lower().str.replace("−", "-").replace({"true": "1", "false": "0"})
+        text = text.mask(text.isin([*_ABSENT, "nan"] if wanted.blanks else _ABSENT))
         given = text.dropna()
         _refuse(~given.str.fullmatch(_NUMBER.pattern), given, fail, f"{name} is {{!r}}, which is not a finite number")
         _refuse(_ambiguous(given, wanted, decimal_comma), given, fail, f"{name} is {{!r}}, where the mark could "
@@ -128,7 +137,7 @@ def _numbers(cells: pd.Series, wanted: Field, fail: Fail, decimal_comma: bool) -
                 "and with a decimal point")  # fmt: skip
         values = text.str.replace(",", ".").astype("float64")
     _refuse(np.isinf(values), values, fail, f"{name} is {{!r}}, which is not a finite number")
-    if wanted.kind == "number":
+    if wanted.kind != "integer":
         return values
     broken = values.notna() & ((values % 1 != 0) | (values.abs() > 2**53))
     _refuse(broken, values, fail, f"{name} is {{!r}}, which is not a whole number")
@@ -143,13 +152,32 @@ def _ambiguous(given: pd.Series, wanted: Field, decimal_comma: bool) -> pd.Serie
     return grouped & (~comma & comma.any() if decimal_comma or (comma & ~grouped).any() else comma)
 
 
-def _json(cell: Any, index: Any, fail: Fail) -> Any:
-    if isinstance(cell, np.ndarray):
-        return [_json(item, index, fail) if isinstance(item, np.ndarray | dict) else item for item in cell.tolist()]
-    if isinstance(cell, list | dict | tuple):
-        return cell
+def _json(cell: Any, wanted: Field, index: Any, fail: Fail) -> Any:
+    if isinstance(cell, _NESTED):
+        return _plain(cell) if isinstance(cell, np.ndarray | dict) else cell
     text = as_text(cell)
+    if not text or text[0] not in "[{":
+        return None if text == "null" else text
     try:
-        return parse_json(text, "a cell") if text and text[0] in "[{" else text
+        return parse_json(_from_repr(text) if "'" in text or "(" in text else text, wanted.name)
     except InputError as error:
         raise fail(index, str(error)) from error
+
+
+def _from_repr(text: str) -> str:
+    """pandas saves a list or a dict as Python prints it. NumPy prints `['a' 'b']`, which Python would read as `ab`."""
+    with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        if len(text) <= _LONGEST_REPR and repr(value := ast.literal_eval(text)) == text:
+            return json.dumps(value)
+    return text
+
+
+def _plain(value: Any) -> Any:
+    """As JSON can hold it. Parquet gives arrays at any depth, and has decimals, dates and bytes."""
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    if isinstance(value, dict):
+        return {key: _plain(part) for key, part in value.items()}
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
+        return value.tolist()
+    return [*map(_plain, value)] if isinstance(value, _NESTED) else as_text(value)

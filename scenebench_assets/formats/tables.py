@@ -1,6 +1,8 @@
 """The one reader behind every table input."""
 
-from collections.abc import Sequence
+import difflib
+import re
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ from scenebench_assets.core.settings import Renames
 from scenebench_assets.formats.cells import Field, convert, normalized, texts
 from scenebench_assets.formats.rows import read_rows
 
-__all__ = ["Field", "files_of", "read_table", "row_error", "stacked", "typed"]
+__all__ = ["Field", "files_of", "read_table", "row_error", "stacked", "their_names", "typed"]
 
 
 def files_of(pattern: Path) -> list[Path]:
@@ -22,27 +24,24 @@ def files_of(pattern: Path) -> list[Path]:
     raise InputError("no file matches this path", pattern)
 
 
-def read_table(
-    pattern: Path, fields: Sequence[Field], renames: Renames | None = None, only: pd.DataFrame | None = None
-) -> pd.DataFrame:
-    """Every file that a path or glob names, as one frame. See `typed` for its columns.
-
-    `only` keeps the rows whose key columns it lists. Parquet is then streamed, so it may be larger than memory.
-    """
+def read_table(pattern: Path, fields: Sequence[Field], renames: Renames | None = None) -> pd.DataFrame:
+    """Every file that a path or glob names, as one frame. See `typed` for its columns."""
     renames = renames or {}
-    theirs = [name for names in renames.values() for name in ([names] if isinstance(names, str) else names)]
-    expected = {normalized(name) for name in [*(wanted.name for wanted in fields), *theirs]}
-    frames = []
-    for path in files_of(pattern):
-        for rows in read_rows(path, expected):
-            raw = rows.frame
-            if only is not None and not raw.empty:
-                keys = _typed(
-                    raw, [wanted for wanted in fields if wanted.name in only], renames, path, rows.decimal_comma, False
-                )
-                raw = raw[pd.MultiIndex.from_frame(keys[list(only)]).isin(pd.MultiIndex.from_frame(only))]
-            frames.append(_typed(raw, fields, renames, path, rows.decimal_comma))
+    expected = {wanted.name for wanted in fields}.union(*their_names(renames).values())
+    frames = [
+        _typed(rows.frame, fields, renames, path, rows.decimal_comma)
+        for path in files_of(pattern)
+        for rows in read_rows(path, expected)
+    ]
     return stacked(frames, fields)
+
+
+def their_names(renames: Renames) -> dict[str, list[str]]:
+    """A `columns` section with every name `normalized`, and a list for each of ours."""
+    return {
+        normalized(ours): [*map(normalized, [theirs] if isinstance(theirs, str) else theirs)]
+        for ours, theirs in renames.items()
+    }
 
 
 def stacked(frames: Sequence[pd.DataFrame], fields: Sequence[Field]) -> pd.DataFrame:
@@ -58,11 +57,11 @@ def typed(
     """
     if not (raw.index.is_unique and pd.api.types.is_integer_dtype(raw.index)):
         raw = raw.reset_index(drop=True)
-    if "_row" in raw:
+    if "_file" in raw and "_row" in raw:
         # Typed before: errors go on naming the file that a row first came from.
-        again = _typed(raw.drop(columns=["_file", "_row"]), fields, renames or {}, origin, False)
+        again = _typed(raw.drop(columns=["_file", "_row"]), fields, renames or {}, origin)
         return again.assign(_file=raw["_file"], _row=raw["_row"]).reset_index(drop=True)
-    return _typed(raw, fields, renames or {}, origin, False).reset_index(drop=True)
+    return _typed(raw, fields, renames or {}, origin).reset_index(drop=True)
 
 
 def row_error(row: Any, problem: str) -> InputError:
@@ -71,17 +70,13 @@ def row_error(row: Any, problem: str) -> InputError:
 
 
 def _typed(
-    raw: pd.DataFrame,
-    fields: Sequence[Field],
-    renames: Renames,
-    origin: Path | str,
-    decimal_comma: bool,
-    others: bool = True,
+    raw: pd.DataFrame, fields: Sequence[Field], renames: Renames, origin: Path | str, decimal_comma: bool = False
 ) -> pd.DataFrame:
     def fail(row: Any, problem: str) -> InputError:
         return InputError(problem, origin, int(row))
 
-    given = _by_our_names(raw, renames, origin)
+    given = _by_name(raw, origin)
+    given |= _renamed(given, [wanted.name for wanted in fields], renames, origin)
     columns = {}
     for wanted in fields:
         if wanted.name not in given and wanted.required and not raw.empty:
@@ -92,8 +87,7 @@ def _typed(
         columns[wanted.name] = values = convert(cells, wanted, fail, decimal_comma=decimal_comma)
         if wanted.required and not wanted.blanks and values.isna().any():
             raise fail(values.isna().idxmax(), f"{wanted.name} is blank")
-    if others:
-        columns |= {name: texts(cells) for name, cells in given.items()}
+    columns |= {name: texts(cells) for name, cells in given.items()}
     return (
         pd.DataFrame(columns, index=raw.index)
         .assign(_file=str(origin), _row=raw.index.astype("int64"))
@@ -101,7 +95,7 @@ def _typed(
     )
 
 
-def _by_our_names(raw: pd.DataFrame, renames: Renames, origin: Path | str) -> dict[str, pd.Series]:
+def _by_name(raw: pd.DataFrame, origin: Path | str) -> dict[str, pd.Series]:
     given: dict[str, pd.Series] = {}
     for header, cells in raw.items():
         name = normalized(header)
@@ -112,11 +106,33 @@ def _by_our_names(raw: pd.DataFrame, renames: Renames, origin: Path | str) -> di
                 raise InputError(f"two columns are both `{name}`, and differ", origin, int(clash.idxmax()))
             cells = given[name].where(ours.notna(), cells)
         given[name] = cells
-    # One mapping serves all of a lane's inputs, so it applies only to those that have its columns.
-    renamed = {}
-    for ours, theirs in renames.items():
-        parts = [normalized(name) for name in ([theirs] if isinstance(theirs, str) else theirs)]
+    return given
+
+
+def _renamed(
+    given: dict[str, pd.Series], wanted: Collection[str], renames: Renames, origin: Path | str
+) -> dict[str, pd.Series]:
+    """One mapping serves all of a lane's inputs, so it applies only to those that have its columns.
+
+    A slip in it would then leave an optional column blank without a word, so a near miss is an error.
+    """
+    mapping, renamed = their_names(renames), {}
+    absent = set(wanted) - set(given)
+    spare = set(given).difference(wanted, *mapping.values())
+    for ours, parts in mapping.items():
         if parts and all(part in given for part in parts):
             first, *rest = (given[part] for part in parts)
-            renamed[normalized(ours)] = texts(first).str.cat([texts(part) for part in rest], sep="/") if rest else first
-    return given | renamed
+            renamed[ours] = texts(first).str.cat([texts(part) for part in rest], sep="/") if rest else first
+            if ours not in wanted:
+                _refuse_slips([ours], absent - set(mapping), origin)
+        elif ours in absent:
+            _refuse_slips((part for part in parts if part not in given), spare, origin)
+    return renamed
+
+
+def _refuse_slips(names: Iterable[str], meant: Collection[str], origin: Path | str) -> None:
+    for name in names:
+        # `level_1` is no slip for `level_2`.
+        alike = [other for other in meant if re.findall(r"\d+", other) == re.findall(r"\d+", name)]
+        if close := difflib.get_close_matches(name, alike, n=1, cutoff=0.87):
+            raise InputError(f"the lane's `columns` section names `{name}`. Did you mean `{close[0]}`?", origin)

@@ -17,13 +17,6 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _JSON_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 
 
-class WrittenNumber(float):
-    """A NaN or an infinity that a JSON file spells out, as opposed to the NaN that pandas puts for a blank."""
-
-
-_DECODER = json.JSONDecoder(parse_constant=WrittenNumber)
-
-
 def read_text(path: Path) -> str:
     """A file's text, in any encoding that spreadsheets and editors save in."""
     try:
@@ -44,20 +37,19 @@ def read_json(path: Path) -> Any:
 
 
 def parse_json(text: str, path: Path | str, row: int | None = None) -> Any:
-    """`row` is that of the text in its file, where it is one line or cell of many."""
+    """`path` is the text's file, or a cell's name. `row` is its place in the file, where it is one line of many."""
     if text.count("[") + text.count("{") > limits.JSON_DEPTH and _depth(text) > limits.JSON_DEPTH:
         raise InputError(f"JSON may be nested {limits.JSON_DEPTH} deep at most", path, row)
     try:
-        value = _DECODER.decode(text)
+        value = json.loads(text)
         if _SURROGATE.search(text):
             json.dumps(value, ensure_ascii=False).encode()
         return value
     except UnicodeEncodeError as error:
         raise InputError("a \\u escape here is half of a character", path, row) from error
     except ValueError as error:
-        raise InputError(
-            f"not valid JSON: {getattr(error, 'msg', error)}", path, row or getattr(error, "lineno", None)
-        ) from error
+        line = getattr(error, "lineno", None) if isinstance(path, Path) else None
+        raise InputError(f"not valid JSON: {getattr(error, 'msg', error)}", path, row or line) from error
 
 
 def _depth(text: str) -> int:

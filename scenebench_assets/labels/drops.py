@@ -1,6 +1,7 @@
 """Reading a label folder as one set of votes, and deciding each case."""
 
 import time
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -64,6 +65,7 @@ def label_set(frame: pd.DataFrame, spec: LabelSpec, content_digest: str = "", fi
     """Votes from rows. A blank is no vote, and rows that name no rater are all one rater's."""
     value = spec.value.name
     votes = typed(frame, spec.fields).dropna(subset=value).fillna({"rater": "", "rater_kind": "human"})
+    votes["rater"] = _one_spelling(votes["rater"])
     voter = [*spec.key_names, "rater", "rater_kind"]
     votes = votes.drop_duplicates([*voter, value, *(extra.name for extra in spec.extra)])
     # Votes on two versions of a case, as the extra columns tell them apart, do not contradict each other.
@@ -77,6 +79,12 @@ def label_set(frame: pd.DataFrame, spec: LabelSpec, content_digest: str = "", fi
         )
     kept = [*(wanted.name for wanted in spec.fields), "_file", "_row"]
     return LabelSet(spec, votes[kept].reset_index(drop=True), content_digest, files)
+
+
+def _one_spelling(names: pd.Series) -> pd.Series:
+    """`Min Kim` and `min  kim` are one person, who must not vote twice."""
+    plain = {name: " ".join(unicodedata.normalize("NFKC", name).casefold().split()) for name in names.unique()}
+    return names.groupby(names.map(plain)).transform("first")
 
 
 def read_labels(folder: Path, spec: LabelSpec, renames: Renames | None = None) -> LabelSet:

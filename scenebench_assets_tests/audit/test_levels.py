@@ -77,3 +77,12 @@ def test_a_file_with_the_users_own_headers_reaches_the_paper(tmp_path, run_proje
     assert run_project(tmp_path, "level_ablation").ok
     paper = pd.read_csv(tmp_path / "out/paper/level_ablation.csv", comment="#")
     assert paper["rmse_mm"].tolist() == pytest.approx([250**0.5, 5])
+
+
+def test_a_mode_named_full_is_the_reference_and_one_with_no_prediction_is_counted():
+    point = {"rollout": "single_window", "trajectory_id": "t", "step": 0, "pred_y_m": 0, "pred_z_m": 0}
+    point |= {f"true_{axis}_m": 0 for axis in "xyz"}
+    rows = [point | {"mask_mode": mode, "pred_x_m": x} for mode, x in (("l3", 0.003), ("full", 0.001), ("l1", None))]
+    table = ablate_levels(pd.DataFrame(rows)).frame
+    assert set(table["reference"]) == {"full"}
+    assert table["delta_mm"][0] == pytest.approx(2) and table["n_missing"].tolist() == [0, 0, 1]

@@ -104,6 +104,21 @@ def test_a_fault_in_the_table(root, check, change, detail):
     assert (built.facts["n_windows"], built.facts["n_faulty"]) == (12, 1)
 
 
+def test_a_table_from_a_european_spreadsheet_has_no_finding(root):
+    frame = table().assign(video_time_s=lambda rows: rows["video_time_s"].str["head"], episode_length=float(LENGTH))
+    frame.to_csv(root / "windows.csv", index=False, sep=";", decimal=",")
+    assert findings(root, windows="windows.csv", text=TEXT).empty
+    table({"timestamp": "0.5 s"}).to_csv(root / "windows.csv", index=False)
+    with pytest.raises(InputError, match=r"row 6: timestamp is '0\.5 s'"):
+        audit(root, windows="windows.csv")
+
+
+def test_a_nan_that_json_spells_out_is_a_finding(root):
+    rows = table({"state": [np.nan] * 16}).to_dict("records")
+    (root / "nan.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert findings(root, windows="nan.jsonl", text=TEXT)["check"].tolist() == ["state_mismatch"]
+
+
 def test_a_table_of_keys_alone_warns_that_nothing_was_compared(root):
     table().iloc[:, :3].to_parquet(root / "keys.parquet")
     assert not audit(root, windows="keys.parquet")["audit_windows"].outcomes[0].passed

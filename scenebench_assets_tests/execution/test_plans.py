@@ -68,6 +68,7 @@ def test_faulty_predictions_export_nothing(tmp_path, predictions, check):
         ([guess("a", ["t"], plan_id="p"), guess("b", ["u"], plan_id="p")], [BOWLS], "also given to another"),
         ([guess("a", [[float("nan"), 1]])], [BOWLS], "finite coordinates"),
         ([guess("a", ["t"]), guess(None, ["t"])], [BOWLS], "cell is blank"),
+        ([guess("a", [[None, 1]])], [BOWLS], "finite coordinates"),
         ([], [BOWLS], "no rows"),
         ([guess("a", ["t"])], [BOWLS, BOWLS], "listed twice"),
         ([guess("a", ["t"])], [BOWLS | {"answers": []}], "no answers"),
@@ -80,6 +81,12 @@ def test_faulty_predictions_export_nothing(tmp_path, predictions, check):
 def test_bad_input_is_explained(predictions, queries, message):
     with pytest.raises(InputError, match=message):
         plans(predictions, queries)
+
+
+def test_a_query_and_its_answers_may_both_call_their_id_id(tmp_path):
+    path = write_lines(tmp_path / "q.jsonl", [{"id": "q", "answers": [{"ID": "bowl"}]}])
+    queries = execution.read_queries(path, {"answer_id": "id", "query_id": "id"})
+    assert queries.loc[0, ["query_id", "answers"]].tolist() == ["q", [{"answer_id": "bowl"}]]
 
 
 def test_columns_reach_inside_answers_and_a_folder_names_the_cell(tmp_path):

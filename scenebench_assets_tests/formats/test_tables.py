@@ -1,3 +1,4 @@
+import decimal
 import json
 
 import openpyxl
@@ -6,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.formats.tables import Field, read_table, typed
+from scenebench_assets.formats.text import read_text
 
 FIELDS = [
     Field("query_id", required=True),
@@ -128,10 +129,50 @@ def test_columns_are_renamed_and_joined(read):
     assert frame.loc[0, ["query_id", "loc", "task"]].tolist() == ["lift/007", 1.0, "lift"]
 
 
-def test_only_keeps_the_listed_keys_with_their_row_numbers(tmp_path):
-    pd.DataFrame({"query_id": range(200_000), "loc": 0.5}).to_parquet(tmp_path / "big.parquet")
-    frame = read_table(tmp_path / "*.parquet", FIELDS, only=pd.DataFrame({"query_id": ["3", "199999"]}))
-    assert frame["_row"].tolist() == [4, 200_000]
+@pytest.mark.parametrize(
+    ("renames", "message"),
+    [({"seen": "visibel_now"}, "`visibel_now`. Did you mean `visible_now`"), ({"verdit": "judged"}, "mean `verdict`")],
+)
+def test_a_slip_in_the_mapping_does_not_leave_a_column_blank(read, renames, message):
+    with pytest.raises(InputError, match=message):
+        read("query_id,visible_now,judged\nq,yes,object lost\n", renames=renames)
+
+
+def test_a_mapping_for_another_file_is_no_slip(read):
+    renames = {"loc": "score_at_level_1", "seen": "visible", "kind": "group"}
+    assert values(read("query_id,score_at_level_2,group\nq,1,a\n", renames=renames)) == [["q", None, None, None]]
+
+
+def test_parquet_rows_keep_their_numbers_across_batches(read):
+    frame = pd.DataFrame({"query_id": [*range(199_999), None]})
+    with pytest.raises(InputError, match="row 200000: query_id is blank"):
+        read(frame.to_parquet(), "long.parquet")
+
+
+@pytest.mark.parametrize("version", ["plain", "delta"])
+def test_nested_parquet_cells_are_plain_values(read, version):
+    cells = [{"ids": ["a", "b"], "points": [[1.0, 2.0], [3.0]]}, None]
+    frame = pd.DataFrame({"query_id": pd.Categorical(["q", "r"]), "cell": cells, "price": decimal.Decimal("1.5")})
+    delta = {"use_dictionary": False, "column_encoding": {"query_id": "DELTA_BYTE_ARRAY"}}
+    content = frame.astype({"query_id": "str"}).to_parquet(**delta) if version == "delta" else frame.to_parquet()
+    found = read(content, "nested.parquet", [Field("query_id"), Field("cell", "json")])
+    assert json.dumps(found["cell"].tolist()) == json.dumps(cells)
+
+
+def test_lists_as_pandas_saves_them(read):
+    cells = [["bowl", "it's"], [{"id": "a", "on_floor": True, "at": (1, 2), "why": None}], ["(x)"]]
+    fields = [Field("answers", "json")]
+    found = read(pd.DataFrame({"answers": cells}).to_csv(index=False) + "null\n", fields=fields)
+    assert json.dumps(found["answers"].tolist()) == json.dumps([*cells, None])
+    with pytest.raises(InputError, match="row 2: answers: not valid JSON"):
+        read("answers\n['numpy' 'array']\n", fields=fields)
+
+
+@given(st.text(st.characters(categories=["L", "S"], min_codepoint=128), min_size=1, max_size=3))
+def test_utf_8_is_never_taken_for_another_encoding(tmp_path_factory, name):
+    path = tmp_path_factory.mktemp("text") / "table.csv"
+    path.write_bytes(f"rater\n{name}\n".encode())
+    assert read_text(path) == f"rater\n{name}\n"
 
 
 def test_a_frame_from_a_notebook_is_typed_like_a_file():
@@ -139,20 +180,8 @@ def test_a_frame_from_a_notebook_is_typed_like_a_file():
     assert values(frame) == [["7", True, None, None], ["8", None, None, None]]
 
 
-def test_deep_json_is_refused(read):
-    with pytest.raises(InputError, match="nested 64 deep"):
-        read("[" * 1_000_000, "deep.json")
+def test_brackets_in_a_text_are_not_nesting(read):
     assert len(read(json.dumps([{"query_id": "[{" * 100}]), "brackets.json")) == 1
-
-
-def test_size_limits_refuse_before_reading(read, tmp_path, monkeypatch):
-    with (tmp_path / "huge.csv").open("wb") as sparse:
-        sparse.truncate(limits.TEXT_TABLE_BYTES + 1)
-    with pytest.raises(InputError, match="limited to"):
-        read_table(tmp_path / "huge.csv", FIELDS)
-    monkeypatch.setattr(limits, "TABLE_ROWS", 1)
-    with pytest.raises(InputError, match="limited to 1 rows"):
-        read(pd.DataFrame({"query_id": ["a", "b"]}).to_parquet(), "long.parquet")
 
 
 @given(

@@ -29,6 +29,13 @@ def test_a_copied_file_does_not_vote_twice(tmp_path):
     assert decided(tmp_path) == {"q1": "undecided"}
 
 
+def test_a_rater_is_one_person_however_the_name_is_typed(tmp_path):
+    rows = "query_id,seen,rater\nq1,yes,Min Kim\nq1,yes,min\u00a0kim\nq1,no,Wei\n"
+    (tmp_path / "a.csv").write_bytes(rows.encode())
+    assert decided(tmp_path) == {"q1": "undecided"}
+    assert drops.read_labels(tmp_path, SPEC).votes["rater"].tolist() == ["Min Kim", "Wei"]
+
+
 def test_a_model_never_outvotes_a_person(tmp_path):
     (tmp_path / "a.csv").write_text("query_id,seen,rater,rater_kind\nq1,yes,a,\nq1,no,m1,model\nq1,no,m2,Model\n")
     assert (decided(tmp_path), decided(tmp_path, "model")) == ({"q1": "yes"}, {"q1": "no"})
