@@ -21,7 +21,7 @@ from scenebench_assets.core.work import Progress, Work
 from scenebench_assets.graph.catalog import tables_of
 from scenebench_assets.graph.lane import Step, TableAsset
 from scenebench_assets.graph.metadata import preview
-from scenebench_assets.graph.status import Freshness, Refusal, record_refusal
+from scenebench_assets.graph.status import Freshness, Refusal, mark_paper_behind, record_refusal
 
 
 @dataclass(frozen=True)
@@ -107,6 +107,7 @@ def _compute(step: Step, table: TableAsset) -> Attempt:
     reported = {outcome.check for outcome in outcomes}
     outcomes += [check.failed("this check did not run") for check in table.checks if check not in reported]
     checks = _records(project, table, outcomes)
+    mark_paper_behind(project)
     previous = project.store.provenance(table.name)
     record = project.store.publish(table.model, frame, _provenance(step, table, built, checks))
     _remove_files(project, previous, set(record.files))

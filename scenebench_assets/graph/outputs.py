@@ -14,7 +14,7 @@ from scenebench_assets.core.store import CheckRecord
 from scenebench_assets.core.work import Progress
 from scenebench_assets.graph.build import locked, remove_table
 from scenebench_assets.graph.catalog import TABLES, tables_of
-from scenebench_assets.graph.status import Freshness, refusal
+from scenebench_assets.graph.status import Freshness, mark_paper_behind, refusal
 from scenebench_assets.report.content import Section
 from scenebench_assets.report.paper import write_paper
 from scenebench_assets.report.sections import sections
@@ -34,12 +34,22 @@ class Outputs:
 def write_outputs(project: Project, selected: Collection[str], progress: Progress) -> Outputs:
     """`selected` are the assets that the run was asked for: each of their checks is reported, run or not."""
     with locked(project, "outputs", progress):
-        for name in set(TABLES) - set(tables_of(project)):
-            remove_table(project, name)
-        tables = published(project, selected)
-        _write_checks(project.out, tables.checks)
-        content = sections(tables)
-        return Outputs(tables, content, write_paper(tables, content), write_report(tables, content))
+        try:
+            return _write(project, selected)
+        except BaseException:
+            # An old report cannot say that it is old.
+            (project.out / "report" / "index.html").unlink(missing_ok=True)
+            mark_paper_behind(project)
+            raise
+
+
+def _write(project: Project, selected: Collection[str]) -> Outputs:
+    for name in set(TABLES) - set(tables_of(project)):
+        remove_table(project, name)
+    tables = published(project, selected)
+    _write_checks(project.out, tables.checks)
+    content = sections(tables)
+    return Outputs(tables, content, write_paper(tables, content), write_report(tables, content))
 
 
 def published(project: Project, selected: Collection[str] = ()) -> Published:

@@ -12,6 +12,7 @@ from scenebench_assets.core.digests import fingerprint
 from scenebench_assets.core.files import write
 from scenebench_assets.core.paths import expand
 from scenebench_assets.core.store import CheckRecord, Provenance
+from scenebench_assets.report.origins import SIGNATURE
 
 
 class Refusal(BaseModel):
@@ -39,6 +40,12 @@ def record_refusal(project: Project, name: str, refused: Refusal | None) -> None
     # On a full disk the first error is the one to report. The table still shows as stale by its fingerprints.
     with suppress(OSError):
         write(_refusal_path(project, name), refused.model_dump_json())
+
+
+def mark_paper_behind(project: Project) -> None:
+    """Written before the paper files fall behind, so it is there however the run ends. Rewriting them removes it."""
+    if (folder := project.out / "paper").is_dir() and not (notice := folder / "STALE.txt").exists():
+        write(notice, f"{SIGNATURE}.\nA run is under way or did not finish, so these files may be out of date.\n")
 
 
 def current_fingerprint(project: Project, pattern: str) -> str:

@@ -1,7 +1,9 @@
 import json
+import shutil
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import dagster as dg
 import pytest
 
 from scenebench_assets import api
@@ -76,6 +78,33 @@ def test_a_removed_input_and_a_lane_turned_off_leave_nothing_passing_for_current
     assert small.run().ok
     assert not [name for name in [*small.versions(), *small.paper()] if name.startswith(("exec", "STALE"))]
     assert "exec_summary" not in (small.out / "report/index.html").read_text()
+
+
+@pytest.mark.parametrize("ending", [ZeroDivisionError, KeyboardInterrupt])
+def test_outputs_that_were_not_rewritten_do_not_pass_for_current(small, monkeypatch, ending):
+    def fail(tables):
+        raise ending
+
+    small.write("scenebench.toml", EXEC)
+    small.run()
+    small.results(successes=5)
+    with monkeypatch.context() as patched, pytest.raises(api.InputError, match="did not finish"):
+        patched.setattr("scenebench_assets.graph.outputs.sections", fail)
+        small.run()
+    assert b"did not finish" in small.paper()["STALE.txt"]
+    assert not (small.out / "report/index.html").exists()
+    assert small.run().ok
+    assert "STALE.txt" not in small.paper()
+
+
+def test_a_copied_project_keeps_its_own_run_history(small, tmp_path):
+    small.write("scenebench.toml", EXEC)
+    small.run()
+    copy = shutil.copytree(small.root, tmp_path / "copy")
+    assert api.run(copy).ok
+    for root, runs in ((small.root, 1), (copy, 2)):
+        with dg.DagsterInstance.from_config(str(root / "out/dagster")) as instance:
+            assert len(instance.fetch_materializations(dg.AssetKey("exec_summary"), 9).records) == runs
 
 
 def test_a_damaged_table_is_built_again(small):
