@@ -4,14 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from scenebench_assets.audit.faults import Finding
-from scenebench_assets.audit.settings import SourceSettings
 from scenebench_assets.core.errors import InputError, some
-from scenebench_assets.formats.lerobot import Info
+
+if TYPE_CHECKING:  # A worker that scans rows starts without pandas or pydantic.
+    from scenebench_assets.audit.settings import SourceSettings
+    from scenebench_assets.formats.lerobot import Info
 
 ENOUGH_FRAMES = 10
 """A shorter episode says too little for a channel or a picture to be called stuck."""
@@ -32,7 +34,7 @@ class Layout:
         return self.names if len(self.names) == width else [f"state[{channel}]" for channel in range(width)]
 
 
-def layout_of(info: Info, source: SourceSettings) -> Layout:
+def layout_of(info: "Info", source: "SourceSettings") -> Layout:
     if info.damage:
         return Layout([], [], [], False)
     state, action = source.state or info.vector("observation.state", "state"), info.vector("action", "actions")

@@ -36,7 +36,7 @@ def scan_video(job: VideoFile) -> dict[str, Any]:
     if not path.exists():
         return {"error": "this file is missing", "check": "missing_file"}
     try:
-        with open_frames(path) as video:
+        with open_frames(path, probe=False) as video:
             return {"clips": _check(video, list(map(Clip._make, job.clips)))}
     except InputError as error:
         return {"error": without_path(error, path), "check": "unreadable_file"}

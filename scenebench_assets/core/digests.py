@@ -1,6 +1,7 @@
 """Short names for contents, used as cache keys and in provenance."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -29,9 +30,12 @@ def file_digest(path: Path) -> str:
 def stamp(path: Path) -> str:
     """Changes whenever a file does, without reading it. For files whose hashing costs as much as the work."""
     try:
-        status = path.stat()
+        return _stamp(path.stat())
     except FileNotFoundError:
         return "missing"
+
+
+def _stamp(status: os.stat_result) -> str:
     # The change time catches a replacement that kept the modification time, as `cp -p` and rsync do.
     return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
 
@@ -39,9 +43,10 @@ def stamp(path: Path) -> str:
 def fingerprint(paths: Sequence[Path]) -> str:
     """One digest for a set of files: of their contents up to 64 MiB in all, and of their stamps beyond that."""
     try:
-        small = sum(path.stat().st_size for path in paths) <= _HASHED_BYTES
-        identify = file_digest if small else stamp
-        return ("sha256:" if small else "stat:") + digest([(path.parts[-1], identify(path)) for path in paths])
+        found = [path.stat() for path in paths]
+        small = sum(status.st_size for status in found) <= _HASHED_BYTES
+        marks = map(file_digest, paths) if small else map(_stamp, found)
+        return ("sha256:" if small else "stat:") + digest([*zip([path.name for path in paths], marks, strict=True)])
     except OSError as error:
         # Whoever reads the file reports the cause. Here it only has to differ from the readable state.
         return f"unreadable:{error.errno}"

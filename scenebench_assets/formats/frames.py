@@ -83,9 +83,9 @@ class Video:
 
 
 @contextmanager
-def open_frames(path: Path) -> Iterator[Video]:
+def open_frames(path: Path, *, probe: bool = True) -> Iterator[Video]:
     """A missing or damaged file raises `InputError`, on opening or inside the block."""
-    with open_video(path) as (container, stream):
+    with open_video(path, probe=probe) as (container, stream):
         yield Video(container, stream, path)
 
 

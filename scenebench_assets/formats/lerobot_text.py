@@ -2,22 +2,25 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow
 import pyarrow.compute as pc
 
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.formats.lerobot import ActionSpan, Dataset, Episode
 from scenebench_assets.formats.lerobot_rows import numbers, run_starts
+
+if TYPE_CHECKING:  # A worker that scans rows starts without pandas or pydantic.
+    from scenebench_assets.formats.lerobot import ActionSpan, Dataset, Episode
 
 Runs = list[tuple[int, Any]]
 """The first frame of each stretch of one value, with that value: a text, or a list of indexes."""
 
 _LANGUAGE = "language_persistent"
+GOAL_COLUMNS = ("coarse_task_index", "task_index")
 _DIALECTS = {
-    "l3": ("coarse_task_index", "task_index"),
+    "l3": GOAL_COLUMNS,
     "l2": ("subtask_index", "subtask_annotation", f"{_LANGUAGE}:subtask", "action_config", "task_index"),
     "l1": ("annotation.human.fine_action", f"{_LANGUAGE}:motion"),
 }
@@ -70,7 +73,7 @@ def _values(table: pyarrow.Table, name: str) -> np.ndarray:
 
 
 def levels_of(
-    dataset: Dataset, episode: Episode, runs: Mapping[str, Runs], chosen: Mapping[str, str | None]
+    dataset: "Dataset", episode: "Episode", runs: Mapping[str, Runs], chosen: Mapping[str, str | None]
 ) -> dict[str, Level]:
     """`l3`, `l2` and `l1`. `chosen` names the column of a level that is not to be found by dialect."""
     available = {*runs, *(["action_config"] if episode.action_config is not None else [])}
@@ -105,7 +108,7 @@ def _from_runs(runs: Runs, table: Mapping[int, str]) -> Level:
     return level
 
 
-def _from_spans(spans: list[ActionSpan], length: int) -> Level:
+def _from_spans(spans: list["ActionSpan"], length: int) -> Level:
     level, reached = Level([0], [""]), 0
     for span in sorted(spans, key=lambda span: span.start_frame):
         start, end = span.start_frame, span.end_frame

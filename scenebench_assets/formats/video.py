@@ -17,11 +17,15 @@ from scenebench_assets.core.files import replacing
 
 
 @contextmanager
-def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
-    """Open a video's first stream. Any decoding error inside the block becomes an `InputError`."""
+def open_video(path: Path, *, probe: bool = True) -> Iterator[tuple[InputContainer, VideoStream]]:
+    """Open a video's first stream. Any decoding error inside the block becomes an `InputError`.
+
+    To `probe` is to decode a frame for its size and format. That is most of an opening, and times do not need it.
+    """
+    # A playlist saved as .mp4 must not make the decoder fetch anything.
+    options = {"protocol_whitelist": "file"} | ({} if probe else {"codec_whitelist": "none"})
     try:
-        # A playlist saved as .mp4 must not make the decoder fetch anything.
-        with av.open(str(path.absolute()), options={"protocol_whitelist": "file"}) as container:
+        with av.open(str(path.absolute()), options=options) as container:
             if not container.streams.video:
                 raise InputError("this file holds no video", path)
             stream = container.streams.video[0]

@@ -1,0 +1,28 @@
+from .caches import check_caches
+from .episodes import scan_sources
+from .findings import audit_data
+from .frames import window_frames
+from .levels import ablate_levels
+from .sampling import draw_sample
+from .screening.estimates import estimate_shares
+from .screening.review import label_windows
+from .screening.screen import import_screening, screen_windows
+from .settings import AuditSettings
+from .shortcuts.scenes import find_scene_pairs
+from .shortcuts.texts import count_l1_texts
+
+__all__ = [
+    "AuditSettings",
+    "ablate_levels",
+    "audit_data",
+    "check_caches",
+    "count_l1_texts",
+    "draw_sample",
+    "estimate_shares",
+    "find_scene_pairs",
+    "import_screening",
+    "label_windows",
+    "scan_sources",
+    "screen_windows",
+    "window_frames",
+]
