@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, Field, ValidationError
 
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.paths import expand, fill
@@ -19,6 +19,11 @@ from scenebench_assets.formats.text import parse_json, read_json
 _NEWEST = (3, 1)  # v3.1 is v3.0 with language columns
 _TASK_FILES = ("meta/tasks.parquet", "meta/tasks.jsonl")
 _SUBTASK_FILES = ("meta/subtasks.parquet", "meta/subtasks.jsonl", "annotations/subtask_annotations.jsonl")
+_DEPTH_FLAGS = AliasChoices(
+    AliasPath("info", "is_depth_map"),
+    AliasPath("info", "video.is_depth_map"),
+    AliasPath("video_info", "video.is_depth_map"),
+)
 
 
 def _flat_names(names: Any) -> list[str]:
@@ -31,6 +36,7 @@ class Feature(BaseModel):
     dtype: str
     shape: list[int | None] = []
     names: Annotated[list[str], BeforeValidator(_flat_names)] = []
+    is_depth: bool | None = Field(None, validation_alias=_DEPTH_FLAGS)
 
 
 class Info(BaseModel):

@@ -29,7 +29,9 @@ def strip_cameras(folder: Path) -> list[str]:
     """An environment's cameras, in the order of their tiles."""
     path = folder / "env_cfg.json"
     try:
-        return [name for name in read_json(path)["observations"]["image_obs"] if name.endswith(_IN_THE_STRIP)]
+        terms = read_json(path)["observations"]["image_obs"]
+        # Isaac Lab leaves out a term that is set to None.
+        return [name for name, term in terms.items() if name.endswith(_IN_THE_STRIP) and term is not None]
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError("there is no observations.image_obs to say which cameras were recorded", path) from error
 

@@ -1,25 +1,25 @@
 """Selecting episodes, placing each one's window, and checking what the model will be given."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from scenebench_assets.core.checks import Built, Check, Outcome
-from scenebench_assets.core.digests import digest, stamp
+from scenebench_assets.core.digests import digest
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.work import Work
 from scenebench_assets.models import cosmos
-from scenebench_assets.world_model import actions, footage
-from scenebench_assets.world_model.actions import Motion
+from scenebench_assets.world_model import footage, window
 from scenebench_assets.world_model.schemas import WmEpisodes
 from scenebench_assets.world_model.settings import WorldModelSettings
 from scenebench_assets.world_model.sources import Recording, find_recordings, recordings_in
 from scenebench_assets.world_model.study import LOCAL, Row, Study
+from scenebench_assets.world_model.watching import check_frame_size, watch
 
 FAULT_CHECKS = {
     "files": Check("files", "error", "Each episode's video can be read, and has the size that the settings need."),
@@ -33,8 +33,7 @@ POLARITY = Check("gripper_polarity", "warn", "Most episodes begin with the gripp
 OUTCOMES = Check("outcomes", "warn", "Every episode has an outcome.")
 CHECKS = [*FAULT_CHECKS.values(), FRAME_RATE, CLAMPED, POLARITY, OUTCOMES]
 
-_MOST_CLAMPED = 0.1
-_CUT_SHARE, _CUT_RATIO, _CUT_CONTEXT = 0.01, 5, 8
+_MOST_CLAMPED, _RATE_TOLERANCE = 0.1, 0.01
 
 
 def select(recordings: Sequence[Recording], size: int | None, seed: int) -> list[Recording]:
@@ -65,7 +64,7 @@ def wm_episodes(study: Study, listed: pd.DataFrame | Sequence[Recording] | None 
     frame = pd.DataFrame(records).reindex(columns=[*WmEpisodes.to_schema().columns, "begins_closed", "never_closes"])
     frame = frame.astype({**dict.fromkeys(["start_frame", "width_px", "height_px"], "Int64"), "dynamic": "boolean"})
     unfinished = pd.DataFrame({"episode_id": [one.episode_id for one in found if one.success is None]})
-    wrong_rate = ((frame["video_fps"] / settings.fps - 1).abs() > 0.01) & (settings.video_fps is None)
+    wrong_rate = ((frame["video_fps"] / settings.fps - 1).abs() > _RATE_TOLERANCE) & (settings.video_fps is None)
     outcomes = [
         *(
             check.none_of(frame.loc[frame["fault"] == fault, ["episode_id", "error"]], "episodes left out")
@@ -111,10 +110,7 @@ def _examine(study: Study, recording: Recording) -> dict[str, Any]:
     try:
         if recording.problem or (settings.backend and not recording.videos):
             raise InputError(recording.problem or "it has no video")
-        probes = [
-            footage.Probe(recording.length, recording.fps or 0) if recording.length else footage.probe(path)
-            for path in recording.videos
-        ]
+        probes = [_probe(recording, path) for path in recording.videos]
         row["video_fps"] = (
             max((probe.fps for probe in probes), key=lambda fps: abs(fps - settings.fps), default=0) or None
         )
@@ -122,27 +118,30 @@ def _examine(study: Study, recording: Recording) -> dict[str, Any]:
         if settings.generates and not recording.motion:
             raise InputError("it has no actions")
         motion = recording.motion() if recording.motion else None
-        closed = _closed(motion, settings)[:: settings.action_stride] if motion else np.zeros(0, bool)
+        closed = window.gripper_closed(motion, settings)[:: settings.action_stride] if motion else np.zeros(0, bool)
         fault = "frame_count"
-        row["start_frame"] = start = _place(recording, _length(probes, motion, settings), closed, settings)
+        row["start_frame"] = start = window.place(
+            recording, window.last_step(probes, motion, settings), closed, settings
+        )
         if motion:
             fault = "actions"
-            row |= _window_actions(motion, start, settings) | {
+            row |= window.actions_of(motion, start, settings) | {
                 "gripper_closed": closed[start : start + settings.steps].astype(int).tolist(),
                 "begins_closed": bool(closed[0]),
                 "never_closes": settings.steps_before_close is not None and not closed.any(),
             }
-            evidence["object_motion"] = _objects_move(motion, start, settings)
+            evidence["object_motion"] = window.objects_move(motion, start, settings)
         if recording.videos:
             fault = "files"
             row |= {
                 "videos": [study.relative(path) for path in recording.videos],
                 "video_start_s": [time + (motion.first_s if motion else 0) for time in recording.video_start_s],
                 "tiles": list(recording.tiles),
+                "cameras": list(recording.cameras),
             }
-            seen = _watch(study, Row(**row))
+            seen = watch(study, Row(**row))
             row |= {name: seen[name] for name in ("real", "width_px", "height_px")}
-            _check_size(study, seen["width_px"], seen["height_px"])
+            check_frame_size(study, seen["width_px"], seen["height_px"])
             evidence["video"] = seen["change"] >= settings.dynamic_change
             fault = "first_frame"
             if seen["cut"]:
@@ -157,111 +156,11 @@ def _examine(study: Study, recording: Recording) -> dict[str, Any]:
     return row | {"dynamic": evidence[basis] if basis else None, "dynamic_basis": basis}
 
 
-def _is_cosmos_shaped(motion: Motion) -> bool:
-    return motion.rows is not None and motion.rows.shape[1] == len(actions.Q01)
-
-
-def _closed(motion: Motion, settings: WorldModelSettings) -> np.ndarray:
-    middle = 0 if _is_cosmos_shaped(motion) or motion.gripper.min() < -0.5 else 0.5
-    end = settings.gripper_closed or ("low" if _is_cosmos_shaped(motion) else "high")
-    return (motion.gripper > middle) == (end == "high")
-
-
-def _length(probes: Sequence[footage.Probe], motion: Motion | None, settings: WorldModelSettings) -> float:
-    """The last step that has both a frame and an action leading to it."""
-    ratio = (settings.video_fps or settings.fps) / settings.fps
-    counts = [probe.frames for probe in probes]
-    if max(counts, default=0) - min(counts, default=0) > 1:
-        raise InputError(f"its cameras have {', '.join(map(str, counts))} frames, so they may not be in step")
-    lasts = [math.ceil(count / ratio - 1e-6) - 1 for count in counts]
-    if motion:
-        recorded, stride = len(motion.gripper), settings.action_stride
-        if any(abs(recorded / stride * ratio - count) > 1 for count in counts):
-            raise InputError(
-                f"it has {counts[0]} frames at {probes[0].fps:g} fps and {recorded} rows of actions, so they are "
-                "not in step. If their rates differ, set `video_fps` or `action_fps`"
-            )
-        lasts.append(recorded // stride if motion.poses is None else (recorded - 1) // stride)
-    return min(lasts, default=math.inf)
-
-
-def _place(recording: Recording, last: float, closed: np.ndarray, settings: WorldModelSettings) -> int:
-    start = recording.start_frame or 0
-    if recording.start_frame is None and settings.steps_before_close is not None:
-        if settings.backend and not len(closed):
-            raise InputError("`steps_before_close` needs its actions")
-        wanted = int(closed.argmax()) - settings.steps_before_close if closed.any() else 0
-        start = int(max(0, min(wanted, last - settings.steps)))
-    if start < 0:
-        raise InputError("its start_frame is negative")
-    if start + settings.steps > last:
-        raise InputError(f"{settings.steps} `steps` from step {start} run past its last step, {last:.0f}")
-    return start
-
-
-def _rows_of_window(start: int, settings: WorldModelSettings) -> np.ndarray:
-    return (start + np.arange(settings.steps + 1)) * settings.action_stride
-
-
-def _window_actions(motion: Motion, start: int, settings: WorldModelSettings) -> dict[str, Any]:
-    if not settings.generates:
-        return {}
-    window = _rows_of_window(start, settings)
-    if motion.rows is None:
-        assert motion.poses is not None
-        closed = 1 - motion.gripper if settings.gripper_closed == "low" else motion.gripper
-        rows, clamped = actions.to_unit_range(actions.cosmos_actions(motion.poses[window], closed[window]))
-        return {"actions": rows.ravel().tolist(), "clamped_share": clamped}
-    if settings.action_stride > 1:
-        raise InputError("`action_fps` needs poses: action rows may be changes, which cannot be thinned out")
-    rows = motion.rows[window[:-1]]
-    if isinstance(settings.backend, cosmos.CosmosSettings):
-        if problem := actions.cosmos_problem(rows):
-            raise InputError(problem)
-        rows[:, -1] *= -1 if settings.gripper_closed == "high" else 1
-    return {"actions": rows.ravel().tolist()}
-
-
-def _objects_move(motion: Motion, start: int, settings: WorldModelSettings) -> bool | None:
-    tracks = [positions[_rows_of_window(start, settings)] for positions in motion.objects]
-    furthest = [np.linalg.norm(track - track[0], axis=1).max() for track in tracks]
-    return bool(max(furthest) >= settings.dynamic_motion_m) if furthest else None
-
-
-def _check_size(study: Study, width: int, height: int) -> None:
-    x, y, view_width, view_height = study.settings.view or (0, 0, width, height)
-    if x + view_width > width or y + view_height > height:
-        raise InputError(f"`view` reaches outside the frame, which is {width}×{height}")
-    if isinstance(study.settings.backend, cosmos.CosmosSettings) and (width, height) != cosmos.SIZE:
-        raise InputError(f"Cosmos needs the 640×540 composite of three cameras, and these frames are {width}×{height}")
-
-
-def _watch(study: Study, episode: Row) -> dict[str, Any]:
-    """Decode the window once, for its digest, its size, how much it changes and whether it opens on a cut."""
-    cache = study.cache("footage")
-    key = digest(
-        [(path, stamp(study.path(path))) for path in episode.videos],
-        [episode.video_start_s, episode.tiles, episode.start_frame],
-        study.settings.model_dump(include={"steps", "fps", "video_fps", "view", "composite_width"}),
-    )
-    if seen := cache.get_json(key):
-        return seen
-    digests: list[str] = []
-    opening: list[np.ndarray] = []
-    change = 0.0
-    for frame in study.real_frames(episode):
-        if not digests:
-            height, width, _ = shape = frame.shape
-            _check_size(study, width, height)
-            first = footage.thumbnail(study.viewed(frame))
-        if frame.shape != shape:
-            raise InputError("its frames change size", episode.videos[0])
-        digests.append(footage.frame_digest(frame))
-        change = max(change, footage.changed_share(first, footage.thumbnail(study.viewed(frame))))
-        if len(opening) <= _CUT_CONTEXT:
-            opening.append(footage.thumbnail(frame))
-    jump, *later = map(footage.changed_share, opening, opening[1:])
-    cut = len(later) > 1 and jump > max(_CUT_SHARE, _CUT_RATIO * max(later))
-    seen = {"real": digest(digests)[:32], "width_px": width, "height_px": height, "change": change, "cut": cut}
-    cache.put_json(key, seen)
-    return seen
+def _probe(recording: Recording, path: Path) -> footage.Probe:
+    """LeRobot finds frames by time, so its videos need not have the dataset's rate."""
+    if recording.length is None or recording.fps is None:
+        return footage.probe(path)
+    fps = recording.fps if path.suffix == ".parquet" else footage.probe(path).fps
+    if abs(fps / recording.fps - 1) <= _RATE_TOLERANCE:
+        return footage.Probe(recording.length, recording.fps)
+    return footage.Probe(round(recording.length * fps / recording.fps), fps)

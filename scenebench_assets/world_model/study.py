@@ -12,6 +12,7 @@ import pandas as pd
 
 from scenebench_assets.core.cache import Cache
 from scenebench_assets.core.work import Work
+from scenebench_assets.formats.lerobot_images import Images
 from scenebench_assets.world_model import footage
 from scenebench_assets.world_model.settings import WorldModelSettings
 
@@ -68,13 +69,20 @@ class Study:
         settings = self.settings
         ratio = (settings.video_fps or settings.fps) / settings.fps
         wanted = [math.floor((episode.start_frame + step) * ratio + 1e-6) for step in range(settings.steps + 1)]
-        videos = zip(episode.videos, episode.video_start_s, strict=True)
-        for frames in zip(*(footage.stream(self.path(path), wanted, start) for path, start in videos), strict=True):
+        streams = (self._view(episode, view, wanted) for view in range(len(episode.videos)))
+        for frames in zip(*streams, strict=True):
             views = list(frames)
             if episode.tiles:
                 *places, length = episode.tiles
                 views = [np.array_split(frames[0], length, axis=1)[place] for place in places]
             yield views[0] if len(views) == 1 else footage.composite(views, settings.composite_width)
+
+    def _view(self, episode: Row, view: int, numbers: list[int]) -> Iterator[np.ndarray]:
+        path = self.path(episode.videos[view])
+        if path.suffix == ".parquet" and episode.cameras:
+            index = int(episode.episode_id)
+            return Images(path, episode.cameras[view], index).frames(index, numbers)
+        return footage.stream(path, numbers, episode.video_start_s[view])
 
     def viewed(self, frame: np.ndarray, height: int | None = None) -> np.ndarray:
         """The part of a frame that is scored. `height` cuts the rows that the model did not return."""

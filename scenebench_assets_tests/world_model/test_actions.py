@@ -8,28 +8,29 @@ from scipy.spatial.transform import Rotation
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.formats.robolab_episodes import Demo
 from scenebench_assets.world_model import actions
+from scenebench_assets.world_model.cosmos_actions import Q01, Q99, cosmos_actions, cosmos_problem, to_unit_range
 
 
 def test_droid_poses_give_the_reference_actions(shared_data):
     known = json.loads((shared_data / "cosmos/droid_actions_first80.json").read_text())
     quantiles = json.loads((shared_data / "cosmos/droid_lerobot_stats.json").read_text())
-    assert quantiles == {"q01": actions.Q01.tolist(), "q99": actions.Q99.tolist()}
+    assert quantiles == {"q01": Q01.tolist(), "q99": Q99.tolist()}
     motion = actions.read_motion(shared_data / "lerobot/droid_v30/data/chunk-000/file-000.parquet")
-    raw = actions.cosmos_actions(motion.poses[:81], motion.gripper)
+    raw = cosmos_actions(motion.poses[:81], motion.gripper)
     np.testing.assert_allclose(raw, known["raw"], atol=1e-7)
-    np.testing.assert_allclose(actions.to_unit_range(raw)[0], known["normalized_clamped"], atol=1e-5)
-    assert actions.cosmos_problem(np.array(known["normalized_clamped"])) is None
-    assert "not normalized" in actions.cosmos_problem(raw)
+    np.testing.assert_allclose(to_unit_range(raw)[0], known["normalized_clamped"], atol=1e-5)
+    assert cosmos_problem(np.array(known["normalized_clamped"])) is None
+    assert "not normalized" in cosmos_problem(raw)
 
 
 def test_a_move_is_in_the_grippers_own_axes_and_is_clamped():
     poses = [[0, 0, 0, 0, 0, 0], [0.01, 0, 0, 0, 0, 0], [0.01, 0, 0.5, 0, 0, 0]]
     motion = actions.droid_motion(poses, [0, 1, 1])
-    raw = actions.cosmos_actions(motion.poses, motion.gripper)
+    raw = cosmos_actions(motion.poses, motion.gripper)
     np.testing.assert_allclose(raw, [[0, -0.01, 0, 1, 0, 0, 0, 1, 0, 1], [0, 0, 0.5, 1, 0, 0, 0, 1, 0, 0]], atol=1e-12)
-    rows, clamped = actions.to_unit_range(raw)
+    rows, clamped = to_unit_range(raw)
     assert rows[:, 9].tolist() == [1, -1] and rows[1, 2] == 1 and clamped == 1 / 20
-    assert actions.cosmos_problem(rows[:1]) is None
+    assert cosmos_problem(rows[:1]) is None
 
 
 def test_robolab_poses_move_to_the_flange_and_its_gripper_command_is_a_step_early():

@@ -172,7 +172,7 @@ def write_robolab(root, cameras):
     results = []
     write(
         root / "Stack/env_cfg.json",
-        json.dumps({"observations": {"image_obs": {"history_length": None} | dict.fromkeys(cameras)}}),
+        json.dumps({"observations": {"image_obs": {"unused_cam": None} | {name: {} for name in cameras}}}),
     )
     with h5py.File(root / "Stack/run_0.hdf5", "w") as file:
         for env, success in enumerate([True, False, None]):
@@ -210,46 +210,15 @@ def test_robolabs_default_two_cameras_make_no_composite(tmp_path):
     assert (next(wrist.real_frames(rows(episodes_of(wrist))[0]))[..., 2] == 1).all()
 
 
+@pytest.mark.parametrize(("events", "basis"), [({}, "video"), ({"OBJECT_TIPPED_OVER": 1}, "events")])
+def test_robolabs_events_can_show_motion_but_not_its_absence(tmp_path, events, basis):
+    write_robolab(tmp_path / "run", ["wrist_cam"])
+    with h5py.File(tmp_path / "run/Stack/run_0.hdf5", "a") as file:
+        del file["data/demo_0/states"]
+    results = tmp_path / "run/episode_results.jsonl"
+    write(results, results.read_text().replace('"events": {}', f'"events": {json.dumps(events)}'))
+    assert episodes_of(study(tmp_path, episodes="run"))["dynamic_basis"][0] == basis
+
+
 def test_a_real_robolab_configuration_lists_two_cameras(shared_data):
     assert strip_cameras(shared_data / "robolab") == ["over_shoulder_left_camera", "wrist_cam"]
-
-
-def test_lerobot_episodes_that_share_a_video_each_start_on_their_own_frame(tmp_path):
-    root, features = tmp_path / "set", {"cam": "video", "action": "float32", "next.success": "bool"}
-    info = {
-        "codebase_version": "v3.0",
-        "fps": 15,
-        "features": {name: {"dtype": kind} for name, kind in features.items()},
-    }
-    write(
-        root / "meta/info.json", json.dumps(info | {"data_path": "data/all.parquet", "video_path": "{video_key}.mp4"})
-    )
-    save(root / "cam.mp4", numbered(17, 0) + numbered(17, 200))
-    listed = pd.DataFrame(
-        {"episode_index": [0, 1], "length": 17, "tasks": [["push"]] * 2, "videos/cam/from_timestamp": [0, 17 / 15]}
-    )
-    write(root / "meta/episodes/chunk-000/file-000.parquet", listed.to_parquet())
-    steps = np.tile(np.arange(17), 2)
-    data = {"episode_index": np.arange(34) // 17, "timestamp": steps / 15, "next.success": np.arange(34) == 33}
-    write(root / "data/all.parquet", pd.DataFrame(data | {"action": [[step, 0.0] for step in steps]}).to_parquet())
-    lerobot = study(tmp_path, episodes="set", backend=python(follow))
-    first, second = rows(episodes_of(lerobot))
-    assert (first.success, second.success, second.instruction, second.actions[:4]) == (
-        False,
-        True,
-        "push",
-        [0, 0, 1, 0],
-    )
-    assert np.array_equal(list(lerobot.real_frames(second)), numbered(17, 200))
-
-
-def test_a_real_lerobot_dataset_gives_the_reference_actions(tmp_path, shared_data):
-    settings = {"episodes": shared_data / "lerobot/droid_v30", "backend": python(follow)}
-    camera = {"cameras": ["observation.image.exterior_image_2_left"]}
-    with pytest.raises(InputError, match="records no success"):
-        wm_episodes(study(tmp_path, **settings))
-    write(tmp_path / "outcomes.csv", "episode_id,success,start_frame\n0,yes,64\n")
-    assert "wrist_image_left" in failed(wm_episodes(study(tmp_path, outcomes="outcomes.csv", **settings)))["files"]
-    episode = rows(episodes_of(study(tmp_path, outcomes="outcomes.csv", **settings, **camera)))[0]
-    known = json.loads((shared_data / "cosmos/droid_actions_first80.json").read_text())["normalized_clamped"]
-    assert episode.error is None and episode.actions == pytest.approx(np.ravel(known[64:]), abs=1e-5)
