@@ -1,6 +1,6 @@
 """vla-evaluation-harness results: one JSON document a benchmark, merged or by shard, old or current."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,18 @@ from pydantic import BaseModel, Field, ValidationError
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.formats.rows import records_frame
 
+# The harness groups episodes by a task's name, and numbers them within each of the scenes that share it.
+_SCENE_KEYS = ("task_id", "task_type", "case_name")  # LIBERO's, and RoboCerebra's two
+
 
 class _Episode(BaseModel, extra="allow"):
     episode_id: int | str
     success: Any = None
     metrics: dict[str, Any] = {}
     failure_reason: str | None = None
-    task_id: int | str | None = None
+
+    def context(self, keys: Sequence[str]) -> str:
+        return "/".join(str(value) for key in keys if (value := getattr(self, key, None)) is not None)
 
 
 class _Task(BaseModel):
@@ -67,12 +72,14 @@ def episodes(suite: Suite, path: Path) -> pd.DataFrame:
     """One untyped row an episode: `query_id`, `benchmark`, `task`, `episode`, `success`, `error` and its other keys."""
     rows = []
     for task in suite.tasks:
-        # The harness groups by instruction, which tasks in different scenes can share.
-        shared = len({episode.task_id for episode in task.episodes}) > 1
+        shared = len({episode.context(_SCENE_KEYS) for episode in task.episodes}) > 1
         for episode in task.episodes:
             # Old ids are `<task>_ep3` and current ones 3. One spelling lets the two be compared in pairs.
             number = str(episode.episode_id).removeprefix(f"{task.task}_ep")
-            name = f"{task.task} #{episode.task_id}" if shared else task.task
+            name = f"{task.task} #{episode.context(_SCENE_KEYS)}" if shared else task.task
+            # RoboTwin lists one task many times, each with its seed and an episode 0.
+            if episode.context(["suite"]) == "robotwin":
+                number = episode.context(["seed", "episode_id"])
             ours = {
                 "query_id": f"{suite.benchmark}/{name}/{number}",
                 "benchmark": suite.benchmark,
@@ -98,9 +105,8 @@ def losses(suites: Sequence[Suite]) -> list[str]:
         total = max(shard.total for shard in shards)
         if (absent := total - len({shard.id for shard in shards})) > 0:
             found.append(f"{absent} of {total} shards missing")
-    counts: dict[str, int] = defaultdict(int)
-    for task in (task for suite in suites for task in suite.tasks):
-        counts[task.task] += len(task.episodes)
+    tasks = [task for suite in suites for task in suite.tasks]
+    counts = Counter((task.task, episode.context(_SCENE_KEYS)) for task in tasks for episode in task.episodes)
     planned = max(suite.config.episodes_per_task for suite in suites)
     if short := sum(max(0, planned - count) for count in counts.values()):
         found.append(f"{short:,} fewer episodes than episodes_per_task = {planned} calls for")
