@@ -55,6 +55,11 @@ class Suite(BaseModel):
     partial: bool = False
 
 
+def is_results_file(path: Path) -> bool:
+    """What `vla-eval merge` writes. The JSON Lines files below it hold steps, not results."""
+    return path.name.endswith("_aggregate.json")
+
+
 def is_suite(record: Any) -> bool:
     return isinstance(record, dict) and "benchmark" in record and "tasks" in record
 

@@ -120,7 +120,7 @@ class Judge:
         if response.status_code in (404, 405) or response.status_code < 400:
             raise InputError(f"the judge answered {problem}. Check `model`, and `url`, which usually ends in /v1")
         if (field := _refused_field(response.text)) in body.keys() - {"messages"}:
-            raise InputError(f"the judge does not take this `{field}` ({problem}). Change it in `parameters`")
+            raise InputError(f"the judge does not take this `{field}` ({problem}). Check `model` and `parameters`")
         raise ServerError(problem)
 
 
