@@ -22,6 +22,8 @@ class Video:
 
     def __init__(self, container: InputContainer, stream: VideoStream, path: Path) -> None:
         self._container, self._stream, self._path = container, stream, path
+        if container.format.name == "avi" and stream.codec_context.has_b_frames:
+            raise InputError("AVI does not record when this video's frames are shown. Convert it to MP4", path)
         # Videos are decoded side by side, and a decoder's own threads make every seek wait for a full pipeline.
         stream.codec_context.thread_count = 1
         self._pts, self._keyframes = _indexed(container, stream, path) or _demuxed(container, stream, path)

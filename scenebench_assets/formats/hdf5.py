@@ -16,6 +16,7 @@ from h5py import h5d, h5f, h5g, h5l, h5o, h5s
 
 from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
+from scenebench_assets.formats.damage import damaged
 
 _TREE_LINES = 30
 
@@ -111,4 +112,4 @@ def open_hdf5(path: Path | str) -> Iterator[Group]:
         raise InputError("there is no such file", path) from error
     # h5py maps the library's errors onto all of these.
     except (OSError, KeyError, RuntimeError, ValueError, TypeError, SystemError) as error:
-        raise InputError(f"this HDF5 file is damaged, cut short or being written: {error}", path) from error
+        raise damaged(f"this HDF5 file is damaged, cut short or being written: {error}", path) from error

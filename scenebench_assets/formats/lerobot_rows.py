@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
+from scenebench_assets.formats.damage import damaged
 
 
 def read_columns(path: Path, wanted: Callable[[str], bool]) -> pyarrow.Table:
@@ -24,7 +25,7 @@ def read_columns(path: Path, wanted: Callable[[str], bool]) -> pyarrow.Table:
     except FileNotFoundError as error:
         raise InputError("this file is missing", path) from error
     except (OSError, pyarrow.ArrowException, UnicodeDecodeError) as error:
-        raise InputError(f"this Parquet file is damaged or cut short: {error}", path) from error
+        raise damaged(f"this Parquet file is damaged or cut short: {error}", path) from error
 
 
 def is_list(kind: pyarrow.DataType) -> bool:

@@ -12,6 +12,7 @@ import orjson
 
 from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
+from scenebench_assets.formats.damage import damaged
 from scenebench_assets.formats.torch_pickle import Placement, counts, placements
 
 _TYPES = {
@@ -71,7 +72,7 @@ def read_tensors(path: Path | str) -> dict[str, Tensor]:
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from error
     except InputError as error:
-        raise InputError(str(error), path) from error
+        raise damaged(str(error), path) from error
 
 
 def parse_tensors(data: bytes, suffix: str) -> dict[str, Tensor]:

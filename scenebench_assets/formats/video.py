@@ -14,6 +14,7 @@ from av.video.stream import VideoStream
 from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.files import replacing
+from scenebench_assets.formats.damage import damaged
 
 
 @contextmanager
@@ -25,7 +26,7 @@ def open_video(path: Path, *, probe: bool = True) -> Iterator[tuple[InputContain
     # A playlist saved as .mp4 must not make the decoder fetch anything.
     options = {"protocol_whitelist": "file"} | ({} if probe else {"codec_whitelist": "none"})
     try:
-        with av.open(str(path.absolute()), options=options) as container:
+        with av.open(str(path.absolute()), options=options, metadata_errors="ignore") as container:
             if not container.streams.video:
                 raise InputError("this file holds no video", path)
             stream = container.streams.video[0]
@@ -35,7 +36,7 @@ def open_video(path: Path, *, probe: bool = True) -> Iterator[tuple[InputContain
                 raise InputError(f"frames are limited to {limits.FRAME_PIXELS:,} pixels", path)
             yield container, stream
     except av.FFmpegError as error:
-        raise InputError(f"this video is missing, damaged or cut short: {error.strerror}", path) from error
+        raise damaged(f"this video is missing, damaged or cut short: {error.strerror}", path) from error
 
 
 def rgb(frame: av.VideoFrame) -> np.ndarray:
