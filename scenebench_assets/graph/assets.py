@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import dagster as dg
@@ -41,14 +41,16 @@ class RunState:
     """What the steps of one run share."""
 
     progress: Progress | None = None
+    selected: set[str] = field(default_factory=set)
     refused: bool = False
     outputs_tried: bool = False
     outputs: Outputs | None = None
 
 
-def _selected(project: Project, run: dg.DagsterRun | None) -> set[str]:
-    keys = run and run.asset_selection
-    return {key.to_user_string() for key in keys} if keys else {*tables_of(project), *OUTPUT_ASSETS}
+def _begin(context: dg.AssetExecutionContext) -> tuple[RunState, Progress]:
+    state: RunState = getattr(context.resources, RESOURCE)
+    state.selected = {key.to_user_string() for key in context.job_def.asset_layer.selected_asset_keys}
+    return state, state.progress or LoggedProgress(context.log)
 
 
 def run_resource(project: Project, given: RunState | None) -> dg.ResourceDefinition:
@@ -59,9 +61,8 @@ def run_resource(project: Project, given: RunState | None) -> dg.ResourceDefinit
             yield state
         finally:
             # Dagster skips all that follows a failed step, which would leave old outputs passing for current.
-            selected = _selected(project, context.run)
-            if not state.outputs_tried and (state.refused or not selected & set(OUTPUT_ASSETS)):
-                state.outputs = write_outputs(project, selected, state.progress or LoggedProgress(context.log))
+            if not state.outputs_tried and (state.refused or not state.selected & set(OUTPUT_ASSETS)):
+                state.outputs = write_outputs(project, state.selected, state.progress or LoggedProgress(context.log))
 
     return run_state
 
@@ -91,8 +92,7 @@ def table_asset(project: Project, table: TableAsset) -> dg.AssetsDefinition:
         dagster_type=dg.Nothing,
     )
     def materialize(context: dg.AssetExecutionContext) -> Iterator[Any]:
-        state: RunState = getattr(context.resources, RESOURCE)
-        progress = state.progress or LoggedProgress(context.log)
+        state, progress = _begin(context)
         with progress.step(table.name):
             attempt = build_table(project, table, progress)
         results = [_check_result(record) for record in attempt.checks]
@@ -124,11 +124,10 @@ def output_assets(project: Project) -> dg.AssetsDefinition:
 
     @dg.multi_asset(specs=specs, can_subset=True, required_resource_keys={RESOURCE})
     def paper_and_report(context: dg.AssetExecutionContext) -> Iterator[Any]:
-        state: RunState = getattr(context.resources, RESOURCE)
-        progress, selected = state.progress or LoggedProgress(context.log), _selected(project, context.run)
+        state, progress = _begin(context)
         state.outputs_tried = True
         with progress.step("paper and report"):
-            state.outputs = outputs = write_outputs(project, selected, progress)
+            state.outputs = outputs = write_outputs(project, state.selected, progress)
         shown = {
             "paper": {"path": dg.MetadataValue.path(project.out / "paper"), "files": len(outputs.paper)},
             "report": {"path": dg.MetadataValue.path(outputs.report), **_findings_and_figures(outputs)},
@@ -136,7 +135,7 @@ def output_assets(project: Project) -> dg.AssetsDefinition:
         for key in sorted(context.selected_asset_keys):
             yield dg.MaterializeResult(asset_key=key, metadata=shown[key.to_user_string()])
         # A finding leaves its table published, so nothing has failed the run yet.
-        if failed := failed_errors(outputs.tables.checks, selected):
+        if failed := failed_errors(outputs.tables.checks, state.selected):
             names = ", ".join(f"{record.asset}.{record.check}" for record in failed)
             raise dg.Failure(f"The report is written, and these error checks failed: {names}", allow_retries=False)
 

@@ -1,39 +1,49 @@
 """Dagster's SQLite event log, without a new engine for every event."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import Any, Self
 
 import sqlalchemy
 from dagster._core.storage.event_log import SqliteEventLogStorage
-from dagster._core.storage.event_log.sqlite.sqlite_event_log import INDEX_SHARD_NAME
+
+_MOST_ENGINES = 32
 
 
 class EventLog(SqliteEventLogStorage):
-    """The same files as Dagster's own class writes, in half the time. Recording events is most of a small run."""
+    """Writes the same files as Dagster's class in half the time. Recording events is most of a small run.
+
+    `_connect` is private to Dagster. A release that no longer calls it gets its own speed, and the same files.
+    """
 
     def __init__(self, *arguments: Any, **named: Any) -> None:
-        self._engine = lru_cache(8)(self._new_engine)
+        self._engines: dict[str, sqlalchemy.Engine] = {}
+        self._connecting = threading.Lock()
         super().__init__(*arguments, **named)
 
     @classmethod
     def from_config_value(cls, inst_data: Any, config_value: Any) -> Self:
         return cls(inst_data=inst_data, **config_value)
 
-    def _new_engine(self, shard: str) -> sqlalchemy.Engine:
-        with super()._connect(shard) as connection:  # Makes the tables of a new shard.
-            url = connection.engine.url
-        # The UI follows a run by watching its file, which SQLite only writes when the last connection closes.
-        pool = sqlalchemy.QueuePool if shard == INDEX_SHARD_NAME else sqlalchemy.NullPool
-        return sqlalchemy.create_engine(url, poolclass=pool, connect_args={"timeout": 30})
-
     @contextmanager
     def _connect(self, shard: str) -> Iterator[sqlalchemy.Connection]:
-        engine = self._engine(shard)
-        with self._db_lock, engine.begin() as connection:
-            yield connection
+        with self._connecting:
+            if shard not in self._engines:
+                if len(self._engines) == _MOST_ENGINES:
+                    self._close_engines()
+                with super()._connect(shard) as first:  # Makes the tables of a new shard.
+                    url = first.engine.url
+                # The UI follows a run by watching its file, which SQLite writes only when the last connection closes.
+                pool = sqlalchemy.QueuePool if shard == "index" else sqlalchemy.NullPool
+                self._engines[shard] = sqlalchemy.create_engine(url, poolclass=pool, connect_args={"timeout": 30})
+            with self._engines[shard].begin() as connection:
+                yield connection
+
+    def _close_engines(self) -> None:
+        while self._engines:
+            self._engines.popitem()[1].dispose()
 
     def dispose(self) -> None:
-        self._engine(INDEX_SHARD_NAME).dispose()
+        self._close_engines()
         super().dispose()

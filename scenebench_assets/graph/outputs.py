@@ -39,6 +39,7 @@ def write_outputs(project: Project, selected: Collection[str], progress: Progres
         except BaseException:
             # An old report cannot say that it is old.
             (project.out / "report" / "index.html").unlink(missing_ok=True)
+            remove_checks(project)
             mark_paper_behind(project)
             raise
 
@@ -70,6 +71,12 @@ def published(project: Project, selected: Collection[str] = ()) -> Published:
             ]
     stale = {name: reason for name, reason in stale.items() if name in provenance}
     return Published(project.root, provenance, checks, stale, project.config.synthetic)
+
+
+def remove_checks(project: Project) -> None:
+    """So that CI never takes an earlier run's results for those of one that did not finish."""
+    for name in ("checks.json", "checks.xml"):
+        (project.out / name).unlink(missing_ok=True)
 
 
 def _write_checks(out: Path, checks: list[CheckRecord]) -> None:

@@ -1,5 +1,6 @@
 """Materializing a project in this process, and judging the result."""
 
+import warnings
 from dataclasses import dataclass
 
 import dagster as dg
@@ -13,7 +14,7 @@ from scenebench_assets.graph.assets import OUTPUT_ASSETS, RunState, failed_error
 from scenebench_assets.graph.catalog import tables_of, upstream_of
 from scenebench_assets.graph.definitions import build_definitions
 from scenebench_assets.graph.instance import dagster_home
-from scenebench_assets.graph.outputs import Outputs
+from scenebench_assets.graph.outputs import Outputs, remove_checks
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ def materialize(project: Project, select: str | None = None, progress: Progress 
     state = RunState(progress or Progress())
     definitions = build_definitions(project, state=state)
     selected = _resolve(project, definitions, select)
+    remove_checks(project)
     try:
         with dg.DagsterInstance.from_config(str(dagster_home(project))) as instance:
             result = definitions.resolve_implicit_global_asset_job_def().execute_in_process(
@@ -59,7 +61,10 @@ def _resolve(project: Project, definitions: dg.Definitions, select: str | None) 
         return set(everything)
     graph = definitions.resolve_asset_graph()
     try:
-        keys = [key for part in select.split(",") for key in dg.AssetSelection.from_string(part.strip()).resolve(graph)]
+        # Dagster's parser warns of its own use of a beta parameter.
+        with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+            parts = [dg.AssetSelection.from_string(part.strip()) for part in select.split(",")]
+        keys = [key for part in parts for key in part.resolve(graph)]
     except (dg.DagsterError, ValueError):
         keys = []
     if not keys:

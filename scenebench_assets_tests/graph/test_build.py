@@ -92,7 +92,7 @@ def test_outputs_that_were_not_rewritten_do_not_pass_for_current(small, monkeypa
         patched.setattr("scenebench_assets.graph.outputs.sections", fail)
         small.run()
     assert b"did not finish" in small.paper()["STALE.txt"]
-    assert not (small.out / "report/index.html").exists()
+    assert not any((small.out / name).exists() for name in ("report/index.html", "checks.json", "checks.xml"))
     assert small.run().ok
     assert "STALE.txt" not in small.paper()
 

@@ -47,3 +47,11 @@ def test_a_team_can_merge_the_definitions_and_the_ui_gets_its_metadata(small):
     assert shown["dagster/row_count"].value == 1
     assert r"\!\[x\]\(x\.png\)" in shown["preview"].value
     assert shown["provenance"].value["settings"]["results"] == "results.csv"
+
+
+def test_the_label_job_launched_whole_does_not_answer_for_another_lanes_checks(small):
+    small.write("results.csv", "nonsense\n1\n")
+    assert not small.run().ok
+    small.drop(seen=5)
+    assert api.definitions(small.root).resolve_job_def("rebuild_from_labels").execute_in_process().success
+    assert small.n_seen() == 5
