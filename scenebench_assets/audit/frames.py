@@ -12,8 +12,8 @@ import pandas as pd
 from scenebench_assets.audit.faults import without_path
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.work import Work
-from scenebench_assets.formats.frames import decode_image, open_frames
-from scenebench_assets.formats.lerobot_rows import episode_rows, read_columns
+from scenebench_assets.formats.frames import open_frames
+from scenebench_assets.formats.lerobot_images import Images
 
 _FRAMES_WORTH_PROCESSES = 10_000
 
@@ -106,12 +106,9 @@ def _decoded(file: _File, longest_side: int | None) -> Iterator[tuple[int, list[
 
 
 def _images(file: _File, longest_side: int | None) -> Iterator[tuple[int, list[np.ndarray] | str]]:
-    table = read_columns(file.path, lambda name: name in (file.camera, "episode_index"))
-    positions, everything = episode_rows(table, file.episodes[0]), np.arange(table.num_rows)
+    images = Images(file.path, file.camera, file.episodes[0])
     for at, episode in enumerate(file.episodes):
         try:
-            cells = [table[file.camera][row].as_py() for row in everything[positions[episode]][file.rows[at]]]
-            data = [cell.get("bytes") if isinstance(cell, dict) else cell for cell in cells]
-            yield at, [decode_image(image if isinstance(image, bytes) else b"", longest_side) for image in data]
-        except (InputError, LookupError):
-            yield at, f"an image of `{file.camera}` is missing or damaged"
+            yield at, list(images.frames(episode, file.rows[at], longest_side))
+        except InputError as error:
+            yield at, without_path(error, file.path)

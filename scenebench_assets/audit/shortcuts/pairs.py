@@ -1,24 +1,17 @@
 """The most similar pairs of windows that are told to do different things."""
 
-import re
-import unicodedata
-
 import numpy as np
 import pandas as pd
 
+from scenebench_assets.audit.shortcuts.verbs import verb, words
+
 _BLOCK = 512
-# Chinese has no spaces, so each of its characters counts as a word.
-_WORD = re.compile(r"[\u4e00-\u9fff]|[^\W_\u4e00-\u9fff]+")
-_BEFORE_THE_VERB = frozenset(
-    "the a please then robot left right both arm arms hand hands gripper 请 用 左 右 双 手 臂".split()  # noqa: SIM905
-)
 
 
 def candidates(windows: pd.DataFrame) -> pd.DataFrame:
     """The windows that could be in a pair, with their `verb`, and `wording`: L1 without case and punctuation."""
-    words = [_WORD.findall(unicodedata.normalize("NFKC", text).casefold()) for text in windows["l1"].fillna("")]
-    verbs = [next((word for word in text if word not in _BEFORE_THE_VERB), None) for text in words]
-    worded = windows.assign(verb=pd.Series(verbs, windows.index, "str"), wording=[" ".join(text) for text in words])
+    texts = [words(text) for text in windows["l1"].fillna("")]
+    worded = windows.assign(verb=pd.Series(map(verb, texts), windows.index, "str"), wording=list(map(" ".join, texts)))
     worded = worded.dropna(subset="verb")
     variety = worded.groupby(["source", "verb"])[["episode_index", "wording"]].transform("nunique")
     return worded[(variety > 1).all(axis=1)]
@@ -45,7 +38,6 @@ def most_similar(windows: pd.DataFrame, vectors: np.ndarray, count: int) -> pd.D
             rows, columns = rows[top], columns[top]
             if len(top):
                 found = pd.DataFrame({"a": a[rows, 0], "b": b[0, columns], "similarity": scores[rows, columns]})
-                best = pd.concat([best, found]).sort_values(["similarity", "a", "b"], ascending=[False, True, True])[
-                    :count
-                ]
+                best = pd.concat([best, found]).sort_values(["similarity", "a", "b"], ascending=[False, True, True])
+                best = best[:count]
     return best.assign(similarity=best["similarity"].round(5).clip(-1, 1)).reset_index(drop=True)

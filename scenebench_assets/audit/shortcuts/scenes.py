@@ -31,12 +31,12 @@ COMPARED = Check("scenes_compared", "warn", "The encoder loaded, and every windo
 
 
 class ScenePairs(Table):
-    """Two windows of one source whose current frames look alike, from different episodes, with the same leading verb
+    """Two windows of one source whose current frames look alike, from different episodes, with the same verb
     and different atomic actions. They are candidates to look at, not counterfactuals."""
 
     rank: int = pa.Field(ge=1, unique=True, description="1 for the most similar pair.")
     source: str = pa.Field(description="The dataset of both.")
-    verb: str = pa.Field(description="The leading verb of both atomic actions.")
+    verb: str = pa.Field(description="The verb of both atomic actions.")
     similarity: float = pa.Field(ge=-1, le=1, description="The cosine of the two frames' embeddings.")
     window_id_a: str = pa.Field(description="The first window.")
     episode_index_a: int = pa.Field(description="Its episode.")
