@@ -27,7 +27,8 @@ Key = tuple[str, int, int]
 NUMERIC = ("state", "future_state", "action", "timestamp", "index")
 """Compared with the source's rows, by the worker that reads them."""
 _KINDS: dict[str, Any] = {
-    **dict.fromkeys((*NUMERIC, "episode_length", "video_time_s"), "numbers"),
+    **dict.fromkeys((*NUMERIC, "video_time_s"), "numbers"),
+    "episode_length": "integer",
     **dict.fromkeys(("data_path", "video_path", "text_sha256"), "json"),
     **dict.fromkeys(LEVELS, "text"),
 }
@@ -45,7 +46,7 @@ class Fed:
 
 def what_is_fed(settings: AuditSettings, sample: pd.DataFrame, root: Path, work: Work) -> dict[Key, list[Fed]]:
     fed = defaultdict(list)
-    kinds = _KINDS | {f"sha256_{normalized(name)}": "text" for name in settings.text.renderings}
+    kinds: dict[str, Any] = _KINDS | {f"sha256_{normalized(name)}": "text" for name in settings.text.renderings}
     if settings.windows:
         fields = [Field(name, kind) for name, kind in kinds.items()]
         rows = list(stored_rows(settings.windows, fields, settings.columns, sample, work))

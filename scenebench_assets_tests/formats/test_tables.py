@@ -44,7 +44,9 @@ def values(frame):
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "|"),
         CLEAN.replace(",", ", "),
+        CLEAN.replace("NA,,", "NA,n/a,"),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace("0.5", '"0,5"').replace("1.25", '"1,25"'),
         "sep=;\n" + CLEAN.replace(",", ";"),
@@ -117,6 +119,19 @@ def test_a_truncated_file_is_named(read, tmp_path, suffix):
     frame.to_parquet(whole) if suffix == "parquet" else frame.to_excel(whole)
     with pytest.raises(InputError, match=f"cut.{suffix}: .*cut short"):
         read(whole.read_bytes()[:-40], f"cut.{suffix}")
+
+
+def test_a_workbooks_table_is_the_one_sheet_that_has_its_columns(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "book.xlsx"
+    book.active.append(["Read this first"])
+    table = book.create_sheet("labels")
+    table["A1"], table["A3"] = "query_id", "q"
+    book.save(path)
+    assert read_table(path, FIELDS)[["query_id", "_row"]].to_numpy().tolist() == [["q", 3]]
+    book.copy_worksheet(table)
+    book.save(path)
+    with pytest.raises(InputError, match="labels and labels Copy could each be the table"):
+        read_table(path, FIELDS)
 
 
 def test_broken_json_lines_name_the_line(read):
