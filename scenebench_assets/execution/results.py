@@ -11,7 +11,7 @@ from scenebench_assets.core.settings import Renames
 from scenebench_assets.execution.inputs import cell_from_folder
 from scenebench_assets.execution.schemas import TRACKS
 from scenebench_assets.formats import robolab, vla_harness
-from scenebench_assets.formats.rows import JSON_SUFFIXES, json_records, records_frame
+from scenebench_assets.formats.rows import JSON_SUFFIXES, TABLE_SUFFIXES, json_records, records_frame
 from scenebench_assets.formats.tables import Field, read_table, stacked, their_names, typed
 
 RESULT_FIELDS = (
@@ -39,7 +39,7 @@ class Results:
 
 
 def read_results(pattern: Path, columns: Renames | None = None) -> Results:
-    """Every result in the files that a path, glob or RoboLab output folder names."""
+    """Every result in the files that a path, a glob or either tool's output folder names."""
     frames, lost, runs = [], [], defaultdict(list)
     for path in _files(pattern):
         folder = path.absolute().parent
@@ -75,10 +75,14 @@ def read_results(pattern: Path, columns: Renames | None = None) -> Results:
 
 def _files(pattern: Path) -> list[Path]:
     files = expand(pattern)
-    outputs = {path.parent for path in files if robolab.is_results_file(path)}
+    outputs = {path.parent for path in files if robolab.is_results_file(path) or vla_harness.is_results_file(path)}
     if pattern.is_dir():
-        # Below RoboLab's results lie its videos, logs and settings.
-        files = [path for path in files if path.parent in outputs or outputs.isdisjoint(path.parents)]
+        # Below these tools' results lie videos, settings and rows for each step, and beside them logs and databases.
+        files = [
+            path
+            for path in files
+            if outputs.isdisjoint(path.parents) or (path.parent in outputs and path.suffix.lower() in TABLE_SUFFIXES)
+        ]
     superseded = {
         path.with_suffix(".json") for path in files if robolab.is_results_file(path) and path.suffix != ".json"
     }

@@ -19,6 +19,9 @@ from scenebench_assets.formats.text import parse_json, read_text
 from scenebench_assets.formats.workbook import NumberedRows, read_sheets
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+_DELIMITED_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
+TABLE_SUFFIXES = (*parquet.SUFFIXES, *JSON_SUFFIXES, *_WORKBOOK_SUFFIXES, *_DELIMITED_SUFFIXES)
 _HEADER_WITHIN = 50
 csv.field_size_limit(limits.TEXT_TABLE_BYTES)
 
@@ -36,11 +39,11 @@ def read_rows(path: Path, expected: Collection[str]) -> Iterator[Rows]:
     suffix = path.suffix.lower()
     if suffix in parquet.SUFFIXES:
         return _parquet(path)
-    if suffix in (".xlsx", ".xlsm"):
+    if suffix in _WORKBOOK_SUFFIXES:
         return _workbook(path, expected)
     if suffix in JSON_SUFFIXES:
         return iter([Rows(records_frame(json_records(path), path))])
-    if suffix in (".csv", ".tsv", ".txt", ".tab"):
+    if suffix in _DELIMITED_SUFFIXES:
         return iter([_delimited(path, expected)])
     raise InputError("this is not a CSV, TSV, JSON, JSON Lines, Parquet or xlsx file", path)
 

@@ -74,6 +74,14 @@ def test_a_whole_set_of_shard_files_does_not_warn(tmp_path):
     assert failed(build(execution.read_results(tmp_path))) == {}
 
 
+def test_a_harness_output_folder_gives_its_results_and_not_its_recordings(tmp_path):
+    suite(tmp_path / "run" / "B_aggregate.json", {"pour": [current(0, True)]})
+    write_lines(tmp_path / "run/episodes/B/pour_0.jsonl", [{"step": 0, "success": False}])
+    for name in ("recording-1.sqlite", "B.progress"):
+        (tmp_path / "run" / name).touch()
+    assert scores(execution.read_results(tmp_path))[["cell", "success"]].to_numpy().tolist() == [["run", True]]
+
+
 def test_a_harness_file_with_no_episode_is_an_error(tmp_path):
     suite(tmp_path / "b.json", {})
     assert list(failed(build(execution.read_results(tmp_path)))) == ["has_results"]
