@@ -1,7 +1,7 @@
 """A table's cells as text, so that LaTeX, Markdown, HTML and the terminal all show the same digits."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -77,6 +77,12 @@ def spans(block: TableBlock) -> list[tuple[str, int]]:
     """Each spanning header with the number of columns under it. Empty for a table that has none."""
     groups = [column.group for column in block.columns]
     return [(group, len(list(run))) for group, run in itertools.groupby(groups)] if any(groups) else []
+
+
+def panels(block: TableBlock) -> list[TableBlock]:
+    first, *rest = block.columns
+    width = len(rest) // block.panels
+    return [replace(block, columns=[first, *rest[at * width :][:width]], panels=1) for at in range(block.panels)]
 
 
 def full_header(column: Column) -> str:

@@ -48,6 +48,8 @@ class TableBlock:
     paper: bool = True
     headline: bool = False
     """Printed at the end of `scenebench run`, so keep it narrow. The report folds the other tables away."""
+    panels: int = 1
+    """On a page, the columns after the first are cut into this many equal parts, set one under another."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A table as Markdown, CSV and JSON, each under a header that says what it came from."""
+"""A table as Markdown, CSV and JSON. CSV has no place for the header that says what it came from."""
 
 import csv
 import io
@@ -34,15 +34,13 @@ def inert(value: Any) -> Any:
     return f"'{value.lstrip()}" if isinstance(value, str) and re.match(r"\s*[=+@-]", value) else value
 
 
-def comma_separated(block: TableBlock, header: list[str]) -> str:
+def comma_separated(block: TableBlock, synthetic: bool) -> str:
+    mark = {"synthetic": "Synthetic data"} if synthetic else {}
     text = io.StringIO()
-    for line in header:
-        # A spreadsheet knows no comments, and splits these lines into cells as well.
-        text.write("# " + re.sub(r"([,;]\s*)(?=[=+@-])", r"\1'", line.replace('"', "'")) + "\n")
     # With all text quoted, a `#` in a name is no comment to a reader that skips them.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writerow(map(inert, value_keys(block)))
-    writer.writerows(map(inert, row.values()) for row in records(block))
+    writer.writerow(map(inert, [*value_keys(block), *mark]))
+    writer.writerows(map(inert, (row | mark).values()) for row in records(block))
     return text.getvalue()
 
 

@@ -9,7 +9,7 @@ from functools import cache
 
 from pylatexenc.latexencode import get_builtin_uni2latex_dict
 
-from scenebench_assets.report.cells import BLANK, Cell, cells, is_numeric, spans, widest_intervals
+from scenebench_assets.report.cells import BLANK, Cell, cells, is_numeric, panels, spans, widest_intervals
 from scenebench_assets.report.content import Column, TableBlock
 
 _DIGITS = ("Zero", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine")
@@ -73,7 +73,14 @@ def names_in(block: TableBlock) -> set[str]:
 
 def tabular(block: TableBlock, names: dict[str, str]) -> str:
     """A booktabs tabular and nothing else: the float, its caption and its size are the paper's."""
-    lines = [rf"\begin{{tabular}}{{{''.join('lr'[is_numeric(column)] for column in block.columns)}}}", r"\toprule"]
+    parts = panels(block)
+    alignment = "".join("lr"[is_numeric(column)] for column in parts[0].columns)
+    body = "\n\\midrule\n".join(_panel(part, names) for part in parts)
+    return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", body, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _panel(block: TableBlock, names: dict[str, str]) -> str:
+    lines = []
     if groups := spans(block):
         lines.append(_row(rf"\multicolumn{{{width}}}{{c}}{{{escape(group)}}}" for group, width in groups))
         end, rules = 0, []
@@ -86,7 +93,7 @@ def tabular(block: TableBlock, names: dict[str, str]) -> str:
     widest = widest_intervals(rows)
     for row in rows:
         lines.append(_row(_cell(*parts, names) for parts in zip(row, block.columns, widest, strict=True)))
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+    return "\n".join(lines)
 
 
 def _row(texts: Iterable[str]) -> str:

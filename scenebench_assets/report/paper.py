@@ -26,8 +26,9 @@ def write_paper(tables: Published, sections: Sequence[Section]) -> list[Path]:
         else:
             files |= _table_files(tables, block, names, folder)
     written = [write(folder / name, content) for name, content in files.items()]
-    for path in set(folder.glob("[!.]*")) - set(written):
-        if path.is_file() and _is_ours(path):
+    # A CSV is known by the JSON beside it, so it goes first.
+    for path in sorted(set(folder.glob("[!.]*")) - set(written)):
+        if _is_ours(path.with_suffix(".json") if path.suffix == ".csv" else path):
             path.unlink(missing_ok=True)
     return sorted(written)
 
@@ -41,7 +42,7 @@ def _paper_blocks(section: Section) -> list[TableBlock | FigureBlock]:
 
 
 def _is_ours(path: Path) -> bool:
-    content = path.read_bytes()
+    content = path.read_bytes() if path.is_file() else b""
     # A paper that includes one of our figures holds that figure's metadata, but another producer's too.
     ours = b"/Producer" not in content and content.count(b"/Creator") == 1
     return SIGNATURE.encode() in (content if path.suffix == ".pdf" and ours else content[:80])
@@ -52,8 +53,8 @@ def _table_files(tables: Published, block: TableBlock, names: dict[str, str], fo
     files: dict[str, str | bytes] = {
         f"{block.name}.tex": latex.comment(lines) + latex.tabular(block, names),
         f"{block.name}.md": formats.markdown(block, lines) + f"\n{SYNTHETIC}\n" * tables.synthetic,
-        f"{block.name}.csv": formats.comma_separated(block, lines),
         f"{block.name}.json": formats.json_document(block, lines),
+        f"{block.name}.csv": formats.comma_separated(block, tables.synthetic),
     }
     if block.source in tables.stale:
         # Tables upstream may have moved on, and a new header would credit the old rows to their new inputs.

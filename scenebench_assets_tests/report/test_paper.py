@@ -3,6 +3,7 @@ import json
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -112,6 +113,13 @@ def test_the_tabular_is_booktabs_and_nothing_else(tmp_path):
     ]
 
 
+def test_panels_are_set_one_under_another_in_one_tabular():
+    columns = [Column("strategy", "S"), Column("n", "n", "count"), Column("delta", "d", "number")]
+    lines = latex.tabular(replace(table(["a"]), columns=columns, panels=2), {}).replace(r" \\", "").splitlines()
+    assert lines[0] == r"\begin{tabular}{lr}"
+    assert [line for line in lines if " & " in line] == ["S & n", "a & 1,200", "S & d", r"a & \ensuremath{-}0.123"]
+
+
 @given(st.sets(st.text("aAb_- 1One가", max_size=5), max_size=30))
 def test_macro_names_are_letters_and_never_collide(keys):
     names = latex.macro_names("sb", keys)
@@ -131,13 +139,14 @@ def test_bytes_do_not_depend_on_the_place_or_on_file_times(tmp_path):
 
 def test_csv_cells_are_never_formulas_and_read_back_as_they_were(tmp_path):
     names = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", "a,=b", "#7", "007"]
-    write_paper(published(tmp_path), [section(table(names, notes=['x,=1+1;@y,"=2']))])
+    write_paper(published(tmp_path), [section(table(names))])
     path = tmp_path / "out/paper/main.csv"
     texts = {text for row in csv.reader(path.read_text().splitlines()) for text in row}
     assert {text for text in texts if text.startswith(("=", "+", "-", "@"))} == {"-0.123456", "-0.2"}
     ours = read_table(path, [Field("strategy"), Field("delta", "number")])
     assert ours["strategy"].tolist() == names
-    assert ours["delta"].tolist() == pd.read_csv(path, comment="#")["delta"].tolist() == [-0.123456] * len(names)
+    assert ours["delta"].tolist() == pd.read_csv(path)["delta"].tolist() == [-0.123456] * len(names)
+    pd.testing.assert_frame_equal(pd.read_csv(path), pd.read_csv(path, comment="#"))
 
 
 def test_json_is_unrounded_and_markdown_keeps_text_as_text(tmp_path):
@@ -161,9 +170,10 @@ def test_synthetic_data_is_named_in_every_file(tmp_path):
 def test_only_our_own_old_files_are_removed(tmp_path):
     write_paper(published(tmp_path), [section(table(), table(name="old"), figure())])
     (tmp_path / "out/paper/draft.tex").write_text(r"\input{main}")
+    (tmp_path / "out/paper/mine.csv").write_text("a,b")
     write_paper(published(tmp_path), [section(table(), table(name="old", paper=False))])
     ours = {"macros.tex", "numbers.tex", "main.tex", "main.md", "main.csv", "main.json"}
-    assert set(contents(tmp_path)) == ours | {"draft.tex"}
+    assert set(contents(tmp_path)) == ours | {"draft.tex", "mine.csv"}
 
 
 def test_a_figure_is_drawn_again_only_when_its_frame_changes(tmp_path, monkeypatch):

@@ -1,12 +1,14 @@
 import io
 import re
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from rich.console import Console
 
 from scenebench_assets.core.files import write
 from scenebench_assets.core.store import CheckRecord
-from scenebench_assets.report.content import Case, Column, TableBlock
+from scenebench_assets.report.content import Case, Column, GalleryBlock, Media, TableBlock
 from scenebench_assets.report.origins import scrubber
 from scenebench_assets.report.site import write_report
 from scenebench_assets.report.terminal import show
@@ -22,7 +24,17 @@ def test_the_site_holds_no_path_host_or_key(tmp_path):
     check = CheckRecord(asset="scores", check="schema", severity="error", passed=False, message=leak)
     tables = published(tmp_path, {"../../home/kim/a.csv": "stat:1"}, settings, checks=[check], stale={"scores": leak})
     case = Case("q1", {"query_id": "q1"}, details={"Error": leak})
-    index = write_report(tables, [section(table([leak]), findings=[leak], limits=[leak], cases=lambda: [case])])
+    index = write_report(
+        tables,
+        [
+            section(
+                replace(table([leak]), columns=[Column("strategy", "Why")]),
+                findings=[leak],
+                limits=[leak],
+                cases=lambda: [case],
+            )
+        ],
+    )
     everything = "".join(path.read_text() for path in index.parent.rglob("*.*"))
     assert not re.findall(rf"s3cret|gpu7|kim\b|10\.1\.2|{tmp_path}", everything)
     assert "Some results are out of date" in everything
@@ -34,6 +46,12 @@ def test_the_site_holds_no_path_host_or_key(tmp_path):
 )
 def test_ordinary_text_is_not_scrubbed(tmp_path, text):
     assert scrubber(published(tmp_path, settings={"url": "http://judge:8000"}))(text) == text
+
+
+def test_names_and_instructions_that_look_like_paths_stay_whole(tmp_path):
+    gallery = GalleryBlock("g", "G", "", [("pair", [Media(Path("a.jpg"), "open /left/<top>/drawer")])])
+    page = write_report(published(tmp_path), [section(table(["/run/a/best", "/run/b/best"]), gallery)]).read_text()
+    assert all(f">{text}<" in page for text in ("/run/a/best", "/run/b/best", "open /left/&lt;top&gt;/drawer"))
 
 
 def test_old_assets_go_and_the_lanes_media_stay(tmp_path):

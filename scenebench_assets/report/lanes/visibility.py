@@ -12,13 +12,12 @@ from scenebench_assets.core.published import Published
 from scenebench_assets.report.cells import formatted
 from scenebench_assets.report.content import Block, Case, Column, Media, Section
 from scenebench_assets.report.lanes import visibility_tables as blocks_of
-from scenebench_assets.report.lanes.visibility_tables import Facts, label_words
+from scenebench_assets.report.lanes.visibility_tables import SIDES, Facts, label_words
 from scenebench_assets.stats.proportions import wilson
 from scenebench_assets.visibility.estimates import MIN_N
 
 _signed = partial(formatted, column=Column("", "", "signed"))
 _plain = partial(formatted, column=Column("", "", "number"))
-_SIDES = {True: "seen", False: "unseen"}
 
 
 def section(tables: Published) -> Section:
@@ -101,7 +100,7 @@ def _largest_change(facts: Facts) -> str:
         return "No seen query is left."
     name, cell = max(facts["changes"].items(), key=lambda item: abs(item[1]["change"]))
     return (
-        f"Without them the largest change in a cell is {_signed(cell['change'])}, in the {_SIDES[cell['seen']]} "
+        f"Without them the largest change in a cell is {_signed(cell['change'])}, in the {SIDES[cell['seen']]} "
         f"{'Δ' if name == 'delta' else name} of {cell['strategy']} (models: {cell['model_group']})."
     )
 
@@ -141,7 +140,7 @@ def _cell_numbers(cells: pd.DataFrame, facts: Facts) -> dict[str, str]:
     numbers = {f"n {name}": f"{facts[f'n_{name}']:,}" for name in ("seen", "unseen", "hidden")}
     numbers |= {"threshold px": f"{facts['threshold_px']:,}", "labels": label_words(facts).partition(" (")[0]}
     for row in cells.to_dict("records"):
-        key, mark = f"{row['model_group']} {row['strategy']} {_SIDES[row['seen']]}", "†" * row["too_small"]
+        key, mark = f"{row['model_group']} {row['strategy']} {SIDES[row['seen']]}", "†" * row["too_small"]
         numbers[f"{key} loc"] = _plain(row["loc"]) + mark
         if row["strategy"] != facts["baseline"]:
             numbers[f"{key} delta"] = _signed(row["delta"]) + mark
@@ -203,9 +202,9 @@ def _case(row: dict[Any, Any], official: dict[str, bool] | None) -> Case:
     query_id, hidden = row["query_id"], row["hidden"]
     where = row["episode_id"] + f", frame {row['frame']}" * (not hidden)
     texts = {"Question": row["question"], "Objects": ", ".join(row["answers"]), "Episode": where}
-    facets = {"pixel label": "hidden" if hidden else _SIDES[row["seen"]], "kind": row["kind"]}
+    facets = {"pixel label": "hidden" if hidden else SIDES[row["seen"]], "kind": row["kind"]}
     if official is not None and not hidden:
-        facets["official label"] = _SIDES[official[query_id]] if query_id in official else "left out"
+        facets["official label"] = SIDES[official[query_id]] if query_id in official else "left out"
     details = {"Pixels": not hidden and f"{row['pixels']:,} ({row['answer_id']})", "No picture": row.get("problem")}
     return Case(
         query_id,

@@ -1,6 +1,8 @@
 """The tables and the figure of the visibility section."""
 
+import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Facts = dict[str, Any]
+SIDES = {True: "seen", False: "unseen"}
 _STRATEGY = Column("strategy", "Strategy", "name")
 _GROUP = Column("model_group", "Models")
 _DELTA = ("delta", "delta_ci_low", "delta_ci_high")
@@ -33,18 +36,14 @@ def label_words(facts: Facts) -> str:
 
 
 def main_table(cells: pd.DataFrame, facts: Facts) -> TableBlock:
-    caption = f"Localization score (loc) on seen and unseen queries, by {label_words(facts)}. {_reading(cells, facts)}"
-    frame, columns = _wide(cells, facts, [_STRATEGY])
-    name = "visibility_ablation"
-    return TableBlock(name, "Seen and unseen", caption, frame, columns, name, _notes(cells, facts), headline=True)
+    caption = f"Localization score (loc) on seen and unseen queries, by {label_words(facts)}."
+    return _table("ablation", "Seen and unseen", caption, cells, facts, headline=True)
 
 
 def interval_table(cells: pd.DataFrame, facts: Facts) -> TableBlock:
-    """The main table again, with the intervals that it has no room for."""
-    caption = f"The main table with every interval, by {label_words(facts)}. {_reading(cells, facts)}"
-    frame, columns = _wide(cells, facts, [_GROUP, _STRATEGY], full=True)
-    notes = _notes(cells, facts)
-    return TableBlock("visibility_intervals", "Every interval", caption, frame, columns, "visibility_ablation", notes)
+    """The main table again, with the intervals of `loc` that it has no room for."""
+    caption = f"The main table with every interval, by {label_words(facts)}."
+    return _table("intervals", "Every interval", caption, cells, facts, [_GROUP, _STRATEGY], full=True)
 
 
 def gain_table(gain: pd.DataFrame, facts: Facts) -> TableBlock:
@@ -55,7 +54,7 @@ def gain_table(gain: pd.DataFrame, facts: Facts) -> TableBlock:
         "Holm-corrected over the strategies."
     )
     columns = [_GROUP, _STRATEGY]
-    for side in ("seen", "unseen"):
+    for side in SIDES.values():
         columns.append(Column(f"n_{side}", "n", "count", group=side.title()))
         columns.append(Column(f"delta_{side}", "Δ", "signed", too_small="too_small", group=side.title()))
     columns.append(Column("gap", "Unseen − seen", "signed", interval=("ci_low", "ci_high"), too_small="too_small"))
@@ -67,29 +66,22 @@ def gain_table(gain: pd.DataFrame, facts: Facts) -> TableBlock:
 def breakdown_tables(breakdowns: pd.DataFrame, facts: Facts, largest_change: str) -> list[TableBlock]:
     parts = dict(iter(breakdowns.groupby("breakdown")))
     labels, limit = label_words(facts), facts["sensitivity_px"]
-
-    def block(name: str, title: str, caption: str, cells: pd.DataFrame, keys: list[Column], *more: str) -> TableBlock:
-        frame, columns = _wide(cells, facts, keys)
-        caption, notes = f"{caption} {_reading(cells, facts)}", [*_notes(cells, facts), *more]
-        return TableBlock(f"visibility_{name}", title, caption, frame, columns, "visibility_breakdowns", notes)
-
     grey = f"seen queries under {limit:,} px (n = {facts['n_grey']:,})"
     caption = f"The main table without the {grey}, which are left out and not relabelled, by {labels}. {largest_change}"
-    title = f"Without seen queries under {limit:,} px"
-    blocks = [block(f"ablation_{limit}px", title, caption, parts["sensitivity"], [_STRATEGY], f"Also excluded: {grey}")]
+    block = _table(
+        f"ablation_{limit}px", f"Without seen queries under {limit:,} px", caption, parts["sensitivity"], facts
+    )
+    blocks = [replace(block, notes=[*block.notes, f"Also excluded: {grey}"])]
     for name, (words, keys) in _BREAKDOWNS.items():
         if name in parts:
             caption = f"Localization score (loc) {words}, by {labels}."
-            blocks.append(block(f"by_{name}", words.capitalize(), caption, parts[name], keys))
+            blocks.append(_table(f"by_{name}", words.capitalize(), caption, parts[name], facts, keys))
     if "hidden" in parts:
-        frame, columns = _wide(parts["hidden"], facts, [_STRATEGY], sides={False: "hidden"})
-        caption = "Localization score (loc) on hidden queries, which have no pixels by definition and need no label. "
+        caption = "Localization score (loc) on hidden queries, which have no pixels by definition and need no label."
+        block = _table("hidden", "Hidden queries", caption, parts["hidden"], facts, sides={False: "hidden"})
         notes = [f"n: {facts['n_hidden']:,} hidden queries, which are in no other table", *_missing(parts["hidden"])]
-        caption += _reading(parts["hidden"], facts)
-        blocks.append(
-            TableBlock("visibility_hidden", "Hidden queries", caption, frame, columns, "visibility_breakdowns", notes)
-        )
-    return blocks
+        blocks.append(replace(block, notes=notes))
+    return [replace(block, source="visibility_breakdowns") for block in blocks]
 
 
 def threshold_figure(thresholds: pd.DataFrame, facts: Facts) -> FigureBlock:
@@ -122,13 +114,23 @@ def _draw_thresholds(axes: "Axes", frame: pd.DataFrame) -> None:
     axes.legend(lines, [name for name, _ in strategies], loc="center left", bbox_to_anchor=(1, 0.5))
 
 
-def _wide(
-    cells: pd.DataFrame, facts: Facts, keys: Sequence[Column], full: bool = False, sides: dict[bool, str] | None = None
-) -> tuple[pd.DataFrame, list[Column]]:
-    """One row a key, with the sides next to each other, and the model groups too unless they are a key.
+def _table(
+    name: str,
+    title: str,
+    caption: str,
+    cells: pd.DataFrame,
+    facts: Facts,
+    keys: Sequence[Column] = (_STRATEGY,),
+    *,
+    sides: dict[bool, str] = SIDES,
+    full: bool = False,
+    headline: bool = False,
+) -> TableBlock:
+    """One row a key, with the sides next to each other. Model groups that are not a key each get a panel.
 
-    A page has room for the first group's intervals only, and for those of `loc` only when asked (`full`).
+    A page has room for the intervals of `loc` only when asked (`full`).
     """
+    caption, notes = f"{caption} {_reading(cells, facts)}", _notes(cells, facts)
     cells = cells.set_index([key.key for key in keys])
     if "model_group" not in cells:
         cells = cells.assign(model_group="")
@@ -136,19 +138,21 @@ def _wide(
     groups = list(cells["model_group"].unique())
     values: dict[str, pd.Series] = {}
     columns = list(keys)
-    for group in groups:
-        for seen, side in (sides or {True: "seen", False: "unseen"}).items():
-            part = cells[(cells["model_group"] == group) & (cells["seen"] == seen)]
-            prefix, span = (f"{group}_{side}_", f"{group}: {side}") if len(groups) > 1 else (f"{side}_", side.title())
-            values |= {prefix + name: part[name] for name in ("n", "n_missing", "too_small", *_LOC, *_DELTA)}
-            columns.append(Column(prefix + "n", "n", "count", group=span))
-            if part["n_missing"].any():
-                columns.append(Column(prefix + "n_missing", "missing", "count", group=span))
-            for (name, low, high), header, shown in ((_LOC, "loc", full), (_DELTA, "Δ", group == groups[0])):
-                bounds = (prefix + low, prefix + high) if shown else None
-                kind: Any = "number" if name == "loc" else "signed"
-                columns.append(Column(prefix + name, header, kind, 3, bounds, prefix + "too_small", span))
-    return pd.DataFrame(values, index=cells.index.unique()).reset_index(), columns
+    for group, (seen, side) in itertools.product(groups, sides.items()):
+        on_side = cells[cells["seen"] == seen]
+        part = on_side[on_side["model_group"] == group]
+        prefix, span = (f"{group}_{side}_", f"{group}: {side}") if len(groups) > 1 else (f"{side}_", side.title())
+        values |= {prefix + key: part[key] for key in ("n", "n_missing", "too_small", *_LOC, *_DELTA)}
+        columns.append(Column(prefix + "n", "n", "count", group=span))
+        if on_side["n_missing"].any():
+            columns.append(Column(prefix + "n_missing", "missing", "count", group=span))
+        loc, delta = ((prefix + low, prefix + high) for _, low, high in (_LOC, _DELTA))
+        columns.append(Column(prefix + "loc", "loc", "number", 3, loc if full else None, prefix + "too_small", span))
+        columns.append(Column(prefix + "delta", "Δ", "signed", 3, delta, prefix + "too_small", span))
+    frame = pd.DataFrame(values, index=cells.index.unique()).reset_index()
+    return TableBlock(
+        f"visibility_{name}", title, caption, frame, columns, "visibility_ablation", notes, True, headline, len(groups)
+    )
 
 
 def _reading(cells: pd.DataFrame, facts: Facts) -> str:
