@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from scenebench_assets.audit.faults import FAULTS
 from scenebench_assets.core.errors import some
 from scenebench_assets.core.published import Published
 from scenebench_assets.report.content import Column, TableBlock
@@ -23,7 +24,7 @@ def add_findings(parts: Parts, tables: Published) -> None:
         parts.blocks.append(_findings_table(findings))
     facts = tables.facts("audit_findings")
     if facts["n_windows"]:
-        _add_alignment(parts, tables["audit_sample"], facts["by_source"])
+        _add_alignment(parts, tables["audit_sample"], facts["by_source"], findings)
     parts.methods.append(
         f"{facts['n_rebuilt']:,} of {counted(facts['n_windows'], 'sampled window')} could be rebuilt, and were checked "
         f"against {' and '.join(facts['compared_with'])}."
@@ -51,7 +52,9 @@ def add_text(parts: Parts, tables: Published) -> None:
         parts.limits.append("Token lengths were not checked, as no tokenizer is set.")
 
 
-def _add_alignment(parts: Parts, sample: pd.DataFrame, by_source: dict[str, dict[str, int]]) -> None:
+def _add_alignment(
+    parts: Parts, sample: pd.DataFrame, by_source: dict[str, dict[str, int]], findings: pd.DataFrame
+) -> None:
     # A stratified share depends on each source's count alone, not on which of its windows they are.
     counts = sample["source"].map({source: count["n_faulty"] for source, count in by_source.items()})
     touched, weights = sample.groupby("source").cumcount() < counts, sample["weight"].to_numpy()
@@ -62,7 +65,8 @@ def _add_alignment(parts: Parts, sample: pd.DataFrame, by_source: dict[str, dict
         parts.numbers["misaligned share"] = percent(share.value)
         parts.findings.append(
             f"{touched.sum():,} of {len(sample):,} sampled windows have an alignment fault, or are in an episode or "
-            f"source that has one: {with_interval(share.value, share.low, share.high)} of {everything}."
+            f"source that has one: {with_interval(share.value, share.low, share.high)} of {everything}. "
+            f"{_causes(findings[findings['source'].isin(sample.loc[touched, 'source'])])}".rstrip()
         )
     else:
         bound = unseen_bound(weights)
@@ -73,6 +77,18 @@ def _add_alignment(parts: Parts, sample: pd.DataFrame, by_source: dict[str, dict
             else "The sample holds every window."
         )
         parts.findings.append(f"No alignment fault was found in {counted(len(sample), 'sampled window')}. {supports}")
+
+
+def _causes(findings: pd.DataFrame) -> str:
+    """One fault of a whole source counts against all its windows, and would otherwise read as thousands of faults."""
+    found = findings[
+        findings["check"].isin([name for name, fault in FAULTS.items() if fault[:2] == ("error", "alignment")])
+    ]
+    wide = found["episode_index"].isna() & found["window_id"].isna()
+    sources = [f"in {row.source}, {row.detail}" for row in found[wide].drop_duplicates("source").itertuples()]
+    others = found.loc[~found["source"].isin(found.loc[wide, "source"]), "check"].value_counts().index
+    whole = f"A fault of a whole source counts against each of its windows: {'; '.join(sources[:3])}. " * bool(sources)
+    return whole + f"{'Elsewhere the' if sources else 'The'} causes are: {some(others, 4)}." * bool(len(others))
 
 
 def _findings_table(findings: pd.DataFrame) -> TableBlock:

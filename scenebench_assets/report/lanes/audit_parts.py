@@ -22,7 +22,8 @@ def percent(share: float) -> str:
 
 
 def with_interval(share: float, low: float, high: float) -> str:
-    return f"{percent(share)} (95% interval {percent(low)} to {percent(high)})"
+    interval = f"95% interval {percent(low)} to {percent(high)}" if high > low else "no sampling error"
+    return f"{percent(share)} ({interval})"
 
 
 def counted(count: int, noun: str) -> str:

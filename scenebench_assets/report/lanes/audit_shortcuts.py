@@ -15,10 +15,12 @@ def add_l1_texts(parts: Parts, tables: Published) -> None:
     names = {"distinct texts": "n_distinct", "frequent texts": "n_frequent", "one-source texts": "n_one_source"}
     parts.numbers |= {name: f"{facts[key]:,}" for name, key in names.items()}
     without = f" Windows without one: {facts['n_without_text']:,}." * (facts["n_without_text"] > 0)
-    parts.findings.append(
-        f"The sample has {counted(facts['n_distinct'], 'distinct atomic-action text')}. Of the {facts['n_frequent']:,} "
-        f"seen at least {FREQUENT} times, {facts['n_one_source']:,} occur in one source only.{without}"
-    )
+    telltale = (
+        f" Of the {facts['n_frequent']:,} seen at least {FREQUENT} times, {facts['n_one_source']:,} occur in one "
+        "source only."
+    ) * (len(tables.settings("l1_texts")["sources"]) > 1)
+    distinct = counted(facts["n_distinct"], "distinct atomic-action text")
+    parts.findings.append(f"The sample has {distinct}.{telltale}{without}")
 
 
 def add_scene_pairs(parts: Parts, tables: Published) -> None:
@@ -50,7 +52,7 @@ def add_scene_pairs(parts: Parts, tables: Published) -> None:
         for pair in shown.to_dict("records")
     ]
     caption = (
-        "Candidates, not counterfactuals: current frames from one source and different episodes, with the same leading "
+        "Candidates, not counterfactuals: current frames from one source and different episodes, with the same "
         "verb and different atomic actions. Pairs that repeat the same episodes and texts are shown once."
     )
     parts.blocks.append(GalleryBlock("scene_pairs", "Scene pairs", caption, rows))

@@ -89,7 +89,9 @@ def blocks(track: Track) -> list[Block]:
         else "Success when scored leaves them out."
     )
     ranks = [Column("rank", "Rank", "count"), *[Column("rank_strict", "Strict rank", "count")] * track.by_answer]
-    caption = f"Success by cell on the {track.name} track. {meaning} {intervals}"
+    # Results that give only each episode's success fall on the default track, though nothing was replayed.
+    where = f" on the {track.name} track" * (track.by_answer or track.name != "replay")
+    caption = f"Success by cell{where}. {meaning} {intervals}"
     columns = [_CELL, *rates, *ranks * (len(overall) > 1)]
     found: list[Block] = [
         track.table("exec_summary", "Success by cell", caption, overall, columns, headline=not track.label)
@@ -97,7 +99,7 @@ def blocks(track: Track) -> list[Block]:
     if len(overall) > 1:
         found.append(_ranking(track, overall))
     if not strata.empty:
-        caption = f"Success by stratum on the {track.name} track. {meaning} {intervals}"
+        caption = f"Success by stratum{where}. {meaning} {intervals}"
         columns = [Column("stratum", "Stratum"), *[_CELL] * (len(overall) > 1), *rates]
         found.append(
             track.table("exec_strata", "Success by stratum", caption, strata, columns, headline=len(overall) == 1)
