@@ -11,9 +11,11 @@ import pandas as pd
 
 from scenebench_assets.config import load_project
 from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.published import Published
 from scenebench_assets.graph.definitions import Definitions, build_definitions
 from scenebench_assets.graph.run import RunResult, materialize
 from scenebench_assets.graph.status import Freshness
+from scenebench_assets.report.origins import inputs
 
 __all__ = ["InputError", "RunResult", "definitions", "run", "table"]
 
@@ -24,13 +26,20 @@ def run(folder: Path | str, select: str | None = None) -> RunResult:
 
 
 def table(folder: Path | str, name: str) -> pd.DataFrame:
-    """A published table, with its provenance in `attrs`. Warns if it no longer matches its inputs."""
+    """A published table, with its provenance in `attrs`. Warns if it no longer matches its inputs.
+
+    `attrs["inputs"]` has the fingerprint of every file behind the table, those of its upstream tables included.
+    """
     project = load_project(folder)
-    freshness, frame = Freshness(project), project.store.read(name)
+    freshness = Freshness(project)
+    records = {known: record for known in project.store.names() if (record := freshness.provenance(known))}
+    if name not in records:
+        raise InputError(f"there is no table {name}. Tables: {', '.join(records) or 'none yet. `run` builds them'}")
     if reason := freshness.why_stale(name):
         warnings.warn(f"{name} is out of date: {reason}", stacklevel=2)
-    if record := freshness.provenance(name):
-        frame.attrs = record.model_dump(include={"inputs", "upstream", "settings", "facts"})
+    frame = project.store.read(name)
+    frame.attrs = records[name].model_dump(include={"upstream", "settings", "facts"})
+    frame.attrs["inputs"] = inputs(Published(project.root, records), name)
     return frame
 
 

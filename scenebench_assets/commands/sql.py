@@ -1,6 +1,9 @@
 """`scenebench sql`: DuckDB in memory over the Parquet files, so that no other process is locked out."""
 
+from decimal import Decimal
+
 import duckdb
+import orjson
 import pandas as pd
 import pyarrow.dataset
 
@@ -19,7 +22,7 @@ def query(project: Project, sql: str) -> tuple[pd.DataFrame, dict[str, str]]:
         for name in names:
             database.register(name, pyarrow.dataset.dataset(str(project.store.path(name))))
         try:
-            answer = database.execute(sql).df()
+            answer = _frame(database.sql(sql))
         except duckdb.CatalogException as error:
             known = ", ".join(names) or "none yet. `scenebench run` builds them"
             raise InputError(f"{str(error).splitlines()[0]}\nTables: {known}") from error
@@ -28,9 +31,25 @@ def query(project: Project, sql: str) -> tuple[pd.DataFrame, dict[str, str]]:
     return answer, freshness.stale([name for name in names if name in sql.lower()])
 
 
+def _frame(result: duckdb.DuckDBPyRelation | None) -> pd.DataFrame:
+    """Python values, since through `df()` a sum of counts would become a float. A `COPY` has no result."""
+    if result is None:
+        return pd.DataFrame()
+    # Selecting again tells apart columns of one name.
+    result = result.select("*")
+    return pd.DataFrame(result.fetchall(), columns=result.columns, dtype=object)
+
+
 def render(answer: pd.DataFrame, output: str) -> str:
     if output == "json":
-        return answer.to_json(orient="records", force_ascii=False, double_precision=15, date_format="iso")
+        return orjson.dumps(answer.to_dict("records"), default=_plain).decode()
     if output == "csv":
-        return answer.astype(object).map(inert).rename(columns=inert).to_csv(index=False).rstrip("\n")
-    return answer.to_string(index=False, na_rep="") if len(answer) else f"No rows ({', '.join(answer.columns)})"
+        rows = [list(map(inert, row)) for row in answer.to_numpy()]
+        return pd.DataFrame(rows, columns=answer.columns.map(inert), dtype=object).to_csv(index=False).rstrip("\n")
+    if answer.empty:
+        return f"No rows ({', '.join(answer.columns)})".removesuffix(" ()")
+    return answer.fillna("").to_string(index=False, float_format="{:.6g}".format)
+
+
+def _plain(value: object) -> float | str:
+    return float(value) if isinstance(value, Decimal) else str(value)

@@ -6,6 +6,7 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
+from scenebench_assets import api
 from scenebench_assets.cli import app
 from scenebench_assets_tests.graph.small_project import EXEC, VISIBILITY
 
@@ -40,6 +41,23 @@ def test_sql_sees_current_tables_and_says_when_they_are_not(small):
     small.write("scenebench.toml", VISIBILITY)
     off = invoke("sql", small.root, "from exec_summary")
     assert off.exit_code == 2 and "Tables: tracked_pixels" in off.stderr
+
+
+def test_sql_keeps_counts_whole_and_small_values_exact(small):
+    query = "select sum(n) as total, 1.234567e-14 as p, list(n order by n) as ns from (values (1), (2)) counts(n)"
+    shown = {name: invoke("sql", small.root, query, "--format", name).stdout for name in ("json", "csv", "table")}
+    assert shown["json"] == '[{"total":3,"p":1.234567e-14,"ns":[1,2]}]\n'
+    assert shown["csv"] == 'total,p,ns\n3,1.234567e-14,"1, 2"\n'
+    assert shown["table"].split()[3:5] == ["3", "1.23457e-14"]
+    assert invoke("sql", small.root, "").stdout == "No rows\n"
+
+
+def test_the_api_names_the_files_behind_a_table_and_the_tables_that_exist(small):
+    small.results(successes=1)
+    small.run()
+    assert list(api.table(small.root, "exec_summary").attrs["inputs"]) == ["results.csv"]
+    with pytest.raises(api.InputError, match=r"no table exec_sumary.*exec_summary"):
+        api.table(small.root, "exec_sumary")
 
 
 @pytest.mark.parametrize("command", ["run", "ui"])
