@@ -1,6 +1,8 @@
 """The assets of `[visibility]`."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +17,7 @@ from scenebench_assets.visibility.queries import QUERY_FIELDS, checked_queries, 
 from scenebench_assets.visibility.settings import VisibilitySettings
 
 lane = Lane("visibility")
+_LABELLED = ("tracked_pixels", "visibility_scores", "visibility_labels")
 
 
 @lane.table(schemas.TrackedPixels, checks=pixels.CHECKS)
@@ -58,38 +61,19 @@ def visibility_labels(step: Step[VisibilitySettings], tracked_pixels: pd.DataFra
     return replace(built, facts=step.facts("tracked_pixels") | built.facts)
 
 
-@lane.table(schemas.VisibilityAblation, checks=[ablation.LARGE_ENOUGH])
-def visibility_ablation(
-    step: Step[VisibilitySettings],
-    tracked_pixels: pd.DataFrame,
-    visibility_scores: pd.DataFrame,
-    visibility_labels: pd.DataFrame,
-) -> Built:
-    tables, given = (tracked_pixels, visibility_scores, visibility_labels), step.settings
-    return _credited(step, ablation.visibility_ablation(*tables, given.baseline, given.model_groups))
+@lane.table(schemas.VisibilityAblation, checks=[ablation.LARGE_ENOUGH], upstream=_LABELLED)
+def visibility_ablation(step: Step[VisibilitySettings], **tables: pd.DataFrame) -> Built:
+    return _result(ablation.visibility_ablation, step, tables)
 
 
-@lane.table(schemas.VisibilityGain)
-def visibility_gain(
-    step: Step[VisibilitySettings],
-    tracked_pixels: pd.DataFrame,
-    visibility_scores: pd.DataFrame,
-    visibility_labels: pd.DataFrame,
-) -> Built:
-    tables, given = (tracked_pixels, visibility_scores, visibility_labels), step.settings
-    return _credited(step, ablation.visibility_gain(*tables, given.baseline, given.model_groups))
+@lane.table(schemas.VisibilityGain, upstream=_LABELLED)
+def visibility_gain(step: Step[VisibilitySettings], **tables: pd.DataFrame) -> Built:
+    return _result(ablation.visibility_gain, step, tables)
 
 
-@lane.table(schemas.VisibilityBreakdowns)
-def visibility_breakdowns(
-    step: Step[VisibilitySettings],
-    tracked_pixels: pd.DataFrame,
-    visibility_scores: pd.DataFrame,
-    visibility_labels: pd.DataFrame,
-) -> Built:
-    tables, given = (tracked_pixels, visibility_scores, visibility_labels), step.settings
-    built = ablation.visibility_breakdowns(*tables, given.baseline, given.model_groups, given.sensitivity_px)
-    return _credited(step, built)
+@lane.table(schemas.VisibilityBreakdowns, upstream=_LABELLED)
+def visibility_breakdowns(step: Step[VisibilitySettings], **tables: pd.DataFrame) -> Built:
+    return _result(partial(ablation.visibility_breakdowns, sensitivity_px=step.settings.sensitivity_px), step, tables)
 
 
 def _queries(step: Step[VisibilitySettings], template: Path) -> pd.DataFrame:
@@ -101,6 +85,7 @@ def _queries(step: Step[VisibilitySettings], template: Path) -> pd.DataFrame:
     return queries
 
 
-def _credited(step: Step[VisibilitySettings], built: Built) -> Built:
+def _result(build: Callable[..., Built], step: Step[VisibilitySettings], tables: dict[str, pd.DataFrame]) -> Built:
     """A result keeps the facts of the labels that it rests on, so its caption stays true when newer labels land."""
+    built = build(*(tables[name] for name in _LABELLED), step.settings.baseline, step.settings.model_groups)
     return replace(built, facts=step.facts("visibility_scores") | step.facts("visibility_labels") | built.facts)

@@ -46,8 +46,8 @@ def visibility_scores(pixels: pd.DataFrame, scores: pd.DataFrame, model_groups: 
         raise InputError(f"{sizes} is past the limit of {limits.TABLE_ROWS:,} scores")
     runs = pd.MultiIndex.from_product([strategies, models], names=["strategy", "model"])
     missing = len(pixels) - kept.groupby(["strategy", "model"]).size().reindex(runs, fill_value=0)
-    groups = groups_of(kept["model"].unique().tolist(), model_groups)
-    ungrouped = sorted(set(models).difference(*groups.values()))
+    scored = kept["model"].unique().tolist()
+    ungrouped = sorted(set(scored).difference(*groups_of(scored, model_groups).values()))
     unknown = scores.loc[~known, ["_file", "_row", "query_id"]]
     return Built(
         kept[["query_id", "strategy", "model", "loc"]],
