@@ -168,6 +168,9 @@ def read_dataset(root: Path) -> Dataset:
             except InputError as error:
                 damaged.append((path, error))
     tasks = _texts([root / name for name in _TASK_FILES], "task", damaged)
+    if (root / _TASK_FILES[0]).is_file() and list(tasks) != sorted(tasks):
+        problem = "the rows are not in order of `task_index`. LeRobot looks tasks up by row, and so gives wrong ones"
+        damaged.append((root / _TASK_FILES[0], InputError(problem, root / _TASK_FILES[0])))
     subtasks = _texts([root / name for name in _SUBTASK_FILES], "subtask", damaged)
     return Dataset(root, info, [episodes[index] for index in sorted(episodes)], tasks, subtasks, damaged)
 

@@ -6,18 +6,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
-from scenebench_assets.core.digests import digest, file_digest, stamp
+from scenebench_assets.core.digests import digest
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.user_code import UserFunction
 from scenebench_assets.models import cosmos
 from scenebench_assets.models.http import Server, ServerError
 from scenebench_assets.world_model import footage
-from scenebench_assets.world_model.model_files import import_root, own_modules, weight_files
+from scenebench_assets.world_model.model_files import import_root, model_identity, own_modules
 from scenebench_assets.world_model.settings import PythonSettings
 from scenebench_assets.world_model.study import Study
 
@@ -70,7 +69,7 @@ class _Python(UserFunction):
                 f"{name} must return {steps} RGB frames, height × width × 3 of uint8, which the conditioning frame "
                 f"may precede. It returned {frames.dtype} of shape {frames.shape}"
             )
-        # Frame 0 is never read, so the first prediction can stand in for one that was left out.
+        # Frame 0 is never scored, so the first prediction can stand in for one that was left out.
         return footage.encode_losslessly([frames[0], *frames[-steps:]])
 
     def release(self, key: str) -> None:
@@ -86,21 +85,9 @@ def _imported(model: _Python) -> Callable[..., Any]:
 
 
 def _python(study: Study, backend: PythonSettings) -> _Python:
-    function, modules, memory = backend.function, own_modules(backend), study.cache("model")
-
-    def content(path: Path) -> str:
-        if (known := memory.get_json(key := digest(study.relative(path), stamp(path)))) is None:
-            memory.put_json(key, known := file_digest(path))
-        return known
-
-    identity = digest(function.name, file_digest(function.source()), backend.version)
-    rest = digest([file_digest(modules[name]) for name in sorted(modules)], [*map(content, weight_files(backend))])
-    # Stored chunks are keyed by the plain identity, which stands for the other files as it first met them.
-    if (first := memory.get_json(identity)) is None:
-        memory.put_json(identity, first := rest)
-    beside = tuple(name for name, path in modules.items() if import_root(name, path) == function.root)
-    identity = identity if rest == first else digest(identity, rest)
-    return _Python(function.name, function.root, identity, beside, len(study.settings.seeds) > 1)
+    function = backend.function
+    beside = tuple(name for name, path in own_modules(backend).items() if import_root(name, path) == function.root)
+    return _Python(function.name, function.root, model_identity(study, backend), beside, len(study.settings.seeds) > 1)
 
 
 @dataclass(frozen=True)

@@ -22,9 +22,8 @@ def improvement(model: np.ndarray, persistence: np.ndarray) -> tuple[float, floa
 
 def wm_horizon(settings: WorldModelSettings, metrics: pd.DataFrame, n_planned: int | None = None) -> Built:
     """From a frame like `wm_frame_metrics`. `n_planned` counts the episodes that failed as well."""
-    columns = [*MEASURES, *(f"{name}_persistence" for name in MEASURES)]
     ends = metrics[metrics["step"].isin(settings.chunk_ends)]
-    by_episode = ends.groupby(["n", "step", "episode_id"])[columns].mean()
+    by_episode = ends.groupby(["n", "step", "episode_id"])[MEASURES].mean()
     planned, records = n_planned or metrics["episode_id"].nunique(), []
     for (n, step), group in by_episode.groupby(["n", "step"]):
         _, low, high = mean_interval(group["lpips"])

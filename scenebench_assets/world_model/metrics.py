@@ -18,7 +18,7 @@ from scenebench_assets.world_model.regrounding import predicted_frames
 from scenebench_assets.world_model.settings import WorldModelSettings
 from scenebench_assets.world_model.study import LOCAL, Row, Study, rows, rows_by_episode
 
-MEASURES = ["lpips", "psnr", "ssim"]
+MEASURES = ["lpips", "psnr", "ssim", "lpips_persistence", "psnr_persistence", "ssim_persistence"]
 _HIGHEST_PSNR = 100.0
 
 
@@ -128,8 +128,7 @@ def _score(study: Study, job: tuple[Row, list[Row]]) -> pd.DataFrame:
         for key, measured in zip(missing, _measure(study, episode, [*missing.values()], height, scope), strict=True):
             cache.put_json(key, measured)
             values[key] = measured
-    columns = [*MEASURES, *(f"{name}_persistence" for name in MEASURES)]
-    frame = pd.DataFrame([step for key in keys for step in values[key]], columns=columns, dtype=float)
+    frame = pd.DataFrame([step for key in keys for step in values[key]], columns=MEASURES, dtype=float)
     names = {name: np.repeat([getattr(rollout, name) for rollout in rollouts], settings.steps) for name in KEYS}
     return frame.assign(**names, step=np.tile(np.arange(1, settings.steps + 1), len(rollouts)))
 

@@ -6,13 +6,33 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from scenebench_assets.core.digests import digest, file_digest, stamp
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.paths import expand
 from scenebench_assets.world_model.settings import PythonSettings
+from scenebench_assets.world_model.study import Study
 
 # Not .npy, .json or .txt, which a model may write as it runs: each run would then discard the last one's chunks.
 _WEIGHTS = (".pt", ".pth", ".ckpt", ".safetensors", ".bin", ".onnx", ".msgpack")
 _MARKS_A_MODEL = ("config.json", "model_index.json")
+
+
+def model_identity(study: Study, backend: PythonSettings) -> str:
+    """What chunks are cached under. It goes by content, so a project that was copied or touched keeps them."""
+    digests, adopted = study.cache("digests"), study.cache("adopted")
+
+    def content(path: Path) -> str:
+        if (known := digests.get_json(key := digest(study.relative(path), stamp(path)))) is None:
+            digests.put_json(key, known := file_digest(path))
+        return known
+
+    source, *imported = own_modules(backend).values()
+    plain = digest(backend.function.name, file_digest(source), backend.version)
+    others = [*map(file_digest, imported), *map(content, weight_files(backend))]
+    # Chunks that were stored with no record of the other files are taken, once, to be of those as they are now.
+    if not study.cache_folder("adopted").exists():
+        adopted.put_json(plain, others if study.cache_folder("chunks").exists() else [])
+    return plain if others in ([], adopted.get_json(plain)) else digest(plain, others)
 
 
 def own_modules(backend: PythonSettings) -> dict[str, Path]:

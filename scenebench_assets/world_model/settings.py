@@ -104,6 +104,10 @@ class WorldModelSettings(Settings):
         return round((self.action_fps or self.fps) / self.fps)
 
     @property
+    def frames_per_step(self) -> float:
+        return (self.video_fps or self.fps) / self.fps
+
+    @property
     def chunk_ends(self) -> list[int]:
         return [*range(self.chunk, self.steps, self.chunk), self.steps]
 

@@ -66,8 +66,7 @@ class Study:
 
     def real_frames(self, episode: Row) -> Iterator[np.ndarray]:
         """The frame of each step from 0 to `steps`, as the model would be given it."""
-        settings = self.settings
-        ratio = (settings.video_fps or settings.fps) / settings.fps
+        settings, ratio = self.settings, self.settings.frames_per_step
         wanted = [math.floor((episode.start_frame + step) * ratio + 1e-6) for step in range(settings.steps + 1)]
         streams = (self._view(episode, view, wanted) for view in range(len(episode.videos)))
         for frames in zip(*streams, strict=True):

@@ -27,7 +27,7 @@ def gripper_closed(motion: Motion, settings: WorldModelSettings) -> np.ndarray:
 
 def last_step(probes: Sequence[footage.Probe], motion: Motion | None, settings: WorldModelSettings) -> float:
     """The last step that has both a frame and an action leading to it."""
-    ratio = (settings.video_fps or settings.fps) / settings.fps
+    ratio = settings.frames_per_step
     counts = [probe.frames for probe in probes]
     if max(counts, default=0) - min(counts, default=0) > 1:
         raise InputError(f"its cameras have {', '.join(map(str, counts))} frames, so they may not be in step")

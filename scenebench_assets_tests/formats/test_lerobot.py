@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pyarrow
 import pytest
 
@@ -46,6 +47,14 @@ def test_one_bad_entry_spares_the_others(tmp_path, bad):
     read = dataset(tmp_path, [{"episode_index": 0, "length": 5}, bad, {"episode_index": 2, "length": 6}])
     assert [(episode.index, episode.length) for episode in read.episodes] == [(0, 5), (2, 6)]
     assert "row 2" in str(read.damaged[0][1])
+
+
+@pytest.mark.parametrize("order", [[0, 1], [1, 0]])
+def test_a_task_table_that_lerobot_would_read_differently_is_damage(tmp_path, order):
+    dataset(tmp_path, codebase_version="v3.0")
+    pd.DataFrame({"task_index": order}, ["push", "pull"]).to_parquet(tmp_path / "meta/tasks.parquet")
+    problems = [str(error) for _, error in read_dataset(tmp_path).damaged]
+    assert ["looks tasks up by row" in problem for problem in problems] == [True] * order[0]
 
 
 def test_nulls_ragged_rows_and_interleaved_episodes():

@@ -220,5 +220,11 @@ def test_robolabs_events_can_show_motion_but_not_its_absence(tmp_path, events, b
     assert episodes_of(study(tmp_path, episodes="run"))["dynamic_basis"][0] == basis
 
 
+def test_a_robolab_folder_without_results_says_so(tmp_path):
+    write(tmp_path / "run/Stack/env_cfg.json", "{}")
+    with pytest.raises(InputError, match=r"it has no episode_results\.jsonl"):
+        wm_episodes(study(tmp_path, episodes="run"))
+
+
 def test_a_real_robolab_configuration_lists_two_cameras(shared_data):
     assert strip_cameras(shared_data / "robolab") == ["over_shoulder_left_camera", "wrist_cam"]

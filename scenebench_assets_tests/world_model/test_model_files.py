@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 
@@ -59,12 +60,20 @@ def test_new_weights_or_an_edited_import_give_new_chunks_even_in_one_process(pro
 
 def test_stored_chunks_are_found_while_the_content_is_the_same(project):
     plain = digest("painter:predict", file_digest(project / "painter.py"), "")
+    (project / "out/cache/wm_chunks").mkdir(parents=True)
     assert identity(project) == plain
     write(project / "weights/last.pt", "20")
     assert identity(project) != plain
     os.utime(write(project / "weights/last.pt", "10"), (0, 0))
     write(project / "weights/other.pt", "30"), write(project / "unrelated.py", "")
     assert identity(project) == plain
+
+
+def test_a_lost_record_never_lets_old_chunks_pass_for_those_of_new_weights(project):
+    assert colour(project) == 11
+    write(project / "weights/last.pt", "20")
+    shutil.rmtree(project / "out/cache/wm_adopted")
+    assert colour(project) == 21
 
 
 def test_a_checkpoint_that_the_code_does_not_spell_can_be_named(project):

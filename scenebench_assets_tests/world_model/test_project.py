@@ -73,6 +73,10 @@ def test_a_real_prediction_has_its_known_psnr(tmp_path, run_project, shared_data
     write_project(tmp_path, backend=backend, n=[8], chunk=16, steps=85, fps=5, lpips_weights=alexnet)
     assert not problems(run_project(tmp_path, "+wm_frame_metrics"))
     assert table(tmp_path, "wm_frame_metrics")[["psnr", "psnr_persistence"]].mean().round(1).tolist() == [25.6, 19.8]
+    assert run_project(tmp_path).ok
+    content = section(published(tmp_path))
+    assert content.findings[0].startswith("On LPIPS-AlexNet") and "has a verdict yet" in content.findings[1]
+    assert "gripper" not in next(block.caption for block in content.blocks if block.name == "wm_videos")
 
 
 @pytest.mark.slow

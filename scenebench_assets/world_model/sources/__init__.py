@@ -19,7 +19,8 @@ def _is_lerobot(path: Path) -> bool:
 
 
 def _is_robolab(path: Path) -> bool:
-    return path.is_dir() and any(path.glob("episode_results.json*"))
+    marks = ("episode_results.json*", "env_cfg.json", "*/env_cfg.json")
+    return path.is_dir() and any(any(path.glob(mark)) for mark in marks)
 
 
 def listing_files(settings: WorldModelSettings) -> list[Path | None]:
