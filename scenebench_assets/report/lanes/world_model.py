@@ -24,7 +24,9 @@ _SOURCES = {
 
 
 def section(tables: Published) -> Section:
-    parts = [_verdicts(tables), *world_model_metrics.parts(tables), _videos(tables), _design(tables)]
+    verdicts, metrics = _verdicts(tables), world_model_metrics.parts(tables)
+    # The first finding is the headline, so it is a result wherever there is one.
+    parts = [*([verdicts, *metrics] if verdicts.blocks else [*metrics, verdicts]), _videos(tables), _design(tables)]
     return Section(
         "world_model",
         "World model",
@@ -175,10 +177,9 @@ def _videos(tables: Published) -> Part:
         (f"{row.episode_id} ({_outcome(row.success)})", [Media(tables.root / row.video, row.instruction or "")])
         for row in rows(shown.sort_values("success", kind="stable"))
     ]
-    caption = (
-        "The real window beside each condition, on one clock. Blue ticks mark where a real frame was fed in. "
-        "The strip is the gripper command: green for open, red for closed."
-    )
+    caption = "The real window beside each condition, on one clock. Blue ticks mark where a real frame was fed in."
+    if tables["wm_episodes"]["gripper_closed"].notna().any():
+        caption += " The strip is the gripper command: green for open, red for closed."
     return Part(blocks=[GalleryBlock("wm_videos", "Real and imagined", caption, gallery)])
 
 

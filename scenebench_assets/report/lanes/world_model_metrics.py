@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 CONDITION = Column("n", "N", "count")
 HORIZON = Column("horizon_s", "Horizon (s)", "number", 2)
 _NETS = {"alex": "LPIPS-AlexNet", "vgg": "LPIPS-VGG"}
+_PERS = "Pers. is persistence."
 _TARGETS = {"episode_failed": "the episode failed", "model_wrong": "the model was wrong"}
 
 
@@ -59,7 +60,8 @@ def _horizon(tables: Published) -> Part:
         finding = f"On {net} the model beats persistence at the end of every chunk, up to {last.horizon_s:.2f} s"
     else:
         last = rows(curve[curve["horizon_s"] == lost])[0]
-        finding = f"On {net} the model no longer beats persistence at {lost:.2f} s"
+        beats = "does not beat" if lost == curve["horizon_s"].min() else "no longer beats"
+        finding = f"On {net} the model {beats} persistence at {lost:.2f} s"
         part.numbers["persistence horizon s"] = f"{lost:.2f}"
     finding += f", where the improvement is {_gain(last)}."
     if doubted not in (None, lost) and last.n_episodes > 1:
@@ -74,12 +76,16 @@ def _horizon(tables: Published) -> Part:
     part.limits.append(
         f"{net} measures how frames look, not what happened, and is not comparable with other backbones."
     )
-    notes = [f"{net} on {view}.", f"Episodes: {last.n_episodes:,}, with {last.n_failed:,} left out as failed rollouts."]
+    notes = [
+        f"{net} on {view}.",
+        f"Episodes: {last.n_episodes:,}, with {last.n_failed:,} left out as failed rollouts.",
+    ]
     keys = [CONDITION, Column("step", "Step", "count"), HORIZON, Column("n_episodes", "Episodes", "count")]
+    # The short header lets the table of every measure fit a page.
     measures = [
         Column(f"{key}{suffix}", header, "number", digits, group=group)
         for key, group, digits in (("lpips", net, 3), ("psnr", "PSNR (dB)", 1), ("ssim", "SSIM", 3))
-        for suffix, header in (("", "Model"), ("_persistence", "Persistence"))
+        for suffix, header in (("", "Model"), ("_persistence", "Pers."))
     ]
     gain = Column("improvement", "Improvement", "percent", 1, ("ci_low", "ci_high"))
     caption = f"{net} against persistence at each chunk's last step, with 95% intervals over episodes."
@@ -91,7 +97,7 @@ def _horizon(tables: Published) -> Part:
         TableBlock(
             "wm_open_loop",
             "Open loop against persistence",
-            longest,
+            f"{longest} {_PERS}",
             curve,
             [*keys[2:], *measures[:2], gain],
             "wm_horizon",
@@ -101,7 +107,7 @@ def _horizon(tables: Published) -> Part:
         TableBlock(
             "wm_horizon",
             "Every condition and chunk",
-            caption,
+            f"{caption} {_PERS}",
             table,
             [*keys, *measures[:2], gain, *measures[2:]],
             "wm_horizon",
@@ -117,9 +123,9 @@ def _horizon(tables: Published) -> Part:
 
 
 def _draw_horizon(axes: "Axes", curve: pd.DataFrame) -> None:
-    axes.plot(curve["horizon_s"], curve["lpips"], "o-", color="C0", label="Model")
+    axes.plot(curve["horizon_s"], curve["lpips"], "o-", color="C0", label="Model", clip_on=False)
     axes.fill_between(curve["horizon_s"], curve["lpips_ci_low"], curve["lpips_ci_high"], color="C0", alpha=0.2, lw=0)
-    axes.plot(curve["horizon_s"], curve["lpips_persistence"], "s--", color="0.45", label="Persistence")
+    axes.plot(curve["horizon_s"], curve["lpips_persistence"], "s--", color="0.45", label="Persistence", clip_on=False)
     axes.set(xlabel="Time imagined (s)", ylabel=curve["net"].iloc[0], xlim=(0, None), ylim=(0, None))
     axes.legend(frameon=False)
 
