@@ -1,7 +1,8 @@
 """The structural audit of a LeRobot dataset of a million frames, against lerobot-doctor on the checks that both have.
 
 Each starts a fresh interpreter. lerobot-doctor is taken from $LEROBOT_DOCTOR or the PATH. It probes a sample of the
-videos, where scenebench checks every frame time of each. The command also starts Dagster and writes the report.
+videos, where scenebench checks every frame time of each. The command is a whole audit with a sample of 100:
+it also starts Dagster, decodes those windows and writes the report.
 """
 
 import os
@@ -21,6 +22,7 @@ from scenebench_assets.formats.lerobot_rows import numbers
 
 FRAMES = 1_000_000
 SHARED_CHECKS = "metadata,temporal,actions,videos,consistency"
+SETTINGS = '[audit]\nsample_size = 100\nscene_pairs = 0\n[audit.sources]\nset = "set"\n'
 SCAN = """
 import sys
 from scenebench_assets.audit import AuditSettings, scan_sources
@@ -46,9 +48,8 @@ def as_function(project: Path) -> list[str]:
 
 def as_command(project: Path) -> list[str]:
     shutil.rmtree(project / "out", ignore_errors=True)
-    output([Path(sys.executable).with_name("scenebench"), "run", project, "--select", "audit_episodes"])
-    episodes = pq.read_table(project / "out/tables/audit_episodes.parquet")
-    return [check for checks in episodes["checks"].to_pylist() for check in checks]
+    output([Path(sys.executable).with_name("scenebench"), "run", project])
+    return pq.read_table(project / "out/tables/audit_findings.parquet")["check"].to_pylist()
 
 
 def main(scratch: Path, scale: float) -> None:
@@ -57,12 +58,12 @@ def main(scratch: Path, scale: float) -> None:
         project, n_episodes = scratch / version, max(2, round(FRAMES * scale / LENGTH))
         write_source(project / "set", version, n_episodes)
         plant_a_nan(project / "set")
-        (project / "scenebench.toml").write_text('[audit.sources]\nset = "set"\n')
+        (project / "scenebench.toml").write_text(SETTINGS)
         command = [doctor, "check", project / "set", "--checks", SHARED_CHECKS, "--json"]
-        theirs = measure(partial(output, command)) if doctor else None
+        theirs = measure(partial(output, command), repeat=3) if doctor else None
         for name, ours in (("scan_sources", as_function), ("scenebench run", as_command)):
             work = f"Structural audit of {n_episodes * LENGTH:,} frames, {version}, by {name}"
-            mine = measure(partial(ours, project))
+            mine = measure(partial(ours, project), repeat=3)
             if theirs is None:
                 report(f"{work} (no baseline: lerobot-doctor is not installed)", mine)
             else:

@@ -28,18 +28,22 @@ def run_statuses(url):
 
 
 @contextmanager
-def ui(folder):
+def serving(*command, **options):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    # Started with SIGINT ignored, as a script's background job is: it must still stop when told to.
-    command = ["sh", "-c", 'trap "" INT; exec "$@"', "sh", COMMAND, "ui", folder, "--port", str(port)]
-    process, url = psutil.Popen(command, stdin=subprocess.DEVNULL), f"http://127.0.0.1:{port}"
+    process = psutil.Popen([*command, "--port", str(port)], stdin=subprocess.DEVNULL, **options)
+    url = f"http://127.0.0.1:{port}"
     try:
         eventually(lambda: run_statuses(url) is not None)
         yield url, process
     finally:
         process.terminate()
         process.wait(90)
+
+
+def ui(folder):
+    """Started with SIGINT ignored, as a script's background job is: it must still stop when told to."""
+    return serving("sh", "-c", 'trap "" INT; exec "$@"', "sh", COMMAND, "ui", folder)
 
 
 def test_the_label_swap_with_a_live_daemon(small):

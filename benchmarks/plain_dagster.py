@@ -1,0 +1,24 @@
+"""The label drop's baseline: the same assets, under Dagster's default sensor interval and executor."""
+
+import os
+
+import dagster as dg
+
+from scenebench_assets.config import load_project
+from scenebench_assets.graph.definitions import build_definitions
+from scenebench_assets.graph.status import current_fingerprint
+
+project = load_project(os.environ["SCENEBENCH_PROJECT"])
+job = dg.define_asset_job("rebuild", dg.AssetSelection.assets("visibility_labels").downstream())
+
+
+@dg.sensor(job=job, default_status=dg.DefaultSensorStatus.RUNNING)
+def labels_changed(context: dg.SensorEvaluationContext):
+    before, now = context.cursor, current_fingerprint(project, "labels/visibility")
+    context.update_cursor(now)
+    if before not in (None, now):
+        yield dg.RunRequest()
+
+
+ours = build_definitions(project)
+defs = dg.Definitions(ours.assets, sensors=[labels_changed], resources=ours.resources)
