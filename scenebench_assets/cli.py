@@ -1,5 +1,7 @@
 """The `scenebench` command. Each one imports what it needs when it runs."""
 
+import atexit
+import gc
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +27,13 @@ class Format(StrEnum):
     table = "table"
     csv = "csv"
     json = "json"
+
+
+@app.callback()
+def _spare_the_collector() -> None:
+    # By default it walks the libraries' million objects several times during imports, and once more on exit.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
 
 
 @contextmanager

@@ -70,5 +70,7 @@ def validated(model: type[Table], frame: pd.DataFrame) -> pd.DataFrame:
 
 def _holds_its_lists(cells: pd.Series, kind: pyarrow.DataType) -> bool:
     with suppress(pyarrow.ArrowException):
-        return pyarrow.types.is_list(kind) and pyarrow.array(cells, from_pandas=True).type == kind
+        if pyarrow.types.is_list(kind):
+            lists = pyarrow.array(cells, from_pandas=True)
+            return lists.type == kind or (lists.type == pyarrow.list_(pyarrow.null()) and not len(lists.flatten()))
     return False
