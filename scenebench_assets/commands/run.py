@@ -12,7 +12,6 @@ from rich.text import Text
 from scenebench_assets.config import Project
 from scenebench_assets.core.compute import Item
 from scenebench_assets.core.work import Progress
-from scenebench_assets.graph.outputs import NOT_RUN
 from scenebench_assets.graph.run import RunResult, materialize
 from scenebench_assets.report.terminal import show
 
@@ -66,8 +65,8 @@ def run(project: Project, select: str | None) -> bool:
 
 
 def _closing_lines(result: RunResult) -> Iterator[Text]:
-    not_run = [record for record in result.failed if record.message.startswith(NOT_RUN)]
-    failed = [record for record in result.failed if record not in not_run]
+    not_run = [record for record in result.failed if not record.was_run]
+    failed = [record for record in result.failed if record.was_run]
     yield Text()
     for record in sorted(failed, key=lambda record: record.severity, reverse=True):
         word, colour = ("FAILED ", "bold red") if record.severity == "error" else ("warning", "yellow")

@@ -15,6 +15,7 @@ from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.files import replacing
 from scenebench_assets.core.schema import Table, arrow_schema, table_name
 
+NOT_RUN = "not run on the current inputs: "
 _KEY = b"scenebench"
 
 
@@ -28,6 +29,10 @@ class CheckRecord(BaseModel):
     message: str
     failing_rows: str = ""
     """The first of them, as Markdown."""
+
+    @property
+    def was_run(self) -> bool:
+        return not self.message.startswith(NOT_RUN)
 
 
 class Provenance(BaseModel):
@@ -65,11 +70,9 @@ class Store:
             table = pq.read_table(self.path(name), page_checksum_verification=True, partitioning=None)
         except (OSError, pyarrow.ArrowException) as error:
             raise InputError(f"the table {name} is missing or damaged: materialize it first") from error
-        frame = table.to_pandas()
-        for column in table.schema:
-            if pyarrow.types.is_list(column.type):
-                frame[column.name] = pd.Series(table[column.name].to_pylist(), dtype=object)
-        return frame
+        listed = [column.name for column in table.schema if pyarrow.types.is_list(column.type)]
+        lists = {name: pd.Series(table[name].to_pylist(), dtype=object) for name in listed}
+        return table.drop_columns(listed).to_pandas().assign(**lists)[table.column_names]
 
     def provenance(self, name: str) -> Provenance | None:
         """None for a table that was never published, or is damaged."""

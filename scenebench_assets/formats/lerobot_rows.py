@@ -6,26 +6,18 @@ from pathlib import Path
 import numpy as np
 import pyarrow
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.formats.damage import damaged
+from scenebench_assets.formats.parquet import open_parquet
 
 
 def read_columns(path: Path, wanted: Callable[[str], bool]) -> pyarrow.Table:
     """The wanted columns that the file has, from one opening."""
-    try:
-        with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
-            if file.metadata.num_rows > limits.TABLE_ROWS:
-                raise InputError(f"tables are limited to {limits.TABLE_ROWS:,} rows", path)
-            # By position, as a name also selects every column that it is a dotted prefix of.
-            names = [column[0] for column in file.reader.column_paths]
-            return file.reader.read_all([at for at, name in enumerate(names) if wanted(name)], use_threads=False)
-    except FileNotFoundError as error:
-        raise InputError("this file is missing", path) from error
-    except (OSError, pyarrow.ArrowException, UnicodeDecodeError) as error:
-        raise damaged(f"this Parquet file is damaged or cut short: {error}", path) from error
+    with open_parquet(path, limits.TABLE_ROWS) as file:
+        # By position, as a name also selects every column that it is a dotted prefix of.
+        names = [column[0] for column in file.reader.column_paths]
+        return file.reader.read_all([at for at, name in enumerate(names) if wanted(name)], use_threads=False)
 
 
 def is_list(kind: pyarrow.DataType) -> bool:

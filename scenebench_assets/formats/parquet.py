@@ -3,14 +3,18 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pandas as pd
 import pyarrow
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
+from scenebench_assets.formats.damage import damaged
+
+if TYPE_CHECKING:  # A worker that scans rows starts without pandas.
+    import pandas as pd
 
 SUFFIXES = (".parquet", ".pq")
 
@@ -23,11 +27,13 @@ def open_parquet(path: Path, most_rows: int) -> Iterator[pq.ParquetFile]:
             if file.metadata.num_rows > most_rows:
                 raise InputError(f"tables are limited to {most_rows:,} rows", path)
             yield file
+    except FileNotFoundError as error:
+        raise InputError("this file is missing", path) from error
     except (OSError, pyarrow.ArrowException, UnicodeDecodeError) as error:
-        raise InputError(f"this Parquet file is damaged or cut short: {error}", path) from error
+        raise damaged(f"this Parquet file is damaged or cut short: {error}", path) from error
 
 
-def as_frame(batch: pyarrow.RecordBatch) -> pd.DataFrame:
+def as_frame(batch: pyarrow.RecordBatch) -> "pd.DataFrame":
     """With a named pandas index as a column, and large integers exact beside nulls."""
     frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True, maps_as_pydicts="lossy")
     return frame.drop(columns="__index_level_0__", errors="ignore")

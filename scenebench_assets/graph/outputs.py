@@ -10,7 +10,7 @@ from junitparser import Failure, JUnitXml, TestCase, TestSuite
 from scenebench_assets.config import Project
 from scenebench_assets.core.files import write
 from scenebench_assets.core.published import Published
-from scenebench_assets.core.store import CheckRecord
+from scenebench_assets.core.store import NOT_RUN, CheckRecord
 from scenebench_assets.core.work import Progress
 from scenebench_assets.graph.build import locked, remove_table
 from scenebench_assets.graph.catalog import TABLES, tables_of
@@ -19,8 +19,6 @@ from scenebench_assets.report.content import Section
 from scenebench_assets.report.paper import write_paper
 from scenebench_assets.report.sections import sections
 from scenebench_assets.report.site import write_report
-
-NOT_RUN = "not run on the current inputs: "
 
 
 @dataclass(frozen=True)

@@ -44,26 +44,29 @@ def case_scripts(
         scripts[name] = b"document.currentScript.data = JSON.parse(%b);\n" % orjson.dumps(data.decode())
         return name
 
-    def texts(given: dict[str, str]) -> list[tuple[str, str]]:
+    def scrubbed(given: dict[str, str]) -> list[tuple[str, str]]:
         return [(scrub(heading), scrub(str(text))) for heading, text in given.items()]
 
     def whole(case: Case) -> dict[str, Any]:
         return {
-            "texts": texts(case.texts),
-            "details": texts(case.details),
-            "media": [(media_url(tables, media), scrub(media.caption)) for media in case.media],
+            # What a rater judges is shown to the letter, even where it looks like a path.
+            "texts": [(heading, str(text)) for heading, text in case.texts.items()],
+            "details": scrubbed(case.details),
+            "media": [(media_url(tables, media), media.caption) for media in case.media],
             "curves": [(scrub(name), np.asarray(curve, np.float32)) for name, curve in case.curves.items()],
         }
 
     parts = [script([whole(case) for case in cases[at : at + _PART]]) for at in range(0, len(cases), _PART)]
-    words = script(["\n".join(text for _, text in texts(case.texts) + texts(case.details)) for case in cases])
+    words = script(
+        ["\n".join([*map(str, case.texts.values()), *map(scrub, map(str, case.details.values()))]) for case in cases]
+    )
     versions = _versions(tables, lane, [case for case in cases if case.to_review])
     listed = [
         {
             "id": case.id,
             "picture": _cover(tables, case),
-            "line": scrub(str(next(iter(case.texts.values()), "")))[:_LINE],
-            "facets": texts(case.facets),
+            "line": str(next(iter(case.texts.values()), ""))[:_LINE],
+            "facets": scrubbed(case.facets),
             **({"key": case.key, "version": versions[case.id], "rank": case.review_rank} if case.to_review else {}),
         }
         for case in cases
