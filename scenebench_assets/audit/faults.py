@@ -16,7 +16,7 @@ class Fault(NamedTuple):
 
 
 FAULTS = {
-    "metadata_file": Fault("error", "metadata", "A metadata file is damaged, or lists an episode twice."),
+    "metadata_file": Fault("error", "metadata", "A metadata file is damaged, repeats an episode, or misorders tasks."),
     "metadata_totals": Fault("error", "metadata", "`total_episodes` or `total_frames` differs from the episode list."),
     "task_total": Fault("warn", "metadata", "`total_tasks` differs from the task table."),
     "task_mismatch": Fault("warn", "metadata", "The rows' task is not one that the episode list gives."),
