@@ -29,6 +29,7 @@ from scenebench_assets import execution
 from scenebench_assets.audit.trainer_table import listed_windows
 from scenebench_assets.config import load_project
 from scenebench_assets.formats.frames import decode_image
+from scenebench_assets.formats.lerobot_rows import read_columns
 from scenebench_assets.formats.tensors import read_tensors
 from scenebench_assets.formats.trajectories import Lookup, read_pixels
 from scenebench_assets.formats.video import read_frames
@@ -36,6 +37,7 @@ from scenebench_assets.formats.video import read_frames
 readers = dict(
     results=lambda path: execution.score_results(execution.read_results(path)),
     windows=lambda path: listed_windows(path, dict()),
+    episode=lambda path: read_columns(path, bool),
     scenebench=load_project,
     cache=read_tensors,
     traj=lambda path: read_pixels(path, [Lookup(["cup"])], "cam"),
@@ -167,6 +169,12 @@ def parquet_that_repeats_it_inside_a_list(path):
 def a_window_that_repeats_it(path):
     state = pa.ListArray.from_arrays([0, 100_000], one_text(100_000))
     repeated(path, pa.table({"source": state, "episode_index": [0], "start_frame": [0]}), 1)
+
+
+@refused("episode.parquet", "bytes unpacked")
+def an_episode_of_very_long_states(path):
+    state = pa.ListArray.from_arrays([0, 1 << 24], pa.array(np.zeros(1 << 24, bool)))
+    repeated(path, pa.table({"observation.state": state}), 33)
 
 
 @refused("cache.safetensors", "limited to 1,073,741,824 bytes")

@@ -9,15 +9,17 @@ import pyarrow.compute as pc
 
 from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.formats.parquet import open_parquet
+from scenebench_assets.formats.parquet import declared_bytes, open_parquet, refuse_past_limit
 
 
 def read_columns(path: Path, wanted: Callable[[str], bool]) -> pyarrow.Table:
     """The wanted columns that the file has, from one opening."""
     with open_parquet(path, limits.TABLE_ROWS) as file:
         # By position, as a name also selects every column that it is a dotted prefix of.
-        names = [column[0] for column in file.reader.column_paths]
-        return file.reader.read_all([at for at, name in enumerate(names) if wanted(name)], use_threads=False)
+        places = [at for at, names in enumerate(file.reader.column_paths) if wanted(names[0])]
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        refuse_past_limit((declared_bytes(group.column(at)) for group in groups for at in places), path)
+        return file.reader.read_all(places, use_threads=False)
 
 
 def is_list(kind: pyarrow.DataType) -> bool:

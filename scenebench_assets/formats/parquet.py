@@ -1,6 +1,7 @@
 """Opening Parquet tables, which may be a million times larger than their files."""
 
-from collections.abc import Collection, Iterator
+import itertools
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -39,13 +40,23 @@ def as_frame(batch: pyarrow.RecordBatch) -> "pd.DataFrame":
     return frame.drop(columns="__index_level_0__", errors="ignore")
 
 
+def declared_bytes(chunk: pq.ColumnChunkMetaData) -> int:
+    """About how much memory a column chunk takes, unless it repeats long texts."""
+    return max(8 * chunk.num_values, chunk.total_uncompressed_size)
+
+
+def refuse_past_limit(sizes: Iterable[int], path: Path) -> None:
+    if any(size > limits.PARQUET_BYTES for size in itertools.accumulate(sizes)):
+        raise InputError(f"Parquet tables are limited to {limits.PARQUET_BYTES:,} bytes unpacked", path)
+
+
 def unpacked_bytes(path: Path, file: pq.ParquetFile, group: int, columns: Collection[str]) -> int:
     """About how much memory these columns of a row group take, found without unpacking them."""
     total, chunks = 0, file.metadata.row_group(group)
     for at, names in enumerate(file.reader.column_paths):
         if names[0] in columns:
             chunk = chunks.column(at)
-            total += max(8 * chunk.num_values, chunk.total_uncompressed_size)
+            total += declared_bytes(chunk)
             # Arrow cannot read a chunk as a dictionary if its writer went over to a delta encoding.
             repeats = chunk.has_dictionary_page and not any("DELTA" in name for name in chunk.encodings)
             if chunk.physical_type == "BYTE_ARRAY" and repeats and total <= limits.PARQUET_BYTES:

@@ -82,8 +82,7 @@ def _parquet(path: Path) -> Iterator[Rows]:
     with parquet.open_parquet(path, limits.TABLE_ROWS) as file:
         names = set(file.schema_arrow.names)
         sizes = (parquet.unpacked_bytes(path, file, group, names) for group in range(file.num_row_groups))
-        if any(size > limits.PARQUET_BYTES for size in itertools.accumulate(sizes)):
-            raise InputError(f"Parquet tables are limited to {limits.PARQUET_BYTES:,} bytes unpacked", path)
+        parquet.refuse_past_limit(sizes, path)
         row = 1
         for batch in file.iter_batches(1 << 17):
             yield Rows(parquet.as_frame(batch).set_axis(pd.RangeIndex(row, row := row + len(batch))))
