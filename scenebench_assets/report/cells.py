@@ -79,10 +79,16 @@ def spans(block: TableBlock) -> list[tuple[str, int]]:
     return [(group, len(list(run))) for group, run in itertools.groupby(groups)] if any(groups) else []
 
 
+def naming(block: TableBlock) -> list[Column]:
+    """The leading columns, which say what a row is about."""
+    return list(itertools.takewhile(lambda column: not is_numeric(column), block.columns)) or [block.columns[0]]
+
+
 def panels(block: TableBlock) -> list[TableBlock]:
-    first, *rest = block.columns
+    keys = naming(block)
+    rest = list(block.columns[len(keys) :])
     width = len(rest) // block.panels
-    return [replace(block, columns=[first, *rest[at * width :][:width]], panels=1) for at in range(block.panels)]
+    return [replace(block, columns=keys + rest[at * width :][:width], panels=1) for at in range(block.panels)]
 
 
 def full_header(column: Column) -> str:

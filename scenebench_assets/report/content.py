@@ -49,7 +49,7 @@ class TableBlock:
     headline: bool = False
     """Printed at the end of `scenebench run`, so keep it narrow. The report folds the other tables away."""
     panels: int = 1
-    """On a page, the columns after the first are cut into this many equal parts, set one under another."""
+    """On a page, the columns after the leading text ones are cut into this many equal parts, set one under another."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import orjson
 import pandas as pd
 
 from scenebench_assets.core.digests import digest
+from scenebench_assets.core.errors import some
 from scenebench_assets.core.files import keep_only, write
 from scenebench_assets.core.published import Published
 from scenebench_assets.core.store import Store
@@ -67,6 +68,8 @@ def with_changes(tables: Published, section: Section) -> Section:
         else "No ranking, sign or significance flipped."
     )
     changes = [f"Since {since}, {counts}. {flipped}"]
+    if added := [block.title for block in _compared(section) if block.name not in before["tables"]]:
+        changes[0] += f" New tables: {some(added)}."
     if before["basis"] != _basis(tables, section.lane):
         changes[0] += " Other inputs or settings changed too, so the labels may not be the cause."
     changes += [

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from scenebench_assets.core.published import Published
-from scenebench_assets.report.cells import TOO_SMALL_NOTE, Cell, cells, is_numeric
+from scenebench_assets.report.cells import TOO_SMALL_NOTE, Cell, cells, is_numeric, naming
 from scenebench_assets.report.content import Section, TableBlock
 from scenebench_assets.report.origins import SYNTHETIC
 
@@ -48,12 +48,12 @@ def _tables(block: TableBlock, width: int) -> Iterator[RenderableType]:
     # A header wraps between its words, and a cell stays whole.
     words = [f"{column.group} {column.header}".split() for column in block.columns]
     widths = [max(map(cell_len, ["", *words[at], *(str(row[at]) for row in rows)])) + 2 for at in places]
-    naming = list(itertools.takewhile(lambda at: not is_numeric(block.columns[at]), places)) or [0]
-    panels: list[list[int]] = [[*naming]]
-    for _, run in itertools.groupby(places[len(naming) :], lambda at: block.columns[at].group or at):
+    keys = list(range(len(naming(block))))
+    panels: list[list[int]] = [[*keys]]
+    for _, run in itertools.groupby(places[len(keys) :], lambda at: block.columns[at].group or at):
         group = list(run)
-        if panels[-1] != naming and sum(widths[at] for at in panels[-1] + group) > width:
-            panels.append([*naming])
+        if panels[-1] != keys and sum(widths[at] for at in panels[-1] + group) > width:
+            panels.append([*keys])
         panels[-1] += group
     for panel in panels:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))

@@ -197,7 +197,7 @@ def test_the_explorer_filters_searches_and_keeps_markup_as_text_on_a_phone(page,
     expect(status).to_have_text("1–1 of 1")
     page.locator(".cards a").press("Enter")
     expect(page.locator("#case .machine dd").last).to_have_text(MARKUP)
-    expect(page.locator("#case .curves")).to_have_text(f"{MARKUP}: 0 to 2.5")
+    expect(page.locator("#case .curves")).to_have_text(f"{MARKUP}: min 0, max 2.5")
     assert "?case=q449" in page.url
     assert page.locator("b").count() == 0
     assert page.get_attribute("#main-table td", "lang") == "ko"

@@ -25,19 +25,15 @@ _COLUMNS = (
     Column("sample_share", "Sample share", "percent", 1),
     Column("weighted_share", "Weighted share", "percent", 1, ("ci_low", "ci_high"), "too_small"),
 )
-_READING = (
-    "Counts and sample shares are unweighted. Weighted shares estimate all windows, with 95% intervals. "
-    "Basis model is unverified machine labels."
-)
 
 
 def add_estimates(parts: Parts, tables: Published) -> None:
     estimates = tables["audit_estimates"]
     if not tables.facts("audit_estimates")["screened"]:
-        parts.findings.append("Instructions were not screened against the video: no judge or screening file is set.")
         parts.limits.append("Not screened: no model compared the instructions with the video.")
     estimates = estimates[estimates["category"] != NOT_SCREENED]
     if estimates.empty:
+        parts.findings.append("Instructions were not screened against the video: no judge or screening file is set.")
         return
     few = (estimates["n_total"] < _FEWEST_TO_CITE) & (estimates["ci_high"] > estimates["ci_low"])
     estimates = estimates.assign(too_small=few)
@@ -47,11 +43,12 @@ def add_estimates(parts: Parts, tables: Published) -> None:
         name = f"{basis} {category}"
         parts.numbers |= {name: percent(row.weighted_share), f"{name} count": f"{row.n:,}"}
         parts.numbers |= {f"{name} low": percent(row.ci_low), f"{name} high": percent(row.ci_high)}
-    reading = _READING
+    reading = "Counts and sample shares are unweighted. Weighted shares estimate all windows, with 95% intervals."
     if corrected := rows.get(("human_corrected", SUSPECT)):
         _add_corrected(parts, corrected, tables)
         reading += " Basis human_corrected rests on people's labels on a random set, whose counts are shown."
     if model := rows.get(("model", SUSPECT)):
+        reading += " Basis model is unverified machine labels."
         unjudged = rows["model", UNJUDGED].n
         more = f" The share may be higher, as it has no label for {counted(unjudged, 'window')}." if unjudged else ""
         parts.findings.append(

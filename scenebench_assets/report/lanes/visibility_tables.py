@@ -128,7 +128,7 @@ def _table(
 ) -> TableBlock:
     """One row a key, with the sides next to each other. Model groups that are not a key each get a panel.
 
-    A page has room for the intervals of `loc` only when asked (`full`).
+    `full` adds the intervals of `loc`, and then a page has room for one side at a time.
     """
     caption, notes = f"{caption} {_reading(cells, facts)}", _notes(cells, facts)
     cells = cells.set_index([key.key for key in keys])
@@ -139,19 +139,19 @@ def _table(
     values: dict[str, pd.Series] = {}
     columns = list(keys)
     for group, (seen, side) in itertools.product(groups, sides.items()):
-        on_side = cells[cells["seen"] == seen]
-        part = on_side[on_side["model_group"] == group]
+        part = cells[(cells["model_group"] == group) & (cells["seen"] == seen)]
         prefix, span = (f"{group}_{side}_", f"{group}: {side}") if len(groups) > 1 else (f"{side}_", side.title())
         values |= {prefix + key: part[key] for key in ("n", "n_missing", "too_small", *_LOC, *_DELTA)}
         columns.append(Column(prefix + "n", "n", "count", group=span))
-        if on_side["n_missing"].any():
+        if cells["n_missing"].any():
             columns.append(Column(prefix + "n_missing", "missing", "count", group=span))
         loc, delta = ((prefix + low, prefix + high) for _, low, high in (_LOC, _DELTA))
         columns.append(Column(prefix + "loc", "loc", "number", 3, loc if full else None, prefix + "too_small", span))
         columns.append(Column(prefix + "delta", "Δ", "signed", 3, delta, prefix + "too_small", span))
     frame = pd.DataFrame(values, index=cells.index.unique()).reset_index()
+    panels = len(groups) * (len(sides) if full else 1)
     return TableBlock(
-        f"visibility_{name}", title, caption, frame, columns, "visibility_ablation", notes, True, headline, len(groups)
+        f"visibility_{name}", title, caption, frame, columns, "visibility_ablation", notes, True, headline, panels
     )
 
 

@@ -1,6 +1,7 @@
 // Loading a lane's cases, and drawing one.
 "use strict";
 
+const NO_PICTURE = "This case has no picture. Unless you can see it elsewhere, answer that you cannot tell.";
 const loading = new Map();
 
 // Each data script leaves its value on its own element.
@@ -51,7 +52,7 @@ function curveFigure([name, values]) {
   svg.setAttribute("viewBox", `0 -0.12 ${Math.max(values.length - 1, 1)} 1.24`);
   svg.setAttribute("preserveAspectRatio", "none");
   svg.append(path);
-  const range = known.length ? `${+low.toPrecision(3)} to ${+high.toPrecision(3)}` : "no values";
+  const range = known.length ? `min ${+low.toPrecision(3)}, max ${+high.toPrecision(3)}` : "no values";
   return element("figure", {}, svg, element("figcaption", {}, `${name}: ${range}`));
 }
 
@@ -67,7 +68,7 @@ async function caseView(lane, entry, { blind }) {
   await Promise.allSettled([...pictures.querySelectorAll("img")].map(measure));
   const parts = [
     definitions(texts),
-    media.length > 0 && pictures,
+    media.length > 0 ? pictures : blind && element("p", { className: "banner warn" }, NO_PICTURE),
     curves.length > 0 && element("div", { className: "curves" }, ...curves.map(curveFigure)),
     !blind && definitions([...new Map([...entry.facets, ...details])], "machine"),
   ].filter(Boolean);
