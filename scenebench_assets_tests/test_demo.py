@@ -7,13 +7,16 @@ import shutil
 import signal
 import subprocess
 import sys
+import tomllib
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from pydantic import ValidationError
 
 from scenebench_assets import api
+from scenebench_assets.config import Config
 from scenebench_assets_tests.graph.small_project import COMMAND
 
 REPOSITORY = Path(__file__).parents[1]
@@ -70,24 +73,53 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_tables(checkout, tmp_path
         pd.testing.assert_frame_equal(ours, theirs, atol=1e-4, obj=path.stem)
 
 
+def test_the_manuals_settings_are_known():
+    """Each is a part of a file, so required settings may be absent."""
+    template = (REPOSITORY / "scenebench_assets/commands/template.toml").read_text()
+    for text in [*blocks("toml"), re.sub(r"(?m)^# ", "", template)]:
+        try:
+            Config.model_validate(tomllib.loads(text if "[" in text else f"[exec]\n{text}"))
+        except ValidationError as error:
+            for problem in error.errors():
+                assert problem["type"] in ("missing", "value_error"), f"{text}{error}"
+                assert "there is no setting" not in problem["msg"], f"{text}{error}"
+
+
 @pytest.mark.slow
 def test_the_manuals_commands_run(checkout, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(COMMAND).parent), prepend=":")
-    lines = [line for code in blocks("sh") for line in code.splitlines()]
-    # `make` is what CI itself runs, and the UI has its own tests.
-    commands = [line for line in lines if line.startswith(("scenebench ", "cp ")) and "scenebench ui" not in line]
-    assert len(commands) >= 6
-    for command in commands:
-        done = subprocess.run(command, shell=True, cwd=checkout, capture_output=True, text=True)
+    for command in (line for code in blocks("sh") for line in code.splitlines()):
+        # `.ci/run` runs the Makefile's targets for real, the UI among them.
+        dry = command.replace("make ", f"make --dry-run -C {REPOSITORY} ") if command.startswith("make ") else command
+        done = subprocess.run(dry, shell=True, cwd=checkout, capture_output=True, text=True)
         assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
     assert set(api.table(checkout / "data/demo", "visibility_labels")["source"]) == {"official"}
+    assert api.table(checkout / "study", "wm_summary")["n_match"].tolist() == [32, 31, 27, 21]
 
 
 @pytest.mark.slow
 def test_the_manuals_programs_run(checkout):
-    """Those that stand alone: the others take the reader's own frames."""
-    programs = [code for code in blocks("python") if "print(" in code or "@lane.table" in code]
-    assert len(programs) >= 4
+    given = """import pandas as pd
+sample = pd.read_parquet("data/demo/out/tables/audit_sample.parquet")
+model_labels = pd.read_csv("data/demo/audit/screening.csv")
+people_labels = pd.read_csv("data/demo/example_labels/audit/synthetic_review.csv")
+"""
+    programs = blocks("python")
+    assert len(programs) >= 8
     for code in programs:
-        done = subprocess.run([sys.executable, "-c", code], cwd=checkout, capture_output=True, text=True)
+        done = subprocess.run([sys.executable, "-c", given + code], cwd=checkout, capture_output=True, text=True)
         assert done.returncode == 0, code + done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_every_table_fits_a_page_when_set_as_the_manual_says(checkout, tmp_path):
+    demo, (example,) = checkout / "data/demo", blocks("latex")
+    preamble, body = example.split("\n\n", 1)
+    tables = [body.replace("/visibility_ablation", f"/{path.stem}") for path in demo.glob("out/paper/*.csv")]
+    page = [r"\documentclass{article}\usepackage[margin=1in]{geometry}", preamble, r"\begin{document}"]
+    (tmp_path / "paper.tex").write_text("\n".join([*page, "\\clearpage\n".join(tables), r"\end{document}"]))
+    command = ["pdflatex", "-interaction=nonstopmode", f"-output-directory={tmp_path}", tmp_path / "paper.tex"]
+    done = subprocess.run(command, cwd=demo, capture_output=True, text=True, errors="replace")
+    assert len(tables) >= 25 and done.returncode == 0, done.stdout[-2000:]
+    assert not re.findall(r"(\w+)\.tex\)\s*Overfull .hbox", done.stdout)
