@@ -89,9 +89,11 @@ def test_the_manuals_settings_are_known():
 def test_the_manuals_commands_run(checkout, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(COMMAND).parent), prepend=":")
     for command in (line for code in blocks("sh") for line in code.splitlines()):
-        # `.ci/run` runs the Makefile's targets for real, the UI among them.
-        dry = command.replace("make ", f"make --dry-run -C {REPOSITORY} ") if command.startswith("make ") else command
-        done = subprocess.run(dry, shell=True, cwd=checkout, capture_output=True, text=True)
+        if command.startswith("make "):
+            # These install and then call `scenebench demo`, `scenebench ui` or pytest, which are all run elsewhere.
+            assert f"\n{command.split()[1]}:" in (REPOSITORY / "Makefile").read_text()
+            continue
+        done = subprocess.run(command, shell=True, cwd=checkout, capture_output=True, text=True)
         assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
     assert set(api.table(checkout / "data/demo", "visibility_labels")["source"]) == {"official"}
     assert api.table(checkout / "study", "wm_summary")["n_match"].tolist() == [32, 31, 27, 21]
