@@ -1,11 +1,15 @@
-"""Checking 1 MiB BF16 text caches in the page cache, against loading each with torch and calling `isfinite`."""
+"""Checking 1 MiB BF16 text caches in the page cache, against loading each with torch and calling `isfinite`.
+
+A typical audit's 76,000 are hard links to the 2,000 of the small case, so that they fit in memory too.
+"""
 
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 from harness import compare, measure, run
 
-FILES = 2000
+FILES, TYPICAL = 2000, 76_000
 
 
 def write(folder: Path, suffix: str, count: int) -> list[Path]:
@@ -38,10 +42,14 @@ def baseline(paths: list[Path]) -> list[bool]:
 def main(scratch: Path, scale: float) -> None:
     for suffix in (".pt", ".safetensors"):
         paths = write(scratch, suffix, max(50, round(FILES * scale)))
-        mine, theirs = (measure(partial(scan, paths), partial(scan, paths[:4]), repeat=3) for scan in (ours, baseline))
-        agree = mine.value == theirs.value and not all(mine.value)
-        compare(f"BF16 check of {len(paths):,} {suffix} caches", mine, theirs, agree, must=8, goal=20)
-        for path in paths:
+        links = [scratch / f"link{number}{suffix}" for number in range(len(paths) * TYPICAL // FILES)]
+        for link, path in zip(links, cycle(paths)):
+            link.hardlink_to(path)
+        for files, repeat in ((paths, 3), (links, 1)):
+            mine, theirs = (measure(partial(scan, files), partial(scan, paths), repeat) for scan in (ours, baseline))
+            agree = mine.value == theirs.value and not all(mine.value)
+            compare(f"BF16 check of {len(files):,} {suffix} caches", mine, theirs, agree, must=8, goal=20)
+        for path in (*paths, *links):
             path.unlink()
 
 

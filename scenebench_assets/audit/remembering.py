@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from scenebench_assets.core.cache import Cache
@@ -51,7 +50,7 @@ def scan_files(
     most: int | None = None,
 ) -> list[dict[str, Any]]:
     """`function` of each job, a dataclass with a `path`, unless neither job nor file has changed since last time."""
-    keys = [digest([job, stamp(Path(job.path))])[:32] for job in jobs]
+    keys = [digest([job, stamp(job.path)])[:32] for job in jobs]
     by_key = dict(zip(keys, jobs, strict=True))
 
     def compute(missing: list[str]) -> Iterable[tuple[str, Any]]:

@@ -27,10 +27,10 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def stamp(path: Path) -> str:
+def stamp(path: Path | str) -> str:
     """Changes whenever a file does, without reading it. For files whose hashing costs as much as the work."""
     try:
-        return _stamp(path.stat())
+        return _stamp(os.stat(path))  # noqa: PTH116 (making a Path takes longer than this)
     except FileNotFoundError:
         return "missing"
 

@@ -28,12 +28,13 @@ class Video:
         stream.codec_context.thread_count = 1
         self._pts, self._keyframes = _indexed(container, stream, path) or _demuxed(container, stream, path)
         self.times: np.ndarray = self._pts * float(stream.time_base or 0)
+        self._midpoints = (self.times[1:] + self.times[:-1]) / 2
         self.size = (stream.width, stream.height)
         self._reformatter = VideoReformatter()
 
     def nearest(self, times_s: Sequence[float] | np.ndarray) -> np.ndarray:
         """The index of the frame closest to each time."""
-        return np.searchsorted((self.times[1:] + self.times[:-1]) / 2, times_s)
+        return np.searchsorted(self._midpoints, times_s)
 
     def showing(self, times_s: Sequence[float] | np.ndarray) -> np.ndarray:
         """Like `nearest`, but -1 for a time more than half a frame outside the video."""

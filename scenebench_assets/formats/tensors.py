@@ -45,8 +45,9 @@ class Tensor(NamedTuple):
         if self.dtype not in _INFINITY:
             return not self.non_finite().any()
         # Infinities and NaNs are the largest bit patterns of each sign.
-        positive, negative = self.raw.view(np.int16).max(initial=0), self.raw.view(np.uint16).max(initial=0)
-        return int(positive) < _INFINITY[self.dtype] and int(negative) < 0x8000 + _INFINITY[self.dtype]
+        bits, infinity = self.raw.ravel("K").view(np.uint16), _INFINITY[self.dtype]
+        signed, largest = bits.view(np.int16), np.maximum.reduce
+        return not bits.size or (int(largest(signed)) < infinity and int(largest(bits)) < 0x8000 + infinity)
 
     def non_finite(self) -> np.ndarray:
         """True at each NaN or infinity."""

@@ -111,6 +111,6 @@ def _read(files: dict[str, list[Lookup]], camera: str, dataset: str, work: Work)
 
 def _stamp(path: str) -> str:
     try:
-        return stamp(Path(path))
+        return stamp(path)
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from error
