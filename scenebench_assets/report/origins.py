@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from scenebench_assets.core.published import Published
 
 SIGNATURE = "Written by scenebench"
-"""In every file of `out/paper/`. A file there without it is the user's, and is never removed."""
+"""In each file of `out/paper/`, or for a CSV in its JSON. Any other file there is the user's, and is never removed."""
 SYNTHETIC = "Synthetic data: these numbers describe no real robot or model."
 
 _URL = re.compile(r"\b[a-zA-Z][a-zA-Z0-9+]{1,15}://[^\s'\"<>]*[^\s'\"<>.,;:)]")

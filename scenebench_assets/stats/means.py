@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import stdtr, stdtrit
 
 
 def mean_interval(values: ArrayLike, clusters: ArrayLike | None = None) -> tuple[float, float, float]:
@@ -33,7 +33,7 @@ def cluster_margin(influence: np.ndarray) -> float:
     count = len(influence)
     if count < 2:
         return math.nan
-    return float(stdtrit(count - 1, 0.975) * math.sqrt(np.square(influence).sum() * count / (count - 1)))
+    return float(scipy.special.stdtrit(count - 1, 0.975) * math.sqrt(np.square(influence).sum() * count / (count - 1)))
 
 
 def p_value(estimate: float, margin: float, n_clusters: int) -> float:
@@ -43,5 +43,5 @@ def p_value(estimate: float, margin: float, n_clusters: int) -> float:
     # Constant values have no spread, so rounding error alone would pass for a certain difference.
     if abs(estimate) < 1e-12:
         return 1.0
-    statistic = abs(estimate) * stdtrit(n_clusters - 1, 0.975) / margin if margin else math.inf
-    return float(2 * stdtr(n_clusters - 1, -statistic))
+    statistic = abs(estimate) * scipy.special.stdtrit(n_clusters - 1, 0.975) / margin if margin else math.inf
+    return float(2 * scipy.special.stdtr(n_clusters - 1, -statistic))

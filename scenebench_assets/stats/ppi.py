@@ -3,11 +3,10 @@
 import math
 
 import numpy as np
-from scipy.special import ndtri
 
+from scenebench_assets.stats.proportions import Z_95
 from scenebench_assets.stats.survey import Share, stratified_share, stratified_variance
 
-_Z = float(ndtri(0.975))
 _LABELS_A_STRATUM = 10
 _EMPTY_BY_CHANCE = 5
 
@@ -38,7 +37,7 @@ def corrected_share(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarra
         above += (part * (rate.high - rate.value)) ** 2
         fitted[given] = rate.value
     # The share of each answer is itself estimated, from the whole sample.
-    sampling = _Z**2 * stratified_variance(fitted, weights, strata)
+    sampling = Z_95**2 * stratified_variance(fitted, weights, strata)
     value = min(value, 1.0)
     return Share(value, max(0.0, value - math.sqrt(below + sampling)), min(1.0, value + math.sqrt(above + sampling)))
 
@@ -49,7 +48,7 @@ def labels_needed(share: Share, n_labelled: int, weights: np.ndarray, width: flo
     if now <= width**2:
         return 0
     spread = share.value * (1 - share.value) * np.sum(weights * (weights - 1)) / weights.sum() ** 2
-    with_all = (2 * _Z) ** 2 * float(spread)
+    with_all = (2 * Z_95) ** 2 * float(spread)
     if with_all >= width**2 or n_labelled == len(weights):
         return None
     # What the squared width has above `with_all` falls in step with 1/labels - 1/sample.

@@ -1,12 +1,13 @@
 """Intervals and tests for rates."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
+import scipy  # Loads `special`, a quarter of a second, on first use.
 from numpy.typing import ArrayLike
-from scipy.special import bdtr, ndtri, stdtrit
 
-_Z = float(ndtri(0.975))
+Z_95 = NormalDist().inv_cdf(0.975)
 
 
 def wilson(successes: float, n: float) -> tuple[float, float]:
@@ -14,8 +15,8 @@ def wilson(successes: float, n: float) -> tuple[float, float]:
     if not n:
         return math.nan, math.nan
     rate = successes / n
-    centre = (rate + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
-    half = _Z * math.sqrt(rate * (1 - rate) / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
+    centre = (rate + Z_95**2 / (2 * n)) / (1 + Z_95**2 / n)
+    half = Z_95 * math.sqrt(rate * (1 - rate) / n + Z_95**2 / (4 * n**2)) / (1 + Z_95**2 / n)
     # Rounding would otherwise leave a rate of exactly 0 or 1 outside its own interval.
     return 0.0 if rate == 0 else float(centre - half), 1.0 if rate == 1 else float(centre + half)
 
@@ -41,13 +42,13 @@ def clustered_wilson(successes: ArrayLike, sizes: ArrayLike) -> tuple[float, flo
             min(clusters - 1, 2 * clusters * squares.mean() ** 2 / squares.var()) if squares.var() else clusters - 1
         )
         independent = rate * (1 - rate) / max(variance, rate * (1 - rate) / n)
-        effective = max(effective, independent * (_Z / stdtrit(freedom, 0.975)) ** 2)
+        effective = max(effective, independent * (Z_95 / scipy.special.stdtrit(freedom, 0.975)) ** 2)
     return wilson(rate * effective, effective)
 
 
 def mcnemar(only_a: np.ndarray, only_b: np.ndarray) -> np.ndarray:
     """McNemar's exact two-sided p, from the counts of pairs in which only one side succeeded."""
-    return np.minimum(1.0, 2 * bdtr(np.minimum(only_a, only_b), only_a + only_b, 0.5))
+    return np.minimum(1.0, 2 * scipy.special.bdtr(np.minimum(only_a, only_b), only_a + only_b, 0.5))
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

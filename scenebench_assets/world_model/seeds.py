@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from scenebench_assets.core.checks import Built
 from scenebench_assets.core.digests import digest
 from scenebench_assets.core.work import Work
+from scenebench_assets.stats.proportions import Z_95
 from scenebench_assets.world_model.metrics import Comparer, Frame
 from scenebench_assets.world_model.regrounding import predicted_frames
 from scenebench_assets.world_model.study import LOCAL, Row, Study, rows
@@ -54,7 +54,7 @@ def auroc(positive: np.ndarray, negative: np.ndarray) -> tuple[float, float, flo
     area = float((np.sign(positive[:, None] - negative).mean() + 1) / 2)
     true = np.append(np.linspace(0, 1, 10_001), area)
     excess = ((first + second) / 2 - 1) * ((1 - true) / (2 - true) + true / (1 + true))
-    plausible = true[np.abs(true - area) <= ndtri(0.975) * np.sqrt(true * (1 - true) * (1 + excess) / (first * second))]
+    plausible = true[np.abs(true - area) <= Z_95 * np.sqrt(true * (1 - true) * (1 + excess) / (first * second))]
     return area, float(plausible.min()), float(plausible.max())
 
 
