@@ -28,6 +28,7 @@ NUMERIC = ("state", "future_state", "action", "timestamp", "index")
 """Compared with the source's rows, by the worker that reads them."""
 _KINDS: dict[str, Any] = {
     **dict.fromkeys((*NUMERIC, "video_time_s"), "numbers"),
+    "index": "integers",
     "episode_length": "integer",
     **dict.fromkeys(("data_path", "video_path", "text_sha256"), "json"),
     **dict.fromkeys(LEVELS, "text"),

@@ -37,8 +37,8 @@ class Field:
     """A column that a reader wants. A blank cell is always missing, never false or zero."""
 
     name: str
-    kind: Literal["text", "number", "integer", "boolean", "choice", "json", "numbers"] = "text"
-    """`numbers` is a `number` where a cell holds one, and `json` where it holds a list or an object."""
+    kind: Literal["text", "number", "integer", "boolean", "choice", "json", "numbers", "integers"] = "text"
+    """A plural is its singular where a cell holds one value, and `json` where it holds a list or an object."""
     required: bool = False
     """The column must be there, with a value in every row."""
     blanks: bool = False
@@ -80,8 +80,8 @@ def texts(cells: pd.Series) -> pd.Series:
 
 
 def convert(cells: pd.Series, wanted: Field, fail: Fail, *, decimal_comma: bool = False) -> pd.Series:
-    """`str`, `float64`, `Int64`, `boolean`, or Python objects for `json` and `numbers`."""
-    if wanted.kind == "numbers":
+    """`str`, `float64`, `Int64`, `boolean`, or Python objects for `json` and the plurals."""
+    if wanted.kind in ("numbers", "integers"):
         values = convert(cells, Field(wanted.name, "json"), fail)
         nested = values.map(lambda value: isinstance(value, _NESTED)).astype(bool)
         return values.where(nested, _numbers(cells[~nested], wanted, fail, decimal_comma))
@@ -147,7 +147,7 @@ def _numbers(cells: pd.Series, wanted: Field, fail: Fail, decimal_comma: bool) -
 def _ambiguous(given: pd.Series, wanted: Field, decimal_comma: bool) -> pd.Series:
     """`1,234` is a decimal only where the file or the column's other cells show that its commas are."""
     grouped, comma = given.str.fullmatch(_GROUPED.pattern), given.str.contains(",")
-    if wanted.kind == "integer":
+    if wanted.kind in ("integer", "integers"):
         return grouped & (comma | decimal_comma)
     return grouped & (~comma & comma.any() if decimal_comma or (comma & ~grouped).any() else comma)
 

@@ -11,7 +11,7 @@ import numpy as np
 from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp949", "gb18030", "cp1252")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp949", "gb18030", "big5hkscs", "cp932", "cp1252")
 _NON_ASCII = re.compile(rb'[\x80-\xff][^,;\t\r\n"]*')
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _JSON_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')

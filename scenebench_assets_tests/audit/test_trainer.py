@@ -113,6 +113,12 @@ def test_a_table_from_a_european_spreadsheet_has_no_finding(root):
         audit(root, windows="windows.csv")
 
 
+def test_an_index_with_a_thousands_mark_is_no_fraction(root):
+    table().assign(index="1.048").to_csv(root / "windows.csv", index=False, sep=";", decimal=",")
+    with pytest.raises(InputError, match=r"row 2: index is '1\.048', where the mark could"):
+        audit(root, windows="windows.csv")
+
+
 def test_a_nan_that_json_spells_out_is_a_finding(root):
     rows = table({"state": [np.nan] * 16}).to_dict("records")
     (root / "nan.jsonl").write_text("\n".join(map(json.dumps, rows)))

@@ -80,7 +80,10 @@ def test_every_format_reads_alike(tmp_path, suffix):
 
 @pytest.mark.parametrize(
     ("name", "encoding"),
-    [("김민수", "cp949"), ("주방", "cp949"), ("王伟", "gbk"), ("李", "gbk"), ("Müller", "cp1252"), ("é", "utf-8")],
+    [
+        *(("김민수", "cp949"), ("주방", "cp949"), ("王伟", "gbk"), ("李", "gbk"), ("陳怡君", "big5")),
+        *(("山田太郎", "cp932"), ("キッチン", "cp932"), ("Müller", "cp1252"), ("é", "utf-8")),
+    ],
 )
 @pytest.mark.parametrize("plain_rows", [0, 30_000])
 def test_one_name_among_plain_rows_keeps_its_letters(read, name, encoding, plain_rows):
