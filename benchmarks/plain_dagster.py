@@ -20,5 +20,7 @@ def labels_changed(context: dg.SensorEvaluationContext):
         yield dg.RunRequest()
 
 
-ours = build_definitions(project)
-defs = dg.Definitions(ours.assets, sensors=[labels_changed], resources=ours.resources)
+@dg.definitions
+def defs():
+    ours = build_definitions(project)
+    return dg.Definitions(ours.assets, sensors=[labels_changed], resources=ours.resources)

@@ -64,7 +64,7 @@ def main(scratch: Path, scale: float) -> None:
         for video in videos:
             os.link(scratch / f"{codec}.mp4", video)
         asked = windows.assign(video=videos, camera="wrist")
-        mine, theirs = (measure(partial(read, asked), partial(read, asked[:1])) for read in (ours, baseline))
+        mine, theirs = (measure(partial(read, asked), partial(read, asked[:1]), 3) for read in (ours, baseline))
         work = f"{len(OFFSETS)} frames of 640 × 480 for {count} windows, {name}"
         compare(work, mine, theirs, mine.value == theirs.value, must=3, goal=5)
 

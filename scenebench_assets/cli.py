@@ -3,6 +3,7 @@
 import atexit
 import gc
 import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -33,7 +34,8 @@ class Format(StrEnum):
 def _spare_the_collector() -> None:
     # By default it walks the libraries' million objects several times during imports, and once more on exit.
     gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
+    # Triton, which torch imports, prints a page of leaks unless that last collection frees its objects.
+    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
 
 
 @contextmanager

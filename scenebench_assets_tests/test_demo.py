@@ -34,6 +34,7 @@ def checkout(tmp_path_factory):
     shutil.copytree(REPOSITORY / "data/wm_study", folder / "data/wm_study")
     done = subprocess.run([COMMAND, "demo"], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0 and "Synthetic data" in done.stdout, done.stdout + done.stderr
+    assert "leaked" not in done.stderr
     (folder / "my-project").symlink_to(folder / "data/demo")
     return folder
 
