@@ -35,7 +35,7 @@ def _spare_the_collector() -> None:
     # By default it walks the libraries' million objects several times during imports, and once more on exit.
     gc.set_threshold(20_000)
     # Triton, which torch imports, prints a page of leaks unless that last collection frees its objects.
-    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
+    atexit.register(lambda: None if "triton" in sys.modules else gc.freeze())
 
 
 @contextmanager
