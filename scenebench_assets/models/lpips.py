@@ -20,6 +20,7 @@ from torch.nn import functional
 
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.models import winograd
+from scenebench_assets.models.buffers import recycled
 
 Features = list[torch.Tensor]
 """Positions × channels for each of the five layers, scaled so that LPIPS sums their mean squared distances.
@@ -32,7 +33,8 @@ SMALLEST_SIDE_PX = {"alex": 31, "vgg": 16}
 _SHIFT, _SCALE = (-0.030, -0.088, -0.188), (0.458, 0.448, 0.450)
 _BATCH_PIXELS = 1 << 17
 _BLOCK = 1 << 17
-_WINOGRAD_POSITIONS = 256
+_WINOGRAD_PIXELS = 1 << 13
+"""Smaller frames gain more from being batched."""
 _MOST_FEATURES_A_PIXEL = 64 + 128 // 4 + 256 // 16 + 512 // 64 + 512 // 256
 _LINEAR_SHA256 = {
     "alex": "df73285e35b22355a2df87cdb6b70b343713b667eddbda73e1977e0c860835c0",
@@ -78,7 +80,12 @@ class Lpips:
             for layer in _LAYERS[net]
             for place in layer.convolutions
         }
-        self._transformed: dict[int, torch.Tensor] = {}
+        self._winograd = {
+            place: winograd.Convolution(*self._weights[place])
+            for layer in _LAYERS[net]
+            for place in layer.convolutions
+            if layer.winograd and winograd.AVAILABLE and self._device.type == "cpu"
+        }
         self._channel_scales = [weight.flatten().sqrt().to(self._device) for weight in linear_weights(net).values()]
         self._shift, self._scale = torch.tensor(_SHIFT).to(self._device), torch.tensor(_SCALE).to(self._device)
 
@@ -89,9 +96,10 @@ class Lpips:
         height, width, _ = frames[0].shape
         if min(height, width) < (least := SMALLEST_SIDE_PX[self.net]):
             raise InputError(f"LPIPS with {self.net} needs a view of {least} pixels a side, not {width}×{height}")
-        size = max(1, _BATCH_PIXELS // (height * width))
+        fast = self._winograd if height * width >= _WINOGRAD_PIXELS else {}
+        size = 1 if fast else max(1, _BATCH_PIXELS // (height * width))
         for start in range(0, len(frames), size):
-            yield from map(list, zip(*self._layers(np.stack(frames[start : start + size])), strict=True))
+            yield from map(list, zip(*self._layers(np.stack(frames[start : start + size]), fast), strict=True))
 
     @torch.inference_mode()
     def distance(self, first: Features, second: Features) -> float:
@@ -103,36 +111,35 @@ class Lpips:
         return float(total)
 
     @torch.inference_mode()
-    def _layers(self, batch: np.ndarray) -> list[torch.Tensor]:
+    def _layers(self, batch: np.ndarray, fast: dict[int, winograd.Convolution]) -> list[torch.Tensor]:
         pixels = torch.from_numpy(batch).to(self._device, torch.float32)
         signal = ((pixels / 127.5 - 1 - self._shift) / self._scale).permute(0, 3, 1, 2)
-        # One allocation goes back to the system when it is freed. Five would leave the heap hundreds of MB larger.
-        free = torch.empty(_MOST_FEATURES_A_PIXEL * batch[..., 0].size, dtype=torch.float16, device=self._device)
+        # One allocation, since five would leave the heap hundreds of MB larger.
+        free = _empty(pixels, _MOST_FEATURES_A_PIXEL * batch[..., 0].size, dtype=torch.float16)
         layers = []
         # TF32, cuDNN's default, keeps ten bits of each number.
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             for layer, channel_scale in zip(_LAYERS[self.net], self._channel_scales, strict=True):
                 for place in layer.convolutions:
-                    signal = self._convolve(signal, place, layer)
+                    if place in fast:
+                        signal = fast[place](signal[0].permute(1, 2, 0))[None].permute(0, 3, 1, 2)
+                    else:
+                        signal = functional.conv2d(signal, *self._weights[place], layer.stride, layer.padding).relu_()
                 layers.append(_normalized(signal, channel_scale, free[: signal.numel()]))
                 free = free[signal.numel() :]
                 signal = _pooled(signal, layer.pool) if layer.pool else signal
         return layers
 
-    def _convolve(self, signal: torch.Tensor, place: int, layer: _Layer) -> torch.Tensor:
-        weight, bias = self._weights[place]
-        count, channels, height, width = signal.shape
-        if signal.is_cuda or not layer.winograd or channels == 3 or count * height * width < _WINOGRAD_POSITIONS:
-            return functional.conv2d(signal, weight, bias, layer.stride, layer.padding).relu_()
-        if place not in self._transformed:
-            self._transformed[place] = winograd.transformed(weight)
-        return winograd.convolve_relu(signal, self._transformed[place], bias)
+
+def _empty(like: torch.Tensor, *shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+    return like.new_empty(shape, dtype=dtype) if like.is_cuda else recycled(*shape, dtype=dtype)
 
 
 def _pooled(signal: torch.Tensor, window: int) -> torch.Tensor:
     """Max-pooling with a stride of 2. torch's own also works out an index for each value, at twice its size."""
     windows = signal.unfold(2, window, 2).unfold(3, window, 2)
-    largest = windows[..., 0, 0].clone(memory_format=torch.channels_last)
+    count, channels, height, width, *_ = windows.shape
+    largest = _empty(signal, count, height, width, channels).permute(0, 3, 1, 2).copy_(windows[..., 0, 0])
     for place in range(1, window**2):
         torch.maximum(largest, windows[..., place // window, place % window], out=largest)
     return largest
@@ -140,16 +147,16 @@ def _pooled(signal: torch.Tensor, window: int) -> torch.Tensor:
 
 def _blocks(rows: torch.Tensor) -> Sequence[torch.Tensor]:
     """Pieces whose temporaries stay in the processor's cache, and whose sums are short enough for float32."""
-    return rows.split(len(rows) if rows.is_cuda else _BLOCK // rows.shape[1])
+    return rows.split(len(rows) if rows.is_cuda else max(1, _BLOCK // rows[0].numel()))
 
 
 def _normalized(signal: torch.Tensor, channel_scale: torch.Tensor, into: torch.Tensor) -> torch.Tensor:
-    rows = signal.permute(0, 2, 3, 1).flatten(0, 2)
+    rows = signal.permute(0, 2, 3, 1).flatten(0, 1)
     stored = into.view(rows.shape)
     for block, place in zip(_blocks(rows), _blocks(stored), strict=True):
-        length = torch.linalg.vector_norm(block, dim=1, keepdim=True).add_(1e-10)
+        length = torch.linalg.vector_norm(block, dim=2, keepdim=True).add_(1e-10)
         place.copy_((block / length).mul_(channel_scale))
-    return stored.unflatten(0, (len(signal), -1))
+    return stored.view(len(signal), -1, signal.shape[1])
 
 
 def load(net: str, weights: Path | None = None) -> Lpips:

@@ -35,27 +35,42 @@ def test_the_example_images_have_their_known_scores_as_rgb_in_the_full_range(lpi
 
 @pytest.mark.slow
 @pytest.mark.parametrize("net", ["alex", "vgg"])
-def test_it_agrees_with_the_lpips_package_at_an_awkward_size(lpips, net, tmp_path):
+@pytest.mark.parametrize(("height", "width"), [(67, 93), (131, 157)])
+def test_it_agrees_with_the_lpips_package_at_an_awkward_size(lpips, net, height, width, tmp_path):
     weights = write_untrained_alexnet(tmp_path / "alex.safetensors") if net == "alex" else None
-    first, *others = (frame[:67, :93] for frame in textured(3, size=(96, 96)))
+    first, *others = (frame[:height, :width] for frame in textured(3, size=(160, 160)))
     theirs, ours = reference(net, weights), lpips.load(net, weights)
     for other in (*others, np.zeros_like(first)):
         assert theirs(first, other) > 1e-3
         assert distance(ours, first, other) == pytest.approx(theirs(first, other), abs=5e-5)
 
 
-@pytest.mark.parametrize("shape", [(1, 1, 1), (3, 9, 14), (1, 150, 61)])
-def test_winograd_gives_the_direct_convolution_across_bands_and_ragged_edges(shape):
+@pytest.mark.parametrize(("channels", "outputs"), [(3, 7), (20, 7), (20, 20)])
+def test_winograd_gives_the_direct_convolution_across_bands_and_ragged_edges(channels, outputs):
     import torch
 
     from scenebench_assets.models import winograd
 
+    if not winograd.AVAILABLE:
+        pytest.skip("this processor convolves directly")
     torch.manual_seed(0)
-    signal, weight, bias = torch.randn(*shape, 5).permute(0, 3, 1, 2), torch.randn(7, 5, 3, 3), torch.randn(7)
-    direct = torch.nn.functional.conv2d(signal, weight, bias, padding=1).relu()
-    torch.testing.assert_close(
-        winograd.convolve_relu(signal, winograd.transformed(weight), bias), direct, atol=1e-3, rtol=0
-    )
+    weight, bias = torch.randn(outputs, channels, 3, 3), torch.randn(outputs)
+    convolve = winograd.Convolution(weight, bias)
+    for size in [(1, 1), (9, 14), (8, 15), (12, 16), (150, 61), (221, 203), (3, 2500)]:
+        image = torch.randn(*size, channels)
+        direct = torch.nn.functional.conv2d(image.permute(2, 0, 1), weight, bias, padding=1).relu()
+        torch.testing.assert_close(convolve(image), direct.permute(1, 2, 0), atol=1e-3, rtol=0)
+
+
+def test_memory_is_lent_again_only_when_no_view_of_it_is_left():
+    from scenebench_assets.models.buffers import recycled
+
+    view = recycled(4, 1 << 22).fill_(1)[2:]
+    address = view.untyped_storage().data_ptr()
+    others = [recycled(1 << 24).fill_(2) for _ in range(5)]
+    assert (view == 1).all() and address not in [other.data_ptr() for other in others]
+    del view
+    assert recycled(1 << 23).data_ptr() == address
 
 
 def test_weights_of_another_net_are_refused(lpips, tmp_path):
