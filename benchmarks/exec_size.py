@@ -5,7 +5,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-import harness
+from harness import measure, run, scaling
 
 QUERIES = 353
 
@@ -24,9 +24,9 @@ def main(scratch: Path, scale: float) -> None:
         root = scratch / f"x{times}"
         settings = execution.write(root, max(6, round(QUERIES * times * scale)))
         (root / "scenebench.toml").write_text(settings)
-        timings.append(harness.measure(partial(score, root)))
-    harness.scaling("Execution scoring, from files to plans, tables, paper and report", *timings)
+        timings.append(measure(partial(score, root)))
+    scaling("Execution scoring, from files to plans, tables, paper and report", *timings)
 
 
 if __name__ == "__main__":
-    harness.run(main)
+    run(main)

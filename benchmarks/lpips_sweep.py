@@ -78,8 +78,8 @@ def main(scratch: Path, scale: float) -> None:
         for name, (design, must, goal) in CASES.items():
             study = studies.study(scratch, chunk=1, steps=8, lpips_net=net, backend=backend, **design, **weights)
             studies.rolled_out(study)
-            fast = measure(partial(ours, study), partial(warm_ours, study))
-            slow = measure(partial(pair_by_pair, study), partial(warm_package, study))
+            fast = measure(partial(ours, study), partial(warm_ours, study), repeat=3)
+            slow = measure(partial(pair_by_pair, study), partial(warm_package, study), repeat=3)
             gap = np.abs(np.subtract(fast.value, slow.value)).max()
             targets = (must, goal) if net == "vgg" else ()
             compare(f"LPIPS-{net} at {size[0]}×{size[1]}, {name} (within {gap:.0e})", fast, slow, gap < 1e-4, *targets)

@@ -42,7 +42,7 @@ def write_study(root: Path, count: int) -> Path:
 
 
 def run_study(root: Path) -> None:
-    subprocess.run([Path(sys.executable).with_name("scenebench"), "run", root], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([Path(sys.executable).with_name("scenebench"), "run", root], check=True, capture_output=True)
 
 
 def main(scratch: Path, scale: float) -> None:

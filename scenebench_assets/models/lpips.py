@@ -7,6 +7,7 @@ import functools
 import importlib.util
 import io
 import pickle
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
@@ -33,8 +34,7 @@ SMALLEST_SIDE_PX = {"alex": 31, "vgg": 16}
 _SHIFT, _SCALE = (-0.030, -0.088, -0.188), (0.458, 0.448, 0.450)
 _BATCH_PIXELS = 1 << 17
 _BLOCK = 1 << 17
-_WINOGRAD_PIXELS = 1 << 13
-"""Smaller frames gain more from being batched."""
+_LARGE = range(1 << 13, sys.maxsize)
 _MOST_FEATURES_A_PIXEL = 64 + 128 // 4 + 256 // 16 + 512 // 64 + 512 // 256
 _LINEAR_SHA256 = {
     "alex": "df73285e35b22355a2df87cdb6b70b343713b667eddbda73e1977e0c860835c0",
@@ -52,15 +52,16 @@ class _Layer:
     padding: int = 1
     pool: int = 0
     """The window of the max-pooling that follows."""
-    winograd: bool = False
-    """Its weights take four times the memory, which the last layers' little work does not repay."""
+    winograd_px: range = range(0)
+    """The sizes of frame for which it convolves by Winograd's method. Smaller ones gain more from being batched."""
 
 
 _LAYERS = {
     "alex": (_Layer((0,), 11, 4, 2, pool=3), _Layer((3,), 5, 1, 2, pool=3), _Layer((6,)), _Layer((8,)), _Layer((10,))),
     "vgg": (
-        *(_Layer(places, pool=2, winograd=True) for places in ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21))),
-        _Layer((24, 26, 28)),
+        *(_Layer(places, pool=2, winograd_px=_LARGE) for places in ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21))),
+        # Its transformed weights take 113 MB, which the features of the largest frames need more.
+        _Layer((24, 26, 28), winograd_px=range(_LARGE.start, 1 << 18)),
     ),
 }
 
@@ -81,10 +82,10 @@ class Lpips:
             for place in layer.convolutions
         }
         self._winograd = {
-            place: winograd.Convolution(*self._weights[place])
+            place: (winograd.Convolution(*self._weights[place]), layer.winograd_px)
             for layer in _LAYERS[net]
             for place in layer.convolutions
-            if layer.winograd and winograd.AVAILABLE and self._device.type == "cpu"
+            if layer.winograd_px and winograd.AVAILABLE and self._device.type == "cpu"
         }
         self._channel_scales = [weight.flatten().sqrt().to(self._device) for weight in linear_weights(net).values()]
         self._shift, self._scale = torch.tensor(_SHIFT).to(self._device), torch.tensor(_SCALE).to(self._device)
@@ -96,7 +97,7 @@ class Lpips:
         height, width, _ = frames[0].shape
         if min(height, width) < (least := SMALLEST_SIDE_PX[self.net]):
             raise InputError(f"LPIPS with {self.net} needs a view of {least} pixels a side, not {width}×{height}")
-        fast = self._winograd if height * width >= _WINOGRAD_PIXELS else {}
+        fast = {place: convolve for place, (convolve, sizes) in self._winograd.items() if height * width in sizes}
         size = 1 if fast else max(1, _BATCH_PIXELS // (height * width))
         for start in range(0, len(frames), size):
             yield from map(list, zip(*self._layers(np.stack(frames[start : start + size]), fast), strict=True))
