@@ -6,8 +6,6 @@ of 1 MiB. To fit a disk, videos are hard links, and so are the caches, to 1,500 
 
 import os
 import shutil
-import subprocess
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +14,7 @@ import pandas as pd
 import pyarrow
 import pyarrow.parquet as pq
 from audit_inputs import LENGTH, states, task, write_source
-from harness import Timing, measure, report, run, scaling
+from harness import Timing, measure, report, run, run_project, scaling
 
 from scenebench_assets.audit import AuditSettings, draw_sample
 from scenebench_assets.audit.rendering import text_sha256
@@ -80,14 +78,6 @@ def write_project(project: Path, size: float) -> None:
     (project / "scenebench.toml").write_text(SETTINGS.format(sample=max(SOURCES, round(SAMPLE * size))) + sources)
 
 
-def audit(project: Path) -> None:
-    done = subprocess.run(
-        [Path(sys.executable).with_name("scenebench"), "run", project], capture_output=True, text=True
-    )
-    if done.returncode:
-        raise SystemExit(f"the audit of clean data failed:\n{done.stdout}{done.stderr}")
-
-
 def draw(n_episodes: int) -> int:
     keys = pd.MultiIndex.from_product([NAMES, range(n_episodes)], names=["source", "episode_index"])
     settings = AuditSettings(sources=dict.fromkeys(NAMES, "unused"))
@@ -104,14 +94,14 @@ def main(scratch: Path, scale: float) -> None:
     timings = []
     for size in (scale, 10 * scale):
         write_project(project := scratch / "project", size)
-        timings.append(first := measure(partial(audit, project)))
+        timings.append(first := measure(partial(run_project, project)))
         target = f" ({within(first, 300, 4000)})" if size == 1 else ""
         report(f"Audit of {round(WINDOWS * size):,} windows{target}", first)
         if size <= 1:
-            report("The same again, with nothing changed", measure(partial(audit, project)))
+            report("The same again, with nothing changed", measure(partial(run_project, project)))
             changed = min((project / NAMES[1]).glob("data/*/*.parquet"))
             pq.write_table(pq.read_table(changed), changed, compression="zstd")
-            report("The same again, with one episode's file rewritten", measure(partial(audit, project)))
+            report("The same again, with one episode's file rewritten", measure(partial(run_project, project)))
         shutil.rmtree(project)
     scaling("Audit", *timings)
 

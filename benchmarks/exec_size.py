@@ -1,18 +1,11 @@
 """`[exec]` through the command line, at its typical size (353 queries × 11 cells) and at ten times that."""
 
-import subprocess
-import sys
 from functools import partial
 from pathlib import Path
 
-from harness import measure, run, scaling
+from harness import measure, run, run_project, scaling
 
 QUERIES = 353
-
-
-def score(root: Path) -> None:
-    command = [Path(sys.executable).with_name("scenebench"), "run", root]
-    subprocess.run(command, check=True, capture_output=True)
 
 
 def main(scratch: Path, scale: float) -> None:
@@ -24,7 +17,7 @@ def main(scratch: Path, scale: float) -> None:
         root = scratch / f"x{times}"
         settings = execution.write(root, max(6, round(QUERIES * times * scale)))
         (root / "scenebench.toml").write_text(settings)
-        timings.append(measure(partial(score, root)))
+        timings.append(measure(partial(run_project, root)))
     scaling("Execution scoring, from files to plans, tables, paper and report", *timings)
 
 

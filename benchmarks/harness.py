@@ -6,6 +6,8 @@ A case is a script with a `main(scratch: Path, scale: float)` that calls `compar
 
 import argparse
 import multiprocessing
+import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -65,6 +67,13 @@ def measure(function: Callable[[], Any], warm_up: Callable[[], Any] | None = Non
         value, seconds = pool.submit(_timed, function, warm_up, repeat).result()
     done.set()
     return Timing(value, seconds, peak / 1e6)
+
+
+def run_project(root: Path) -> None:
+    """`scenebench run` on clean data, so a failure ends the case."""
+    done = subprocess.run([Path(sys.executable).with_name("scenebench"), "run", root], capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(f"the run of {root} failed:\n{done.stdout}{done.stderr}")
 
 
 def compare(

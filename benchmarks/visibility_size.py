@@ -1,11 +1,9 @@
 """`scenebench run` on a visibility study of 526 queries × 7 strategies × 7 models, and on ten times the queries."""
 
-import subprocess
-import sys
 from functools import partial
 from pathlib import Path
 
-from harness import measure, run, scaling
+from harness import measure, run, run_project, scaling
 
 SETTINGS = """
 synthetic = true
@@ -41,13 +39,9 @@ def write_study(root: Path, count: int) -> Path:
     return root
 
 
-def run_study(root: Path) -> None:
-    subprocess.run([Path(sys.executable).with_name("scenebench"), "run", root], check=True, capture_output=True)
-
-
 def main(scratch: Path, scale: float) -> None:
     roots = [write_study(scratch / str(count), round(count * scale)) for count in (526, 5260)]
-    scaling("visibility, from files to report", *(measure(partial(run_study, root)) for root in roots))
+    scaling("visibility, from files to report", *(measure(partial(run_project, root)) for root in roots))
 
 
 if __name__ == "__main__":

@@ -38,7 +38,8 @@ class Field:
 
     name: str
     kind: Literal["text", "number", "integer", "boolean", "choice", "json", "numbers", "integers"] = "text"
-    """A plural is its singular where a cell holds one value, and `json` where it holds a list or an object."""
+    """`numbers` is a `number` where a cell holds one, and `json` where it holds a list or an object. `integers` is
+    the same, but doubts the mark in `1.048` as `integer` does."""
     required: bool = False
     """The column must be there, with a value in every row."""
     blanks: bool = False
