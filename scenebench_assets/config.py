@@ -15,7 +15,7 @@ from scenebench_assets.core.layout import FILE_NAME, label_folder
 from scenebench_assets.core.settings import Settings
 from scenebench_assets.core.store import Store
 from scenebench_assets.execution.settings import ExecSettings
-from scenebench_assets.formats.text import read_text
+from scenebench_assets.formats.text import read_parsed
 from scenebench_assets.visibility.settings import VisibilitySettings
 from scenebench_assets.world_model.settings import WorldModelSettings
 
@@ -75,14 +75,19 @@ def load_project(folder: Path | str) -> Project:
     if not path.is_file():
         raise InputError(f"there is no {FILE_NAME} here. `scenebench init` writes one", root)
     try:
-        config = Config.model_validate(tomllib.loads(read_text(path)), context={"root": root})
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"not valid TOML: {error}", path) from error
+        config = Config.model_validate(read_parsed(path, lambda text: _toml(text, path)), context={"root": root})
     except ValidationError as error:
         raise InputError("\n".join(_explain(problem) for problem in error.errors()), path) from error
     if not any(getattr(config, lane) for lane in LANES):
         raise InputError(f"no lane is on. Add one of the sections {', '.join(f'[{lane}]' for lane in LANES)}", path)
     return Project(root, config)
+
+
+def _toml(text: str, path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"not valid TOML: {error}", path) from error
 
 
 def _explain(problem: Any) -> str:

@@ -1,6 +1,7 @@
 """Queries, their answers and predictions: their columns, and what their nested cells must hold."""
 
 import math
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -37,9 +38,12 @@ PREDICTION_FIELDS = (
 _NOTHING = (*FALSE, "0.0", "none", "null", "nan", "na", "n/a", "[]", "{}")
 
 
-def read_queries(pattern: Path, columns: Renames | None = None) -> pd.DataFrame:
-    """The queries in the files that a path or glob names. `columns` also renames the keys inside an answer."""
-    queries = read_table(pattern, QUERY_FIELDS, columns)
+def read_queries(pattern: Path, columns: Renames | None = None, strata: Sequence[str] | None = None) -> pd.DataFrame:
+    """The queries in the files that a path or glob names. `columns` also renames the keys inside an answer.
+
+    Given `strata`, a doubt about a file's encoding is let pass where it touches none of the columns that are used.
+    """
+    queries = read_table(pattern, QUERY_FIELDS, columns, strata)
     mapping = their_names(columns or {})
     renames = {mapping[key.name][0]: key.name for key in _ANSWER_FIELDS if len(mapping.get(key.name, ())) == 1}
     ours = cache(lambda key: renames.get(normalized(key), key))

@@ -1,6 +1,7 @@
 """Result files of every kind as one frame: our own columns, vla-evaluation-harness and RoboLab."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,8 +39,8 @@ class Results:
     """What the files themselves show to be absent: shards, episodes, or all of a file's rows."""
 
 
-def read_results(pattern: Path, columns: Renames | None = None) -> Results:
-    """Every result in the files that a path, a glob or either tool's output folder names."""
+def read_results(pattern: Path, columns: Renames | None = None, strata: Sequence[str] | None = None) -> Results:
+    """Every result in the files that a path, a glob or either tool's output folder names. See `read_queries`."""
     frames, lost, runs = [], [], defaultdict(list)
     for path in _files(pattern):
         folder = path.absolute().parent
@@ -57,7 +58,7 @@ def read_results(pattern: Path, columns: Renames | None = None) -> Results:
                     raw = _from_robolab(raw, path)
             rows = typed(raw, RESULT_FIELDS, columns, path)
         else:
-            rows = read_table(path, RESULT_FIELDS, columns)
+            rows = read_table(path, RESULT_FIELDS, columns, strata)
         if rows.empty:
             lost.append(f"{folder.name}/{path.name}: no rows")
         frames.append(rows)

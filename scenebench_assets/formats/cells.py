@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.formats.text import parse_json
+from scenebench_assets.formats.json_text import parse_json
 
 TRUE = ("true", "yes", "y", "t", "1", "wahr", "vrai", "verdadero", "ja", "oui", "是", "예", "네")
 FALSE = ("false", "no", "n", "f", "0", "falsch", "faux", "falso", "nein", "non", "否", "아니오", "아니요")
@@ -71,7 +71,7 @@ def as_text(cell: Any) -> str | None:
         return str(int(cell))
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
         return cell.date().isoformat()
-    return cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+    return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
 
 
 def texts(cells: pd.Series) -> pd.Series:

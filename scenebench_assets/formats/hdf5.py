@@ -46,7 +46,7 @@ class Group:
     def names(self) -> list[str]:
         names: list[bytes] = []
         self.id.links.iterate(names.append)
-        return [name.decode(errors="replace") for name in names]
+        return [name.decode(errors="backslashreplace") for name in names]
 
     def find(self, name: str) -> "Group | Array | None":
         """What is at a path below this group, if anything. A link on the way is an error."""
@@ -86,7 +86,7 @@ class Group:
         lines: list[str] = []
 
         def describe(name: bytes, link: h5l.LinkInfo) -> bool | None:
-            shown = name.decode(errors="replace")
+            shown = name.decode(errors="backslashreplace")
             if link.type != h5l.TYPE_HARD:
                 lines.append(f"{shown} (a link)")
             elif isinstance(node := h5o.open(self.id, name), h5d.DatasetID):

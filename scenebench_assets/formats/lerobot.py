@@ -12,9 +12,9 @@ from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, Field,
 
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.paths import expand, fill
+from scenebench_assets.formats.json_text import parse_json, read_json
 from scenebench_assets.formats.lerobot_rows import read_columns
 from scenebench_assets.formats.rows import json_records
-from scenebench_assets.formats.text import parse_json, read_json
 
 _NEWEST = (3, 1)  # v3.1 is v3.0 with language columns
 _TASK_FILES = ("meta/tasks.parquet", "meta/tasks.jsonl")

@@ -8,7 +8,7 @@ import numpy as np
 
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.formats.hdf5 import Array, Group, open_hdf5
-from scenebench_assets.formats.text import read_json
+from scenebench_assets.formats.json_text import read_json
 
 CAMERAS = ("wrist_cam", "over_shoulder_left_camera", "over_shoulder_right_camera")
 _IN_THE_STRIP = ("_camera", "_cam", "_img", "_image")

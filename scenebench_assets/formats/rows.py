@@ -15,13 +15,14 @@ from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.formats import parquet
 from scenebench_assets.formats.cells import WrittenNaN, as_text, normalized
-from scenebench_assets.formats.text import parse_json, read_text
+from scenebench_assets.formats.json_text import parse_json
+from scenebench_assets.formats.text import read_text
 from scenebench_assets.formats.workbook import NumberedRows, read_sheets
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
-_DELIMITED_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
-TABLE_SUFFIXES = (*parquet.SUFFIXES, *JSON_SUFFIXES, *_WORKBOOK_SUFFIXES, *_DELIMITED_SUFFIXES)
+TEXT_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", ".txt", ".tab")
+TABLE_SUFFIXES = (*parquet.SUFFIXES, *_WORKBOOK_SUFFIXES, *TEXT_SUFFIXES)
 _HEADER_WITHIN = 50
 csv.field_size_limit(limits.TEXT_TABLE_BYTES)
 
@@ -34,23 +35,29 @@ class Rows:
     decimal_comma: bool = False
 
 
-def read_rows(path: Path, expected: Collection[str]) -> Iterator[Rows]:
-    """The rows of one file, in one or more batches. `expected` names tell a header from a title above it."""
+def binary_rows(path: Path, expected: Collection[str]) -> Iterator[Rows]:
+    """The rows of a Parquet file or a workbook, in batches. `expected` names tell a header from a title above it."""
     suffix = path.suffix.lower()
     if suffix in parquet.SUFFIXES:
         return _parquet(path)
     if suffix in _WORKBOOK_SUFFIXES:
         return _workbook(path, expected)
-    if suffix in JSON_SUFFIXES:
-        return iter([Rows(records_frame(json_records(path), path))])
-    if suffix in _DELIMITED_SUFFIXES:
-        return iter([_delimited(path, expected)])
     raise InputError("this is not a CSV, TSV, JSON, JSON Lines, Parquet or xlsx file", path)
+
+
+def text_rows(text: str, path: Path, expected: Collection[str]) -> Rows:
+    """The rows of a file with one of the `TEXT_SUFFIXES`, from a reading of its text."""
+    if path.suffix.lower() in JSON_SUFFIXES:
+        return Rows(records_frame(_records(text, path), path))
+    return _delimited(text, path, expected)
 
 
 def json_records(path: Path) -> dict[int, Any]:
     """The values of a JSON array or of JSON Lines, by row number. Any other JSON document is one value."""
-    text = read_text(path)
+    return _records(read_text(path), path)
+
+
+def _records(text: str, path: Path) -> dict[int, Any]:
     lines = {row: line for row, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip()}
     first_two = [line.strip() for line in itertools.islice(lines.values(), 2)]
     if all(line.startswith("{") for line in first_two):
@@ -98,8 +105,7 @@ def _workbook(path: Path, expected: Collection[str]) -> Iterator[Rows]:
         yield Rows(_under_header(sheets[name], expected, path))
 
 
-def _delimited(path: Path, expected: Collection[str]) -> Rows:
-    text = read_text(path)
+def _delimited(text: str, path: Path, expected: Collection[str]) -> Rows:
     top = text[: 1 << 18].splitlines()
     separator = max(",;\t|", key=lambda mark: _best_header(csv.reader(top, delimiter=mark), expected)[0])
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)

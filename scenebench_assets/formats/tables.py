@@ -12,7 +12,8 @@ from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.core.paths import expand
 from scenebench_assets.core.settings import Renames
 from scenebench_assets.formats.cells import Field, convert, normalized, texts
-from scenebench_assets.formats.rows import read_rows
+from scenebench_assets.formats.rows import TEXT_SUFFIXES, Rows, binary_rows, text_rows
+from scenebench_assets.formats.text import read_parsed
 
 __all__ = ["Field", "files_of", "read_table", "row_error", "stacked", "their_names", "typed"]
 
@@ -24,16 +25,30 @@ def files_of(pattern: Path) -> list[Path]:
     raise InputError("no file matches this path", pattern)
 
 
-def read_table(pattern: Path, fields: Sequence[Field], renames: Renames | None = None) -> pd.DataFrame:
-    """Every file that a path or glob names, as one frame. See `typed` for its columns."""
-    renames = renames or {}
-    expected = {wanted.name for wanted in fields}.union(*their_names(renames).values())
-    frames = [
-        _typed(rows.frame, fields, renames, path, rows.decimal_comma)
-        for path in files_of(pattern)
-        for rows in read_rows(path, expected)
-    ]
-    return stacked(frames, fields)
+def read_table(
+    pattern: Path, fields: Sequence[Field], renames: Renames | None = None, also: Collection[str] | None = ()
+) -> pd.DataFrame:
+    """Every file that a path or glob names, as one frame. See `typed` for its columns.
+
+    `also` names the other columns that will be used, or is None if any may be. Only the letters in used columns
+    must be beyond doubt, so a title or a note never has a file refused for its encoding.
+    """
+    renames, names = renames or {}, [wanted.name for wanted in fields]
+    expected = set(names).union(*their_names(renames).values())
+
+    def alike(one: pd.DataFrame, other: pd.DataFrame) -> bool:
+        used = one.columns.union(other.columns) if also is None else [*names, *map(normalized, also)]
+        return one.filter(used).equals(other.filter(used))
+
+    def read(path: Path) -> list[pd.DataFrame]:
+        def frame(rows: Rows) -> pd.DataFrame:
+            return _typed(rows.frame, fields, renames, path, rows.decimal_comma)
+
+        if path.suffix.lower() in TEXT_SUFFIXES:
+            return [read_parsed(path, lambda text: frame(text_rows(text, path, expected)), alike)]
+        return [*map(frame, binary_rows(path, expected))]
+
+    return stacked([frame for path in files_of(pattern) for frame in read(path)], fields)
 
 
 def their_names(renames: Renames) -> dict[str, list[str]]:

@@ -1,57 +1,105 @@
-"""Text and JSON files."""
+"""A file's bytes as text, in the encodings that spreadsheets and editors save in."""
 
-import json
+import io
+import operator
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, TypeVar
 
 import chardet
-import numpy as np
 
 from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp949", "gb18030", "big5hkscs", "cp932", "cp1252")
-_NON_ASCII = re.compile(rb'[\x80-\xff][^,;\t\r\n"]*')
-_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_JSON_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
+Parsed = TypeVar("Parsed")
+
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16")
+_CODE_PAGES = ("cp1252", "cp949", "gb18030", "big5hkscs", "cp932", "cp1250", "cp1251", "cp1253", "cp1254", "cp1257")
+_CELL = re.compile(r'[^,;\t\r\n"]+')
+_NON_ASCII_CELL = re.compile(rb'[,;\t\r\n"]([^,;\t\r\n"\x80-\xff]*+[\x80-\xff][^,;\t\r\n"]*)')
+# A cell that is whole in UTF-8, with letters that no code page spells so by chance.
+_UTF_8_CELL = re.compile(r"(?m)^(?!.*[\udc80-\udcff]).*(?:[\u3000-\ud7ff]|[a-z][À-ſ]|[À-ſ][a-z])")
+
+
+class Reading(NamedTuple):
+    text: str
+    encoding: str
 
 
 def read_text(path: Path) -> str:
-    """A file's text, in any encoding that spreadsheets and editors save in."""
+    """A file's text, every letter of which counts."""
+    return read_parsed(path, str)
+
+
+def read_parsed(
+    path: Path, parse: Callable[[str], Parsed], same: Callable[[Parsed, Parsed], bool] = operator.eq
+) -> Parsed:
+    """What `parse` makes of a file's text. The file is refused if two likely readings both parse, and differ."""
+    parsed, errors = [], []
+    for reading in readings(path):
+        try:
+            parsed.append((reading, parse(reading.text)))
+        except InputError as error:
+            errors.append(error)
+    if not parsed:
+        raise errors[0]
+    (likeliest, result), *others = parsed
+    for other, rival in others:
+        if not same(result, rival):
+            raise _in_doubt(path, likeliest, other)
+    return result
+
+
+def readings(path: Path) -> list[Reading]:
+    """The likeliest text of a file, then any that are nearly as likely: a few letters can fit several encodings."""
     try:
         if path.stat().st_size > limits.TEXT_TABLE_BYTES:
             raise InputError(f"text files are limited to {limits.TEXT_TABLE_BYTES:,} bytes. Save it as Parquet", path)
         data = path.read_bytes()
-        # A table's ids and numbers say nothing of its encoding, and would drown the one name in it that does.
-        telling = b"\n".join(dict.fromkeys(_NON_ASCII.findall(data)))
-        return data.decode(chardet.detect(telling, include_encodings=_ENCODINGS)["encoding"] or "utf-8")
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from error
-    except UnicodeDecodeError as error:
-        raise InputError("this is not text in a known encoding. Save it as UTF-8", path) from error
+    found: list[Reading] = []
+    rows = []
+    for encoding in _likely_encodings(data):
+        try:
+            if (text := data.decode(encoding)) not in (reading.text for reading in found):
+                found.append(Reading(text, encoding))
+        except UnicodeDecodeError as error:
+            rows.append(len(error.object[: error.start + 1].splitlines()))
+    if not found:
+        raise InputError("this is not text in one known encoding. Save the whole file as UTF-8", path, rows[0])
+    return found
 
 
-def read_json(path: Path) -> Any:
-    return parse_json(read_text(path), path)
+def _likely_encodings(data: bytes) -> list[str]:
+    # A table's ids and numbers say nothing of its encoding, and would drown the one name in it that does.
+    lines = b"".join(line for line in io.BytesIO(data) if not line.isascii())
+    telling = b"\n".join(dict.fromkeys(_NON_ASCII_CELL.findall(b"\n" + lines)))
+    ranked = chardet.detect_all(
+        telling,
+        ignore_threshold=True,
+        compat_names=False,
+        include_encodings=_UNICODE + _CODE_PAGES,
+        no_match_encoding=None,
+    )
+    scores = {found["encoding"] or "utf-8": found["confidence"] for found in ranked}
+    if "utf-16" not in scores and _UTF_8_CELL.search(telling.decode(errors="surrogateescape")):
+        # Files joined with `cat` can mix encodings. A code page would take all of it, and garble the UTF-8 part.
+        return ["utf-8-sig"]
+    # The less text, the wider the lead must be. benchmarks/text_encodings.py counts what this refuses and lets by.
+    lead = 1.2 + 8 / (len(telling) or 1)
+    # Western names often score a little higher as Central European. A score near zero rules nothing out.
+    scores |= {name: scores.get(name, 0) * (lead if name == "cp1252" else 1) + 0.001 for name in _CODE_PAGES}
+    least = max(scores.values()) / lead
+    return sorted((name for name in scores if scores[name] > least), key=lambda name: -scores[name])
 
 
-def parse_json(text: str, path: Path | str, row: int | None = None) -> Any:
-    """`path` is the text's file, or a cell's name. `row` is its place in the file, where it is one line of many."""
-    if text.count("[") + text.count("{") > limits.JSON_DEPTH and _depth(text) > limits.JSON_DEPTH:
-        raise InputError(f"JSON may be nested {limits.JSON_DEPTH} deep at most", path, row)
-    try:
-        value = json.loads(text)
-        if _SURROGATE.search(text):
-            json.dumps(value, ensure_ascii=False).encode()
-        return value
-    except UnicodeEncodeError as error:
-        raise InputError("a \\u escape here is half of a character", path, row) from error
-    except ValueError as error:
-        line = getattr(error, "lineno", None) if isinstance(path, Path) else None
-        raise InputError(f"not valid JSON: {getattr(error, 'msg', error)}", path, row or line) from error
-
-
-def _depth(text: str) -> int:
-    marks = np.frombuffer(re.sub(r"[^\[\]{}]+", "", _JSON_STRING.sub("", text)).encode(), np.uint8)
-    return int(np.where((marks == ord("[")) | (marks == ord("{")), 1, -1).cumsum().max(initial=0))
+def _in_doubt(path: Path, *rivals: Reading) -> InputError:
+    lines = zip(*(re.split(r"\r\n?|\n", reading.text) for reading in rivals), strict=False)
+    row, pair = next((row, pair) for row, pair in enumerate(lines, 1) if pair[0] != pair[1])
+    cells = zip(*map(_CELL.findall, pair), strict=False)
+    differing = next((both for both in cells if both[0] != both[1]), pair)
+    shown = " and ".join(f"{cell[:60]!r} in {rival.encoding}" for cell, rival in zip(differing, rivals, strict=True))
+    problem = f"this file is not UTF-8, and its encoding is in doubt: it reads {shown}"
+    return InputError(f"{problem}. Save it as UTF-8 (in Excel, as CSV UTF-8 or xlsx)", path, row)

@@ -21,7 +21,7 @@ def _asked(step: Step[ExecSettings]) -> dict[str, Any]:
     settings = step.settings
     step.reads(settings.queries, settings.predictions)
     return {
-        "queries": settings.queries and execution.read_queries(settings.queries, settings.columns),
+        "queries": settings.queries and execution.read_queries(settings.queries, settings.columns, settings.strata),
         "predictions": settings.predictions and execution.read_predictions(settings.predictions, settings.columns),
     }
 
@@ -37,7 +37,7 @@ def exec_scores(step: Step[ExecSettings], **_: pd.DataFrame | None) -> Built:
     settings = step.settings
     assert settings.results
     step.reads(settings.results)
-    asked, results = _asked(step), execution.read_results(settings.results, settings.columns)
+    asked, results = _asked(step), execution.read_results(settings.results, settings.columns, settings.strata)
     return execution.score_results(results, **asked, reach_radius_m=settings.reach_radius_m, strata=settings.strata)
 
 

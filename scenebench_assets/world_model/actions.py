@@ -11,9 +11,10 @@ import pandas as pd
 
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.formats.cells import Field, convert, normalized
+from scenebench_assets.formats.json_text import read_json
 from scenebench_assets.formats.robolab_episodes import Demo
-from scenebench_assets.formats.rows import read_rows
-from scenebench_assets.formats.text import read_json, read_text
+from scenebench_assets.formats.rows import TEXT_SUFFIXES, binary_rows, text_rows
+from scenebench_assets.formats.text import readings
 
 DROID_POSE, DROID_GRIPPER = "observation.state.cartesian_position", "action.gripper_position"
 
@@ -99,10 +100,14 @@ def read_motion(path: Path) -> Motion:
 
 
 def _table(path: Path) -> Any:
-    # The columns may have any names, so the words near the top are what tells the reader the header and separator.
-    top = read_text(path)[:4096] if path.suffix.lower() in (".csv", ".tsv", ".txt") else ""
-    words = {normalized(cell) for cell in re.split(r"[,;\t|\r\n]", top)}
-    batches = list(read_rows(path, {word for word in words if word[:1].isalpha()}))
+    if path.suffix.lower() in TEXT_SUFFIXES:
+        # Only numbers are used, and they read the same in every encoding.
+        text = readings(path)[0].text
+        # The columns may have any names, so the words near the top are what tells the reader the header and separator.
+        words = {normalized(cell) for cell in re.split(r"[,;\t|\r\n]", text[:4096])}
+        batches = [text_rows(text, path, {word for word in words if word[:1].isalpha()})]
+    else:
+        batches = list(binary_rows(path, ()))
     frame = pd.concat([pd.DataFrame(), *(batch.frame for batch in batches)])
     if frame.empty:
         return frame

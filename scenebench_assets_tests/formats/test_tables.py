@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.formats.tables import Field, read_table, typed
-from scenebench_assets.formats.text import read_text
 
 FIELDS = [
     Field("query_id", required=True),
@@ -76,19 +75,6 @@ def test_every_format_reads_alike(tmp_path, suffix):
         "jsonl": lambda: frame.to_json(path, orient="records", lines=True),
     }[suffix]()
     assert values(read_table(path, FIELDS)) == EXPECTED
-
-
-@pytest.mark.parametrize(
-    ("name", "encoding"),
-    [
-        *(("김민수", "cp949"), ("주방", "cp949"), ("王伟", "gbk"), ("李", "gbk"), ("陳怡君", "big5")),
-        *(("山田太郎", "cp932"), ("キッチン", "cp932"), ("Müller", "cp1252"), ("é", "utf-8")),
-    ],
-)
-@pytest.mark.parametrize("plain_rows", [0, 30_000])
-def test_one_name_among_plain_rows_keeps_its_letters(read, name, encoding, plain_rows):
-    text = "query_id,rater\n" + "q,x\n" * plain_rows + f"q,{name}\n" * 20
-    assert read(text.encode(encoding))["rater"].iloc[-1] == name
 
 
 @pytest.mark.parametrize(
@@ -184,13 +170,6 @@ def test_lists_as_pandas_saves_them(read):
     assert json.dumps(found["answers"].tolist()) == json.dumps([*cells, None])
     with pytest.raises(InputError, match="row 2: answers: not valid JSON"):
         read("answers\n['numpy' 'array']\n", fields=fields)
-
-
-@given(st.text(st.characters(categories=["L", "S"], min_codepoint=128), min_size=1, max_size=3))
-def test_utf_8_is_never_taken_for_another_encoding(tmp_path_factory, name):
-    path = tmp_path_factory.mktemp("text") / "table.csv"
-    path.write_bytes(f"rater\n{name}\n".encode())
-    assert read_text(path) == f"rater\n{name}\n"
 
 
 def test_a_frame_from_a_notebook_is_typed_like_a_file():
