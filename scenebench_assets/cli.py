@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import shlex
 import sys
 from collections.abc import Iterator
@@ -31,6 +32,13 @@ class Format(StrEnum):
 
 
 @app.callback()
+def _prepare() -> None:
+    _spare_the_collector()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A locale such as CP949 lacks some of what is printed. Only a terminal has to be spoken to in its encoding.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+
+
 def _spare_the_collector() -> None:
     # By default it walks the libraries' million objects several times during imports, and once more on exit.
     gc.set_threshold(20_000)

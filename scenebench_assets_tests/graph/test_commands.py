@@ -27,6 +27,16 @@ def test_run_ends_with_the_headline_and_exits_by_its_checks(small):
     assert "FAILED  exec_scores.schema: results.csv, row 2: success is '[red]maybe'" in bad.stdout
 
 
+@pytest.mark.parametrize("charset", ["ascii", "cp949", "latin-1"])
+def test_output_keeps_its_letters_in_any_locale(small, charset):
+    small.write("scenebench.toml", EXEC)
+    small.write("results.csv", "query_id,cell,success\nq1,Zoë 김,true\n")
+    for arguments in (["run"], ["sql", "select cell from exec_scores", "--format", "csv"]):
+        arguments.insert(1, str(small.root))
+        done = CliRunner(charset).invoke(app, arguments, catch_exceptions=False)
+        assert done.exit_code == 0 and "Zoë 김" in done.stdout_bytes.decode()
+
+
 def test_sql_sees_current_tables_and_says_when_they_are_not(small):
     small.write("results.csv", "query_id,cell,success\n007,=cmd(),true\n")
     small.run()
