@@ -19,7 +19,8 @@ from scenebench_assets.formats.text import readings
 DROID_POSE, DROID_GRIPPER = "observation.state.cartesian_position", "action.gripper_position"
 
 _ACTION_COLUMNS = ("action", "actions")
-_NOT_ACTIONS = ("step", "frame", "frame_index", "index", "time", "timestamp")
+_NOT_ACTIONS = ("step", "frame", "frame_index", "index", "unnamed_0", "time", "timestamp")
+_POSE_AXIS = re.compile(r"_([dqr]?[xyzw]|roll|pitch|yaw)$")
 _DROID_TO_CAMERA = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]])
 _ROBOLAB_TO_CAMERA = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 _ROBOLAB_FLANGE_M = 0.018174
@@ -34,6 +35,8 @@ class Motion:
     poses: np.ndarray | None = None
     """T × 4 × 4, in the axes that Cosmos expects."""
     rows: np.ndarray | None = None
+    columns: tuple[str, ...] = ()
+    """The names of the columns of `rows`, where a table gave them."""
     objects: Sequence[np.ndarray] = ()
     """Each object's position at each pose, where that was recorded."""
     first_s: float = 0.0
@@ -65,12 +68,18 @@ def robolab_motion(demo: Demo) -> Motion:
     return Motion(gripper, _transforms(rotation, position - _ROBOLAB_FLANGE_M * rotation[:, :, 2]), objects=objects)
 
 
-def given_motion(rows: Any) -> Motion:
-    matrix = _matrix(rows, "actions")
-    return Motion(matrix[:, -1], rows=matrix)
+def given_motion(rows: Any, columns: Sequence[str] = ()) -> Motion:
+    matrix, place = _matrix(rows, "actions"), gripper_place(columns)
+    return Motion(matrix[:, -1 if place is None else place], rows=matrix, columns=tuple(map(normalized, columns)))
 
 
-def motion_from_columns(columns: Mapping[str, Any] | pd.DataFrame) -> Motion:
+def gripper_place(names: Sequence[str]) -> int | None:
+    """The last channel that is named a gripper. `gripper_x` says where it is, not whether it is closed."""
+    plain = enumerate(map(normalized, names))
+    return max((place for place, name in plain if "gripper" in name and not _POSE_AXIS.search(name)), default=None)
+
+
+def motion_from_columns(columns: Mapping[str, Any]) -> Motion:
     if DROID_POSE in columns and DROID_GRIPPER in columns:
         return droid_motion(list(columns[DROID_POSE]), list(columns[DROID_GRIPPER]))
     for name in _ACTION_COLUMNS:
@@ -94,12 +103,15 @@ def read_motion(path: Path) -> Motion:
         if content is None or (isinstance(content, list) and any(isinstance(row, dict) for row in content)):
             content = _table(path)
     try:
-        return motion_from_columns(content) if isinstance(content, dict | pd.DataFrame) else given_motion(content)
+        if isinstance(content, pd.DataFrame):
+            return given_motion(content, list(content.columns))
+        return motion_from_columns(content) if isinstance(content, dict) else given_motion(content)
     except (InputError, TypeError) as error:
         raise InputError(str(error), path) from error
 
 
-def _table(path: Path) -> Any:
+def _table(path: Path) -> dict[str, pd.Series] | pd.DataFrame:
+    """The columns that hold a vector in each cell, or else a frame of the numbers."""
     if path.suffix.lower() in TEXT_SUFFIXES:
         # Only numbers are used, and they read the same in every encoding.
         text = readings(path)[0].text
@@ -110,7 +122,7 @@ def _table(path: Path) -> Any:
         batches = list(binary_rows(path, ()))
     frame = pd.concat([pd.DataFrame(), *(batch.frame for batch in batches)])
     if frame.empty:
-        return frame
+        return {}
     if pd.to_numeric(frame.columns.str.replace(",", "."), errors="coerce").notna().all():
         raise InputError("the first row must name the columns, and this one holds numbers", path)
 
@@ -124,7 +136,7 @@ def _table(path: Path) -> Any:
         raise InputError("two columns have the same name", path)
     if vectors := [name for name in (DROID_POSE, DROID_GRIPPER, *_ACTION_COLUMNS) if name in frame]:
         return {name: column(name, "json") for name in vectors}
-    return np.transpose([column(name, "number") for name in frame if normalized(name) not in _NOT_ACTIONS])
+    return pd.DataFrame({name: column(name, "number") for name in frame if normalized(name) not in _NOT_ACTIONS})
 
 
 def _matrix(values: Any, name: str) -> np.ndarray:

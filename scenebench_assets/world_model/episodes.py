@@ -23,7 +23,7 @@ from scenebench_assets.world_model.watching import check_frame_size, watch
 
 FAULT_CHECKS = {
     "files": Check("files", "error", "Each episode's video can be read, and has the size that the settings need."),
-    "actions": Check("actions", "error", "Actions are finite rows, and for Cosmos normalized and within ±1."),
+    "actions": Check("actions", "error", "Actions are finite rows in one column order, and for Cosmos within ±1."),
     "frame_count": Check("frame_count", "error", "Videos and actions are equally long, and the window fits in them."),
     "first_frame": Check("first_frame", "error", "The conditioning frame shows the same scene as the next frames."),
 }
@@ -61,6 +61,7 @@ def wm_episodes(study: Study, listed: pd.DataFrame | Sequence[Recording] | None 
     if not chosen:
         raise InputError("there is no episode with an outcome", settings.episodes)
     records = list(work.map(partial(_examine, study), chosen, "Reading episodes"))
+    _fault_shuffled_columns(records)
     frame = pd.DataFrame(records).reindex(columns=[*WmEpisodes.to_schema().columns, "begins_closed", "never_closes"])
     frame = frame.astype({**dict.fromkeys(["start_frame", "width_px", "height_px"], "Int64"), "dynamic": "boolean"})
     unfinished = pd.DataFrame({"episode_id": [one.episode_id for one in found if one.success is None]})
@@ -87,6 +88,17 @@ def wm_episodes(study: Study, listed: pd.DataFrame | Sequence[Recording] | None 
         "n_never_closed": int(frame["never_closes"].eq(True).sum()),
     }
     return Built(frame.drop(columns=["begins_closed", "never_closes"]), outcomes, facts)
+
+
+def _fault_shuffled_columns(records: list[dict[str, Any]]) -> None:
+    """The model is given numbers by their place, so one table with its columns in another order would mislead it."""
+    orders = Counter(record["action_columns"] for record in records if record.get("action_columns"))
+    for record in records:
+        own = record.get("action_columns", ())
+        usual = next((order for order, _ in orders.most_common() if set(order) == set(own)), own)
+        if own != usual and "fault" not in record:
+            problem = f"its action columns are in the order {', '.join(own)}, and other episodes' {', '.join(usual)}"
+            record |= {"fault": "actions", "error": problem}
 
 
 def _polarity(frame: pd.DataFrame, settings: WorldModelSettings) -> Outcome:
@@ -127,6 +139,7 @@ def _examine(study: Study, recording: Recording) -> dict[str, Any]:
             fault = "actions"
             row |= window.actions_of(motion, start, settings) | {
                 "gripper_closed": closed[start : start + settings.steps].astype(int).tolist(),
+                "action_columns": motion.columns,
                 "begins_closed": bool(closed[0]),
                 "never_closes": settings.steps_before_close is not None and not closed.any(),
             }

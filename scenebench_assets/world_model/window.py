@@ -76,6 +76,8 @@ def actions_of(motion: Motion, start: int, settings: WorldModelSettings) -> dict
     if isinstance(settings.backend, cosmos.CosmosSettings):
         if problem := cosmos_problem(rows):
             raise InputError(problem)
+        if not np.array_equal(motion.gripper, motion.rows[:, -1]):
+            raise InputError("Cosmos takes the gripper as the last number of an action, and here it is another column")
         rows[:, -1] *= -1 if settings.gripper_closed == "high" else 1
     return {"actions": rows.ravel().tolist()}
 

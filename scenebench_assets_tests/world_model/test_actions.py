@@ -52,6 +52,7 @@ def test_every_file_format_gives_the_same_rows(tmp_path):
     named.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
     named.to_csv(tmp_path / "a.csv", index=False)
     named.to_csv(tmp_path / "indexed.csv")
+    pd.read_csv(tmp_path / "indexed.csv").to_csv(tmp_path / "saved_again.csv", index=False)
     (tmp_path / "titled.csv").write_text("Episode 7\n\n" + named.to_csv(index=False))
     named.assign(Timestamp=[0, 0.1]).to_csv(tmp_path / "timed.csv", index_label="step")
     named.to_csv(tmp_path / "european.csv", index=False, sep=";", decimal=",")
@@ -62,6 +63,15 @@ def test_every_file_format_gives_the_same_rows(tmp_path):
     pd.DataFrame({"action": rows.tolist()}).to_csv(tmp_path / "b.csv", index=False)
     for path in tmp_path.iterdir():
         assert actions.read_motion(path).rows.tolist() == rows.tolist(), path.name
+
+
+@pytest.mark.parametrize(
+    ("header", "gripper"), [("x,y,closed", 3), ("Gripper,x,y", 1), ("x,gripper_open,done", 2), ("gripper_x,y,shut", 3)]
+)
+def test_the_gripper_is_the_column_named_so_or_else_the_last(tmp_path, header, gripper):
+    (tmp_path / "a.csv").write_text(f"{header}\n1,2,3\n")
+    motion = actions.read_motion(tmp_path / "a.csv")
+    assert motion.gripper.tolist() == [gripper] and motion.rows.tolist() == [[1, 2, 3]]
 
 
 @pytest.mark.parametrize(

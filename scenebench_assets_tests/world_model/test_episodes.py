@@ -119,6 +119,27 @@ def test_a_reversed_gripper_never_reaches_cosmos_until_the_settings_say_which_wa
     assert episodes_of(study(tmp_path, gripper_closed="high", **COSMOS))["actions"][0] == STILL * 16
 
 
+def with_action_tables(root, tables):
+    write_episodes(root, len(tables))
+    for number, table in enumerate(tables):
+        table.to_csv(root / f"real/e{number}.csv", index=False)
+    return pd.read_csv(root / "episodes.csv").assign(actions=lambda listed: "real/" + listed["episode_id"] + ".csv")
+
+
+def test_an_episode_whose_action_columns_are_in_another_order_is_left_out(tmp_path):
+    table = pd.DataFrame({"x": range(16), "y": 0, "closed": 0})
+    listed = with_action_tables(tmp_path, [table[["y", "x", "closed"]], table, table.rename(columns=str.upper)])
+    built = wm_episodes(study(tmp_path, backend=python(follow)), listed)
+    assert built.frame["fault"].fillna("").tolist() == ["actions", "", ""]
+    assert "in the order y, x, closed, and other episodes' x, y, closed" in failed(built)["actions"]
+
+
+def test_cosmos_is_never_sent_a_gripper_in_another_place(tmp_path):
+    table = pd.DataFrame([[1, *STILL[:9]]] * 16, columns=["gripper", *"abcdefghi"])
+    listed = with_action_tables(tmp_path, [table])
+    assert "gripper as the last number" in failed(wm_episodes(study(tmp_path, **COSMOS), listed))["actions"]
+
+
 def test_what_is_given_about_motion_wins_over_how_much_the_video_changes(tmp_path):
     write_episodes(
         tmp_path, 3, frames=lambda count, number: (textured if number else numbered)(count), dynamic=[None, None, False]

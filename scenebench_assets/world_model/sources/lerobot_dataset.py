@@ -19,6 +19,7 @@ from scenebench_assets.world_model.actions import (
     Motion,
     droid_motion,
     given_motion,
+    gripper_place,
 )
 from scenebench_assets.world_model.sources.recording import Recording, chosen_cameras
 from scenebench_assets.world_model.sources.table import FIELDS, refuse_repeats
@@ -107,9 +108,8 @@ def _motion(path: Path, index: int, info: lerobot.Info) -> Motion:
     table = lerobot_rows.read_columns(path, wanted.__contains__)
     try:
         span = lerobot_rows.episode_rows(table, index).get(index, slice(0))
-        motion = (droid_motion if droid else given_motion)(
-            *(lerobot_rows.vectors(table, group)[span] for group in groups)
-        )
+        vectors = [lerobot_rows.vectors(table, group)[span] for group in groups]
+        motion = droid_motion(*vectors) if droid else given_motion(vectors[0])
         if not droid and (gripper := _gripper(info, table, groups[0])) is not None:
             motion = replace(motion, gripper=gripper[span])
         return replace(motion, first_s=float(lerobot_rows.vectors(table, ["timestamp"])[span][0].sum()))
@@ -122,6 +122,6 @@ def _gripper(info: lerobot.Info, table: pyarrow.Table, columns: list[str]) -> np
     for column in reversed([name for name in columns if name in table.schema.names]):
         values, axes = lerobot_rows.numbers(table, column), info.features[column].names
         names = axes if len(axes) == values.shape[1] else [""] * values.shape[1]
-        if places := [place for place, axis in enumerate(names) if "gripper" in f"{column} {axis}".lower()]:
-            return values[:, places[-1]].astype(float)
+        if (place := gripper_place([f"{column} {axis}" for axis in names])) is not None:
+            return values[:, place].astype(float)
     return None
