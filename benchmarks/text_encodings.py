@@ -9,6 +9,7 @@ from harness import run
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.formats.tables import Field, read_table
 
+FAILURES = ("refused", "misread", "valid UTF-8")
 LOCALES = {
     "cp949": ["ko_KR"],
     "gbk": ["zh_CN"],
@@ -35,9 +36,12 @@ def some_names(people: Faker, count: int, encoding: str) -> list[str]:
 def outcome(path: Path, names: list[str], encoding: str) -> str:
     path.write_text("query_id,rater\n" + "".join(f'q,"{name}"\n' for name in names), encoding)
     try:
-        return "right" if read_table(path, [Field("rater")])["rater"].tolist() == names else "misread"
+        read = read_table(path, [Field("rater")])["rater"].tolist()
     except InputError:
         return "refused"
+    if read == names:
+        return "right"
+    return "misread" if "\ufffd" in path.read_text("utf-8", "replace") else "valid UTF-8"
 
 
 def main(scratch: Path, scale: float) -> None:
@@ -49,7 +53,7 @@ def main(scratch: Path, scale: float) -> None:
         for count in (1, 3, 8):
             tables = (some_names(makers[at % len(makers)], count, encoding) for at in range(files))
             found = Counter(outcome(scratch / "labels.csv", names, encoding) for names in tables)
-            shown.append(f"names {count}: {found['refused']} refused, {found['misread']} misread")
+            shown.append(f"names {count}: " + ", ".join(f"{found[kind]} {kind}" for kind in FAILURES))
         print(f"{encoding}, {files:,} files each", *shown, sep=" | ", flush=True)
 
 

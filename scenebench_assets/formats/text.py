@@ -1,5 +1,6 @@
 """A file's bytes as text, in the encodings that spreadsheets and editors save in."""
 
+import codecs
 import io
 import operator
 import re
@@ -14,7 +15,6 @@ from scenebench_assets.core.errors import InputError
 
 Parsed = TypeVar("Parsed")
 
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16")
 _CODE_PAGES = ("cp1252", "cp949", "gb18030", "big5hkscs", "cp932", "cp1250", "cp1251", "cp1253", "cp1254", "cp1257")
 _CELL = re.compile(r'[^,;\t\r\n"]+')
 _NON_ASCII_CELL = re.compile(rb'[,;\t\r\n"]([^,;\t\r\n"\x80-\xff]*+[\x80-\xff][^,;\t\r\n"]*)')
@@ -73,6 +73,8 @@ def readings(path: Path) -> list[Reading]:
 
 
 def _likely_encodings(data: bytes) -> list[str]:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return ["utf-16"]
     # A table's ids and numbers say nothing of its encoding, and would drown the one name in it that does.
     lines = b"".join(line for line in io.BytesIO(data) if not line.isascii())
     telling = b"\n".join(dict.fromkeys(_NON_ASCII_CELL.findall(b"\n" + lines)))
@@ -80,11 +82,11 @@ def _likely_encodings(data: bytes) -> list[str]:
         telling,
         ignore_threshold=True,
         compat_names=False,
-        include_encodings=_UNICODE + _CODE_PAGES,
+        include_encodings=("utf-8", "utf-8-sig", *_CODE_PAGES),
         no_match_encoding=None,
     )
     scores = {found["encoding"] or "utf-8": found["confidence"] for found in ranked}
-    if "utf-16" not in scores and _UTF_8_CELL.search(telling.decode(errors="surrogateescape")):
+    if _UTF_8_CELL.search(telling.decode(errors="surrogateescape")):
         # Files joined with `cat` can mix encodings. A code page would take all of it, and garble the UTF-8 part.
         return ["utf-8-sig"]
     # The less text, the wider the lead must be. benchmarks/text_encodings.py counts what this refuses and lets by.

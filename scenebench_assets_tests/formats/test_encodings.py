@@ -49,6 +49,13 @@ def test_unicode_is_never_taken_for_another_encoding(tmp_path_factory, name, enc
     assert read_text(path) == f"rater\nx,{name}\n"
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_whose_letters_hold_the_bytes_of_separators(tmp_path, encoding):
+    text = "x\x1b[32m\n Ⱜ멛痟,xਊ,✺김〧🃝"
+    (tmp_path / "table.csv").write_bytes(f"\ufeff{text}".encode(encoding))
+    assert read_text(tmp_path / "table.csv") == text
+
+
 @pytest.mark.parametrize(
     ("name", "encoding", "called"),
     [(DOUBTFUL, "cp949", "cp949"), ("陈磊华", "gbk", "gb18030"), ("Łukasz", "cp1250", "cp1250")],
