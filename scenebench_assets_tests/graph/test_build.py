@@ -58,6 +58,7 @@ def test_invalid_labels_leave_the_last_good_tables_marked_stale(small):
     assert small.paper()["visibility_ablation.tex"] == good["visibility_ablation.tex"]
     assert b"visibility_ablation" in small.paper()["STALE.txt"]
     assert "perhaps" in (small.out / "report/index.html").read_text()
+    assert "1 error check failed.</a> <a" in (small.out / "report/index.html").read_text()
     assert small.paper()["exec_summary.tex"] != good["exec_summary.tex"], "the other lane goes on"
     with pytest.warns(UserWarning, match="out of date"):
         api.table(small.root, "visibility_ablation")
