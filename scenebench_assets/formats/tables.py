@@ -33,22 +33,8 @@ def read_table(
     `also` names the other columns that will be used, or is None if any may be. Only the letters in used columns
     must be beyond doubt, so a title or a note never has a file refused for its encoding.
     """
-    renames, names = renames or {}, [wanted.name for wanted in fields]
-    expected = set(names).union(*their_names(renames).values())
-
-    def alike(one: pd.DataFrame, other: pd.DataFrame) -> bool:
-        used = one.columns.union(other.columns) if also is None else [*names, *map(normalized, also)]
-        return one.filter(used).equals(other.filter(used))
-
-    def read(path: Path) -> list[pd.DataFrame]:
-        def frame(rows: Rows) -> pd.DataFrame:
-            return _typed(rows.frame, fields, renames, path, rows.decimal_comma)
-
-        if path.suffix.lower() in TEXT_SUFFIXES:
-            return [read_parsed(path, lambda text: frame(text_rows(text, path, expected)), alike)]
-        return [*map(frame, binary_rows(path, expected))]
-
-    return stacked([frame for path in files_of(pattern) for frame in read(path)], fields)
+    frames = [frame for path in files_of(pattern) for frame in _read_file(path, fields, renames or {}, also)]
+    return stacked(frames, fields)
 
 
 def their_names(renames: Renames) -> dict[str, list[str]]:
@@ -82,6 +68,24 @@ def typed(
 def row_error(row: Any, problem: str) -> InputError:
     """An error that names the file and row which a row of a typed frame came from."""
     return InputError(problem, row["_file"], int(row["_row"]))
+
+
+def _read_file(
+    path: Path, fields: Sequence[Field], renames: Renames, also: Collection[str] | None
+) -> list[pd.DataFrame]:
+    names = [wanted.name for wanted in fields]
+    expected = set(names).union(*their_names(renames).values())
+
+    def frame(rows: Rows) -> pd.DataFrame:
+        return _typed(rows.frame, fields, renames, path, rows.decimal_comma)
+
+    def alike(one: pd.DataFrame, other: pd.DataFrame) -> bool:
+        used = one.columns.union(other.columns) if also is None else [*names, *map(normalized, also)]
+        return one.filter(used).equals(other.filter(used))
+
+    if path.suffix.lower() in TEXT_SUFFIXES:
+        return [read_parsed(path, lambda text: frame(text_rows(text, path, expected)), alike)]
+    return [*map(frame, binary_rows(path, expected))]
 
 
 def _typed(

@@ -60,15 +60,16 @@ def readings(path: Path) -> list[Reading]:
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from error
     found: list[Reading] = []
-    rows = []
+    errors = []
     for encoding in _likely_encodings(data):
         try:
             if (text := data.decode(encoding)) not in (reading.text for reading in found):
                 found.append(Reading(text, encoding))
         except UnicodeDecodeError as error:
-            rows.append(len(error.object[: error.start + 1].splitlines()))
+            errors.append(error)
     if not found:
-        raise InputError("this is not text in one known encoding. Save the whole file as UTF-8", path, rows[0])
+        row = len(errors[0].object[: errors[0].start + 1].splitlines())
+        raise InputError("this is not text in one known encoding. Save the whole file as UTF-8", path, row)
     return found
 
 
@@ -78,6 +79,9 @@ def _likely_encodings(data: bytes) -> list[str]:
     # A table's ids and numbers say nothing of its encoding, and would drown the one name in it that does.
     lines = b"".join(line for line in io.BytesIO(data) if not line.isascii())
     telling = b"\n".join(dict.fromkeys(_NON_ASCII_CELL.findall(b"\n" + lines)))
+    if _UTF_8_CELL.search(telling.decode(errors="surrogateescape")):
+        # Files joined with `cat` can mix encodings. A code page would take all of it, and garble the UTF-8 part.
+        return ["utf-8-sig"]
     ranked = chardet.detect_all(
         telling,
         ignore_threshold=True,
@@ -86,9 +90,6 @@ def _likely_encodings(data: bytes) -> list[str]:
         no_match_encoding=None,
     )
     scores = {found["encoding"] or "utf-8": found["confidence"] for found in ranked}
-    if _UTF_8_CELL.search(telling.decode(errors="surrogateescape")):
-        # Files joined with `cat` can mix encodings. A code page would take all of it, and garble the UTF-8 part.
-        return ["utf-8-sig"]
     # The less text, the wider the lead must be. benchmarks/text_encodings.py counts what this refuses and lets by.
     lead = 1.2 + 8 / (len(telling) or 1)
     # Western names often score a little higher as Central European. A score near zero rules nothing out.

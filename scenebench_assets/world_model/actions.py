@@ -113,7 +113,7 @@ def read_motion(path: Path) -> Motion:
 def _table(path: Path) -> dict[str, pd.Series] | pd.DataFrame:
     """The columns that hold a vector in each cell, or else a frame of the numbers."""
     if path.suffix.lower() in TEXT_SUFFIXES:
-        # Only numbers are used, and they read the same in every encoding.
+        # Numbers and the column names that mean something here are ASCII, so any likely reading will do.
         text = readings(path)[0].text
         # The columns may have any names, so the words near the top are what tells the reader the header and separator.
         words = {normalized(cell) for cell in re.split(r"[,;\t|\r\n]", text[:4096])}

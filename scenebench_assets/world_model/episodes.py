@@ -23,7 +23,9 @@ from scenebench_assets.world_model.watching import check_frame_size, watch
 
 FAULT_CHECKS = {
     "files": Check("files", "error", "Each episode's video can be read, and has the size that the settings need."),
-    "actions": Check("actions", "error", "Actions are finite rows in one column order, and for Cosmos within ±1."),
+    "actions": Check(
+        "actions", "error", "Actions are finite rows in one column order, and for Cosmos normalized and within ±1."
+    ),
     "frame_count": Check("frame_count", "error", "Videos and actions are equally long, and the window fits in them."),
     "first_frame": Check("first_frame", "error", "The conditioning frame shows the same scene as the next frames."),
 }

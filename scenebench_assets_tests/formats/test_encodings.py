@@ -58,7 +58,12 @@ def test_utf_16_whose_letters_hold_the_bytes_of_separators(tmp_path, encoding):
 
 @pytest.mark.parametrize(
     ("name", "encoding", "called"),
-    [(DOUBTFUL, "cp949", "cp949"), ("陈磊华", "gbk", "gb18030"), ("Łukasz", "cp1250", "cp1250")],
+    [
+        (DOUBTFUL, "cp949", "cp949"),
+        ("주방", "cp949", "cp949"),
+        ("陈磊华", "gbk", "gb18030"),
+        ("Łukasz", "cp1250", "cp1250"),
+    ],
 )
 def test_a_name_that_fits_two_encodings_is_refused_with_both_readings(read, name, encoding, called):
     with pytest.raises(InputError, match=r"table\.csv, row 3: .* in doubt: it reads '.+' in \w+ and '.+' in") as caught:
