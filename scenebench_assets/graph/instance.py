@@ -5,18 +5,26 @@ from importlib.resources import files
 from pathlib import Path
 
 import dagster as dg
+import platformdirs
 import yaml
 
 from scenebench_assets.config import Project
-from scenebench_assets.core.files import write
+from scenebench_assets.core.digests import digest
+from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.files import replacing, write
 from scenebench_assets.core.work import Progress
 from scenebench_assets.graph.build import locked
+
+# Dagster finds its settings by a glob and its databases by a URL, and escapes neither. With one of these in the path
+# it ignores the settings, which turn telemetry off, or writes its history into another folder.
+_SYNTAX = set("[*?%")
 
 
 def dagster_home(project: Project) -> Path:
     """Set up under another name, so that a run killed meanwhile leaves no half-made database."""
-    home, draft = project.out / "dagster", project.out / "state" / "dagster"
     with locked(project, "dagster", Progress()):
+        out = _plain_path(project.out)
+        home, draft = out / "dagster", out / "state" / "dagster"
         if not home.is_dir():
             shutil.rmtree(draft, ignore_errors=True)
             _write_settings(draft)
@@ -26,6 +34,18 @@ def dagster_home(project: Project) -> Path:
             draft.rename(home)
         _write_settings(home)
     return home
+
+
+def _plain_path(folder: Path) -> Path:
+    """The folder itself, or a link to it in the user's cache where Dagster would misread its path."""
+    if _SYNTAX.isdisjoint(str(folder)):
+        return folder
+    link = platformdirs.user_cache_path("scenebench") / "links" / digest(str(folder))[:16]
+    if not _SYNTAX.isdisjoint(str(link)):
+        raise InputError("Dagster misreads [ * ? and % in a path. Set XDG_CACHE_HOME to a folder without them", link)
+    with replacing(link) as scratch:
+        scratch.symlink_to(folder, target_is_directory=True)
+    return link
 
 
 def _write_settings(home: Path) -> None:

@@ -26,9 +26,9 @@ def serve(project: Project, port: int) -> NoReturn:
             f"port {port} cannot be used: {os.strerror(error.errno or 0)}. Choose another with --port"
         ) from error
     home = dagster_home(project)
-    write(home / "workspace.yaml", _WORKSPACE)
-    os.chdir(home)
-    settings = {"DAGSTER_HOME": str(home), PROJECT_VARIABLE: str(project.root)}
+    os.chdir(write(home / "workspace" / "workspace.yaml", _WORKSPACE).parent)
+    # With telemetry off in its settings, the web server would still upload whatever it finds in its `logs` folder.
+    settings = {"DAGSTER_HOME": str(home), "DAGSTER_DISABLE_TELEMETRY": "1", PROJECT_VARIABLE: str(project.root)}
     # Dagster's notice recommends a tool for editing Dagster projects, which this is not.
     quiet = ["-W", "ignore:Function `dev_command` is superseded"]
     command = ["-m", "dagster", "dev", "--host", HOST, "--port", str(port), "--log-level", "warning"]

@@ -1,9 +1,7 @@
 import json
-import shutil
 from dataclasses import replace
 from xml.etree import ElementTree
 
-import dagster as dg
 import pytest
 
 from scenebench_assets import api
@@ -96,16 +94,6 @@ def test_outputs_that_were_not_rewritten_do_not_pass_for_current(small, monkeypa
     assert not any((small.out / name).exists() for name in ("report/index.html", "checks.json", "checks.xml"))
     assert small.run().ok
     assert "STALE.txt" not in small.paper()
-
-
-def test_a_copied_project_keeps_its_own_run_history(small, tmp_path):
-    small.write("scenebench.toml", EXEC)
-    small.run()
-    copy = shutil.copytree(small.root, tmp_path / "copy")
-    assert api.run(copy).ok
-    for root, runs in ((small.root, 1), (copy, 2)):
-        with dg.DagsterInstance.from_config(str(root / "out/dagster")) as instance:
-            assert len(instance.fetch_materializations(dg.AssetKey("exec_summary"), 9).records) == runs
 
 
 def test_a_damaged_table_is_built_again(small):

@@ -1,5 +1,7 @@
 """`scenebench ui` for real: its daemon, its sensor and its page in a browser."""
 
+import re
+import select
 import shutil
 import socket
 import subprocess
@@ -66,6 +68,7 @@ def test_the_label_swap_with_a_live_daemon(small):
             assert len(run_statuses(url)) == runs
             file.write(text[30:])
         shows(5)
+        assert len(run_statuses(url)) == runs + 1
 
         small.drop(text="query_id,seen\nq0,perhaps\n")
         eventually(lambda: run_statuses(url)[0] == "FAILURE")
@@ -77,6 +80,18 @@ def test_the_label_swap_with_a_live_daemon(small):
         sockets = [link for child in process.children(recursive=True) for link in child.net_connections()]
         assert {link.laddr.ip for link in sockets if link.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
     assert small.versions()["tracked_pixels"] == upstream
+
+
+def test_dagster_neither_records_usage_nor_uploads_records_that_it_finds(small, monkeypatch):
+    small.run("exec_summary")
+    records = small.write("out/dagster/logs/event.log", "{}\n")
+    with socket.create_server(("127.0.0.1", 0)) as collector:
+        monkeypatch.setenv("DAGSTER_TELEMETRY_URL", f"http://127.0.0.1:{collector.getsockname()[1]}")
+        monkeypatch.delenv("DAGSTER_DISABLE_TELEMETRY")
+        with ui(small.root) as (url, _):
+            assert re.search(r"telemetryEnabled\W+false", httpx.get(url).text)
+        assert not select.select([collector], [], [], 0)[0]
+    assert records.read_text() == "{}\n"
 
 
 def materialize_all(page, url):
