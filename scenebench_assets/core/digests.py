@@ -7,6 +7,8 @@ from pathlib import Path
 
 import orjson
 
+from scenebench_assets.core.paths import spelled
+
 _HASHED_BYTES = 64 << 20
 
 
@@ -35,6 +37,11 @@ def stamp(path: Path | str) -> str:
         return "missing"
 
 
+def stamps(paths: Sequence[Path]) -> list[str]:
+    """Equal before and after reading the files, these show that nothing wrote to them meanwhile."""
+    return [stamp(path) for path in paths]
+
+
 def _stamp(status: os.stat_result) -> str:
     # The change time catches a replacement that kept the modification time, as `cp -p` and rsync do.
     return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
@@ -46,7 +53,8 @@ def fingerprint(paths: Sequence[Path]) -> str:
         found = [path.stat() for path in paths]
         small = sum(status.st_size for status in found) <= _HASHED_BYTES
         marks = map(file_digest, paths) if small else map(_stamp, found)
-        return ("sha256:" if small else "stat:") + digest([*zip([path.name for path in paths], marks, strict=True)])
+        names = [spelled(path.name) for path in paths]
+        return ("sha256:" if small else "stat:") + digest([*zip(names, marks, strict=True)])
     except OSError as error:
         # Whoever reads the file reports the cause. Here it only has to differ from the readable state.
         return f"unreadable:{error.errno}"

@@ -31,6 +31,18 @@ def expand(pattern: Path) -> list[Path]:
     return [path for name in sorted(names) if not is_clutter((path := base / name).name) and path.is_file()]
 
 
+def spelled(name: Path | str) -> str:
+    """A file's name as text, with escapes for bytes that are not, as from a ZIP file made in another encoding."""
+    return str(name).encode(errors="backslashreplace").decode()
+
+
+def nameable(path: Path) -> Path:
+    """The path, if a table can hold it. Folder and file names become ids, so escapes will not do there."""
+    if spelled(path) != str(path):
+        raise InputError("a name in this path is not UTF-8. Rename it", spelled(path))
+    return path
+
+
 def deeper_globs(template: Path, paths: Iterable[Path | str]) -> list[Path]:
     """Globs for those filled paths that a template does not match, because their ids hold a `/`."""
     fixed = list(itertools.takewhile(lambda part: not _PLACEHOLDER.search(part), template.parts))

@@ -59,7 +59,7 @@ def build_table(project: Project, table: TableAsset, progress: Progress) -> Atte
         except Exception as error:
             message = f"unexpected {type(error).__name__}: {error}. The run's log in the UI has the traceback"
             attempt = Attempt(_records(project, table, [SCHEMA.failed(message)]), crash=error)
-        refused = None if attempt.published else Refusal(checks=attempt.checks, inputs=step.inputs)
+        refused = None if attempt.published else Refusal(checks=attempt.checks, inputs=step.inputs())
         record_refusal(project, table.name, refused)
     return attempt
 
@@ -119,7 +119,7 @@ def _provenance(step: Step, table: TableAsset, built: Built, checks: list[CheckR
         lane=table.lane,
         code=_code_digest(),
         settings=step.project.recorded_settings(table.lane),
-        inputs=step.inputs,
+        inputs=step.inputs(),
         upstream={name: record.digest for name, record in sorted(step.upstream.items())},
         facts=built.facts,
         files=[step.project.relative(path) for path in built.files],

@@ -8,13 +8,13 @@ from typing import Any, Generic, TypeVar
 
 from scenebench_assets.config import Project
 from scenebench_assets.core.checks import SCHEMA, Built, Check
-from scenebench_assets.core.digests import fingerprint
+from scenebench_assets.core.digests import fingerprint, stamps
 from scenebench_assets.core.paths import expand
 from scenebench_assets.core.schema import Table, table_name
 from scenebench_assets.core.settings import Settings
 from scenebench_assets.core.store import Provenance
 from scenebench_assets.core.work import Work
-from scenebench_assets.labels.drops import LabelSet, LabelSpec, read_labels, wait_until_written
+from scenebench_assets.labels.drops import LabelSet, LabelSpec, read_labels, when_written
 
 LaneSettings = TypeVar("LaneSettings", bound=Settings)
 
@@ -27,7 +27,8 @@ class Step(Generic[LaneSettings]):
     settings: LaneSettings
     work: Work
     upstream: dict[str, Provenance]
-    inputs: dict[str, str] = field(default_factory=dict)
+    _read: dict[str, tuple[list[Path], list[str], str]] = field(default_factory=dict)
+    """For each input: its files, and their stamps and fingerprint just before they were read."""
 
     def reads(self, *patterns: Path | None) -> None:
         """Name the files, folders, globs or templates that the table depends on, before reading them.
@@ -35,14 +36,25 @@ class Step(Generic[LaneSettings]):
         The table is out of date, and built again, only when these, its upstream tables or its settings change.
         """
         for pattern in filter(None, patterns):
-            self.inputs[self.project.relative(pattern)] = fingerprint(expand(pattern))
+            files = expand(pattern)
+            self._read[self.project.relative(pattern)] = files, stamps(files), fingerprint(files)
+
+    def inputs(self) -> dict[str, str]:
+        """The fingerprints of what was read. A file copied over itself meanwhile keeps its own, though read in part."""
+        return {
+            pattern: mark if stamps(files) == before else "changed while it was read"
+            for pattern, (files, before, mark) in self._read.items()
+        }
 
     def labels(self, spec: LabelSpec) -> LabelSet:
         """The lane's label set. A table that reads it is rebuilt by the lane's sensor."""
         folder = self.project.label_folder(spec.lane)
-        wait_until_written(folder)
-        self.reads(folder)
-        return read_labels(folder, spec, getattr(self.settings, "columns", {}))
+
+        def read() -> LabelSet:
+            self.reads(folder)
+            return read_labels(folder, spec, getattr(self.settings, "columns", {}))
+
+        return when_written(folder, read)
 
     def facts(self, upstream: str) -> dict[str, Any]:
         return self.upstream[upstream].facts

@@ -43,7 +43,8 @@ def _due(project: Project, lanes: list[str], launched: dict[str, Change]) -> tup
             # Building these unasked could start hours of rollouts or model requests.
             if missing := upstream_of(rebuilt, tables) - rebuilt - set(project.store.names()):
                 waiting = f"labels/{lane} will be read once these are materialized: {', '.join(sorted(missing))}"
-            elif open_for_writing(project.label_folder(lane)):
+            # The search for writers takes a while, and one may finish during it.
+            elif open_for_writing(project.label_folder(lane)) or _change(project, lane) != change:
                 waiting = f"A file in labels/{lane} is still being written."
             else:
                 launched[lane] = change

@@ -2,15 +2,16 @@
 
 import time
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from time import sleep
 
 import pandas as pd
 import psutil
 
-from scenebench_assets.core.digests import digest, file_digest
+from scenebench_assets.core.digests import digest, file_digest, stamps
 from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.core.paths import expand
 from scenebench_assets.core.settings import Renames
@@ -98,6 +99,10 @@ def read_labels(folder: Path, spec: LabelSpec, renames: Renames | None = None) -
 def open_for_writing(folder: Path) -> set[Path]:
     """The files that a process on this machine is still writing."""
     files = {path.resolve() for path in expand(folder)}
+    with suppress(FileNotFoundError):
+        if any(path.stat().st_size == 0 for path in files):
+            # A file being overwritten is emptied first, and shows as open only once the disk has done that.
+            sleep(_QUIET_S)
     busy: set[Path] = set()
     for process in psutil.process_iter() if files else ():
         with suppress(psutil.Error):
@@ -116,11 +121,20 @@ def _just_changed(folder: Path) -> set[Path]:
         return {folder}
 
 
-def wait_until_written(folder: Path) -> None:
+def when_written(folder: Path, read: Callable[[], LabelSet]) -> LabelSet:
+    """Call `read` once nothing is writing to the folder, and again if something began to meanwhile."""
     deadline = time.monotonic() + _PATIENCE_S
-    while busy := _just_changed(folder) or open_for_writing(folder):
+    while True:
+        before = stamps(expand(folder))
+        if not (busy := _just_changed(folder) or open_for_writing(folder)):
+            try:
+                labels = read()
+                if stamps(expand(folder)) == before:
+                    return labels
+            except (InputError, OSError):
+                if stamps(expand(folder)) == before:
+                    raise
         if time.monotonic() > deadline:
-            raise InputError(
-                f"still being written after {_PATIENCE_S:.0f} s: {some(path.name for path in busy)}", folder
-            )
-        time.sleep(0.2)
+            names = some(path.name for path in busy or [folder])
+            raise InputError(f"still being written after {_PATIENCE_S:.0f} s: {names}", folder)
+        sleep(0.2)

@@ -16,6 +16,7 @@ from scenebench_assets.core.work import Progress
 from scenebench_assets.graph import catalog
 from scenebench_assets.graph.build import build_table
 from scenebench_assets.graph.outputs import write_outputs
+from scenebench_assets.labels import drops
 from scenebench_assets_tests.graph.small_project import COMMAND, SmallProject
 
 
@@ -72,6 +73,47 @@ def test_a_drop_during_a_run(small, right_paper, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setitem(catalog.TABLES, real.name, replace(real, build=drop_then_build))
         assert "visibility_ablation" in small.run().outputs.tables.stale
+    assert recovers(small, right_paper)
+
+
+@contextmanager
+def copied_over(path, lines):
+    """The same file is copied over itself, as a sync job does. Inside the block only its first lines are there."""
+    whole = path.read_text()
+    path.write_text("".join(whole.splitlines(keepends=True)[:lines]))
+    try:
+        yield
+    finally:
+        path.write_text(whole)
+
+
+@pytest.mark.parametrize("lines", [0, 3])
+def test_labels_overwritten_while_they_are_read_are_read_again(small, monkeypatch, lines):
+    small.run()
+    path, read_table = small.drop(seen=6), drops.read_table
+
+    def interrupted(*given):
+        monkeypatch.setattr(drops, "read_table", read_table)
+        with copied_over(path, lines):
+            return read_table(*given)
+
+    monkeypatch.setattr(drops, "read_table", interrupted)
+    result = small.run()
+    assert result.ok and not result.outputs.tables.stale and small.n_seen() == 6
+
+
+def test_an_input_overwritten_while_it_is_read_never_passes_for_current(small, right_paper, monkeypatch):
+    real = catalog.TABLES["exec_scores"]
+
+    def interrupted(step, **tables):
+        step.reads(step.settings.results)
+        with copied_over(step.settings.results, 3), monkeypatch.context() as patch:
+            patch.setattr(type(step), "reads", lambda *patterns: None)
+            return real.build(step, **tables)
+
+    with monkeypatch.context() as patch:
+        patch.setitem(catalog.TABLES, real.name, replace(real, build=interrupted))
+        assert "exec_summary" in small.run().outputs.tables.stale
     assert recovers(small, right_paper)
 
 

@@ -1,8 +1,12 @@
+import os
+from contextlib import ExitStack
+
 import dagster as dg
 import pytest
 
 from scenebench_assets.config import load_project
 from scenebench_assets.graph import sensor
+from scenebench_assets.labels import drops
 
 
 @pytest.fixture
@@ -55,5 +59,30 @@ def test_a_drop_never_starts_upstream_work(small, tick):
 def test_a_half_written_file_waits(small, tick):
     small.run()
     with small.drop(text="query_id,seen\n").open("a"):
+        assert "still being written" in tick()
+    assert "visibility_labels" in tick()
+
+
+def test_a_file_finished_during_the_search_for_writers_starts_one_run(small, tick, monkeypatch):
+    small.run()
+    small.drop(text="query_id,seen\n")
+
+    def finish_then_search(folder):
+        small.drop(seen=5)
+        return drops.open_for_writing(folder)
+
+    monkeypatch.setattr(sensor, "open_for_writing", finish_then_search)
+    assert "still being written" in tick()
+    assert "visibility_labels" in tick()
+    assert tick() == "No label folder has changed."
+
+
+def test_a_file_that_is_emptied_before_it_shows_as_open_waits(small, tick, monkeypatch):
+    """Overwriting does these two things in this order, within one system call."""
+    small.run()
+    path = small.drop(seen=5)
+    os.truncate(path, 0)
+    with monkeypatch.context() as patch, ExitStack() as writer:
+        patch.setattr(drops, "sleep", lambda seconds: writer.enter_context(path.open("w")))
         assert "still being written" in tick()
     assert "visibility_labels" in tick()

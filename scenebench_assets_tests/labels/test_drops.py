@@ -61,5 +61,5 @@ def test_a_file_that_is_held_open_is_never_read(tmp_path, monkeypatch):
         print("query_id,seen\nq1,yes", file=file, flush=True)
         os.utime(file.name, (0, 0))
         with pytest.raises(InputError, match=r"still being written.*a\.csv"):
-            drops.wait_until_written(tmp_path)
+            drops.when_written(tmp_path, lambda: drops.read_labels(tmp_path, SPEC))
     assert not drops.open_for_writing(tmp_path)
