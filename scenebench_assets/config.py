@@ -12,6 +12,7 @@ from scenebench_assets.audit.settings import AuditSettings
 from scenebench_assets.core.compute import ComputeSettings
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.layout import FILE_NAME, label_folder
+from scenebench_assets.core.paths import nameable
 from scenebench_assets.core.settings import Settings
 from scenebench_assets.core.store import Store
 from scenebench_assets.execution.settings import ExecSettings
@@ -69,7 +70,7 @@ class Project:
 
 def load_project(folder: Path | str) -> Project:
     """Read the project in `folder`. Raises `InputError` with every setting that is wrong."""
-    root = Path(folder).expanduser().resolve()
+    root = nameable(Path(folder).expanduser().resolve())
     root = root.parent if root.name == FILE_NAME else root
     path = root / FILE_NAME
     if not path.is_file():

@@ -13,7 +13,7 @@ from scenebench_assets.audit.remembering import remembered
 from scenebench_assets.audit.rendering import render, target_template, text_sha256
 from scenebench_assets.audit.settings import LEVELS, TextSettings
 from scenebench_assets.core.digests import digest, fingerprint
-from scenebench_assets.core.paths import expand
+from scenebench_assets.core.paths import expand, nameable
 from scenebench_assets.core.work import Work
 from scenebench_assets.models.text_encoder import count_tokens
 
@@ -66,7 +66,7 @@ def check_text(
 
     texts: dict[str, str | None] = {str(settings.cache).replace("{sha256}", text_sha256(text)): text for text in shown}
     if settings.scan == "all":
-        texts = dict.fromkeys(map(str, expand(settings.cache))) | texts
+        texts = dict.fromkeys(str(nameable(path)) for path in expand(settings.cache)) | texts
     counted = [tokens.get(text) if text else None for text in texts.values()]
     faults = dict(zip(texts, check_caches(list(texts), settings, counted, work), strict=True))
     if encoder and tokenizer:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from scenebench_assets.core.paths import expand
+from scenebench_assets.core.paths import expand, nameable
 from scenebench_assets.core.settings import Renames
 from scenebench_assets.execution.inputs import cell_from_folder
 from scenebench_assets.execution.schemas import TRACKS
@@ -87,7 +87,7 @@ def _files(pattern: Path) -> list[Path]:
     superseded = {
         path.with_suffix(".json") for path in files if robolab.is_results_file(path) and path.suffix != ".json"
     }
-    return [path for path in files if path not in superseded]
+    return [nameable(path) for path in files if path not in superseded]
 
 
 def _from_robolab(raw: pd.DataFrame, path: Path) -> pd.DataFrame:

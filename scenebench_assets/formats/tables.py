@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from scenebench_assets.core.errors import InputError, some
-from scenebench_assets.core.paths import expand
+from scenebench_assets.core.paths import expand, nameable
 from scenebench_assets.core.settings import Renames
 from scenebench_assets.formats.cells import Field, convert, normalized, texts
 from scenebench_assets.formats.rows import TEXT_SUFFIXES, Rows, binary_rows, text_rows
@@ -21,7 +21,7 @@ __all__ = ["Field", "files_of", "read_table", "row_error", "stacked", "their_nam
 def files_of(pattern: Path) -> list[Path]:
     """The files that a setting names, of which there must be one at least."""
     if files := expand(pattern):
-        return files
+        return [*map(nameable, files)]
     raise InputError("no file matches this path", pattern)
 
 
