@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import orjson
@@ -39,7 +39,10 @@ def stamp(path: Path | str) -> str:
 
 def stamps(paths: Sequence[Path]) -> list[str]:
     """Equal before and after reading the files, these show that nothing wrote to them meanwhile."""
-    return [stamp(path) for path in paths]
+    try:
+        return [stamp(path) for path in paths]
+    except OSError as error:
+        return [f"unreadable:{error.errno}"]
 
 
 def _stamp(status: os.stat_result) -> str:
@@ -58,3 +61,14 @@ def fingerprint(paths: Sequence[Path]) -> str:
     except OSError as error:
         # Whoever reads the file reports the cause. Here it only has to differ from the readable state.
         return f"unreadable:{error.errno}"
+
+
+def watched_fingerprint(paths: Sequence[Path]) -> Callable[[], str]:
+    """Take a fingerprint before reading the files, and call the result afterwards for the one to record.
+
+    A file that is copied over itself keeps its content's fingerprint, although it may have been read in part.
+    """
+    before, mark = stamps(paths), fingerprint(paths)
+    if mark.startswith("stat:"):
+        paths, before = [], []  # It holds the stamps already, and the list may be very long.
+    return lambda: mark if stamps(paths) == before else "changed while it was read"

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from scenebench_assets.config import Project
 from scenebench_assets.core.checks import SCHEMA, Built, Check
-from scenebench_assets.core.digests import fingerprint, stamps
+from scenebench_assets.core.digests import watched_fingerprint
 from scenebench_assets.core.paths import expand
 from scenebench_assets.core.schema import Table, table_name
 from scenebench_assets.core.settings import Settings
@@ -27,8 +27,7 @@ class Step(Generic[LaneSettings]):
     settings: LaneSettings
     work: Work
     upstream: dict[str, Provenance]
-    _read: dict[str, tuple[list[Path], list[str], str]] = field(default_factory=dict)
-    """For each input: its files, and their stamps and fingerprint just before they were read."""
+    _watched: dict[str, Callable[[], str]] = field(default_factory=dict)
 
     def reads(self, *patterns: Path | None) -> None:
         """Name the files, folders, globs or templates that the table depends on, before reading them.
@@ -36,15 +35,11 @@ class Step(Generic[LaneSettings]):
         The table is out of date, and built again, only when these, its upstream tables or its settings change.
         """
         for pattern in filter(None, patterns):
-            files = expand(pattern)
-            self._read[self.project.relative(pattern)] = files, stamps(files), fingerprint(files)
+            self._watched[self.project.relative(pattern)] = watched_fingerprint(expand(pattern))
 
     def inputs(self) -> dict[str, str]:
-        """The fingerprints of what was read. A file copied over itself meanwhile keeps its own, though read in part."""
-        return {
-            pattern: mark if stamps(files) == before else "changed while it was read"
-            for pattern, (files, before, mark) in self._read.items()
-        }
+        """The fingerprint of each input that has been read."""
+        return {pattern: recorded() for pattern, recorded in self._watched.items()}
 
     def labels(self, spec: LabelSpec) -> LabelSet:
         """The lane's label set. A table that reads it is rebuilt by the lane's sensor."""

@@ -76,3 +76,19 @@ def test_a_list_column_holds_lists_of_its_type(tags):
     assert len(validated(Tagged, pd.DataFrame({"tags": [["a"], []]}))) == 2
     with pytest.raises(SchemaErrors):
         validated(Tagged, pd.DataFrame({"tags": [["a"], tags]}))
+
+
+@pytest.mark.parametrize("hashed_bytes", [0, 100])
+def test_a_watched_fingerprint_stands_only_for_undisturbed_files(tmp_path, monkeypatch, hashed_bytes):
+    monkeypatch.setattr(digests, "_HASHED_BYTES", hashed_bytes)
+    path = tmp_path / "inputs" / "a.csv"
+    path.parent.mkdir()
+    path.write_text("same")
+    os.utime(path, (0, 0))
+    recorded = digests.watched_fingerprint([path])
+    assert recorded() == digests.fingerprint([path])
+    path.write_text("same")
+    assert recorded() != digests.fingerprint([path])
+    path.parent.rename(tmp_path / "moved")
+    path.parent.write_text("no longer a folder")
+    assert recorded() != digests.fingerprint([path])
