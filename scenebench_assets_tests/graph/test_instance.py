@@ -17,20 +17,20 @@ def project_in(folder):
     return project
 
 
-def instance_of(project):
-    return dg.DagsterInstance.from_config(str(dagster_home(load_project(project.root))))
+def instance_of(root):
+    return dg.DagsterInstance.from_config(str(dagster_home(load_project(root))))
 
 
 @pytest.mark.parametrize("name", ["study [v2]", "study?", "study*", "study%41", "주방 #1 & {id}"])
 def test_any_folder_keeps_telemetry_off_and_its_history_to_itself(tmp_path, name):
     """The neighbour is what the name would match or decode to."""
     neighbour, project = project_in(tmp_path / "studyA"), project_in(tmp_path / name)
-    with instance_of(neighbour):
+    with instance_of(neighbour.root):
         assert project.run().ok
     assert set(tmp_path.iterdir()) == {neighbour.root, project.root}
     for each, n_runs in ((project, 1), (neighbour, 0)):
         assert len(list(each.out.glob("dagster/history/runs/*-*.db"))) == n_runs
-        with instance_of(each) as instance:
+        with instance_of(each.root) as instance:
             assert not instance.telemetry_enabled
             assert instance.get_runs_count() == n_runs
 
@@ -38,10 +38,10 @@ def test_any_folder_keeps_telemetry_off_and_its_history_to_itself(tmp_path, name
 def test_a_copied_project_keeps_its_own_run_history(small, tmp_path):
     small.write("scenebench.toml", EXEC)
     small.run()
-    copy = SmallProject(shutil.copytree(small.root, tmp_path / "copy"))
-    assert copy.run("exec_summary").ok
-    for project, runs in ((small, 1), (copy, 2)):
-        with instance_of(project) as instance:
+    copy = shutil.copytree(small.root, tmp_path / "copy")
+    assert api.run(copy).ok
+    for root, runs in ((small.root, 1), (copy, 2)):
+        with instance_of(root) as instance:
             assert len(instance.fetch_materializations(dg.AssetKey("exec_summary"), 9).records) == runs
 
 
@@ -54,7 +54,7 @@ def test_emptying_the_users_cache_loses_no_history(small, tmp_path, monkeypatch)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     assert small.run("exec_summary").ok
     shutil.rmtree(tmp_path / "cache")
-    with instance_of(small) as instance:
+    with instance_of(small.root) as instance:
         assert instance.get_runs_count() == 1
 
 
