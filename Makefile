@@ -1,5 +1,6 @@
-PYTHON ?= python3
 BIN := .venv/bin
+UV := .uv/bin/uv
+PYTHON_VERSION := $(shell cat .python-version)
 
 .PHONY: demo ui test lint docs bench wheel constraints
 
@@ -27,13 +28,18 @@ bench: .venv/installed
 wheel: .venv/installed
 	.ci/wheel
 
-constraints: $(BIN)/uv
-	$(BIN)/uv pip compile -q pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate -o constraints.txt
+constraints: $(UV)
+	$(UV) pip compile -q pyproject.toml --extra dev --universal --python-version $(PYTHON_VERSION) \
+		--no-header --no-annotate -o constraints.txt $(ARGS)
 
-$(BIN)/uv:
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install -q uv
+# Any Python can install uv, which then finds or downloads the one that .python-version names.
+$(UV):
+	python3 -m venv .uv
+	.uv/bin/python -m pip install -q uv
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
-	$(BIN)/uv pip install -q --compile-bytecode --python .venv --constraint constraints.txt --editable '.[dev]'
+.venv/pyvenv.cfg: .python-version | $(UV)
+	$(UV) venv -q --clear --python $(PYTHON_VERSION) .venv
+
+.venv/installed: .venv/pyvenv.cfg pyproject.toml constraints.txt | $(UV)
+	$(UV) pip install -q --compile-bytecode --python .venv --constraint constraints.txt --editable '.[dev]'
 	touch $@

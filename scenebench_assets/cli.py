@@ -17,7 +17,7 @@ from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.layout import DEMO_FOLDER
 
 app = typer.Typer(
-    help="Checked tables, paper-ready LaTeX and one report for robot-learning evaluations.",
+    description="Checked tables, paper-ready LaTeX and one report for robot-learning evaluations.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -34,7 +34,7 @@ class Layout:
         return self.names if len(self.names) == width else [f"state[{channel}]" for channel in range(width)]
 
 
-def layout_of(info: "Info", source: "SourceSettings") -> Layout:
+def layout_of(info: Info, source: SourceSettings) -> Layout:
     if info.damage:
         return Layout([], [], [], False)
     state, action = source.state or info.vector("observation.state", "state"), info.vector("action", "actions")

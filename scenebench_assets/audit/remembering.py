@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
+from itertools import batched
 from typing import Any
 
 from scenebench_assets.core.cache import Cache
@@ -55,7 +56,7 @@ def scan_files(
 
     def compute(missing: list[str]) -> Iterable[tuple[str, Any]]:
         size = max(1, min(batch, len(missing) // 16))
-        batches = [[by_key[key] for key in missing[at : at + size]] for at in range(0, len(missing), size)]
+        batches = list(batched((by_key[key] for key in missing), size, strict=False))
         # Starting processes does not pay for the few files of a rerun.
         worth = processes and 4 * len(missing) > len(jobs)
         results = work.map(partial(_each, function), batches, label, processes=worth, most=most)
@@ -65,5 +66,5 @@ def scan_files(
     return [known[key] for key in keys]
 
 
-def _each(function: Callable[[Any], Any], jobs: list[Any]) -> list[Any]:
+def _each(function: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any]:
     return [function(job) for job in jobs]

@@ -36,7 +36,7 @@ def allocate(sizes: Mapping[str, int], total: int, minimum: int) -> dict[str, in
         raise InputError(
             f"min_per_source = {minimum} needs {given.sum():,} windows, and sample_size is {total:,}. Change either"
         )
-    while (left := min(total, size.sum()) - given.sum()) > 0:
+    while (left := min(total, int(size.sum())) - given.sum()) > 0:
         weights = np.where(given < size, size, 0)
         share, remainder = np.divmod(left * weights, weights.sum())
         share[np.argsort(-remainder, kind="stable")[: left - share.sum()]] += 1

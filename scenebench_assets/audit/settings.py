@@ -86,7 +86,7 @@ class TextSettings(Settings):
         return renderings
 
     @model_validator(mode="after")
-    def _caches_can_be_found(self) -> "TextSettings":
+    def _caches_can_be_found(self) -> TextSettings:
         if self.cache and ("{sha256}" not in str(self.cache) or self.cache.suffix not in (".pt", ".safetensors")):
             raise ValueError("`cache` must hold {sha256} and end in .pt or .safetensors")
         if not self.cache and (self.encoder or self.scan == "all"):

@@ -22,7 +22,7 @@ from scenebench_assets.core.work import Work
 from scenebench_assets.formats.cells import as_text, normalized
 from scenebench_assets.formats.tables import Field, their_names
 
-Key = tuple[str, int, int]
+type Key = tuple[str, int, int]
 
 NUMERIC = ("state", "future_state", "action", "timestamp", "index")
 """Compared with the source's rows, by the worker that reads them."""
@@ -96,7 +96,7 @@ def as_numbers(value: Any) -> np.ndarray:
     """Flat. What is not numbers gives none, which matches nothing."""
     try:
         return np.asarray(value, float).ravel()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return np.empty(0)
 
 

@@ -10,7 +10,6 @@ from rich.console import Console
 from rich.text import Text
 
 from scenebench_assets.config import Project
-from scenebench_assets.core.compute import Item
 from scenebench_assets.core.work import Progress
 from scenebench_assets.graph.run import RunResult, materialize
 from scenebench_assets.report.terminal import show
@@ -25,7 +24,7 @@ class TerminalProgress(Progress):
     def say(self, message: str) -> None:
         self._display.console.print(Text(message, "dim"), soft_wrap=True)
 
-    def track(self, items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
+    def track[Item](self, items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
         if not self._display.console.is_terminal:
             yield from super().track(items, label, total)
             return

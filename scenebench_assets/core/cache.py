@@ -26,7 +26,7 @@ class Cache:
         try:
             stored = _entry(self.folder, key).read_bytes()
             return gzip.decompress(stored) if stored else None
-        except (FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error):
+        except FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error:
             return None
 
     def put(self, key: str, data: bytes, level: int = 0) -> None:

@@ -23,13 +23,13 @@ class Check:
     def severity(self) -> Literal["error", "warn"]:
         return "warn" if self.level == "warn" else "error"
 
-    def passed(self, message: str = "") -> "Outcome":
+    def passed(self, message: str = "") -> Outcome:
         return Outcome(self, True, message)
 
-    def failed(self, message: str, rows: pd.DataFrame | None = None) -> "Outcome":
+    def failed(self, message: str, rows: pd.DataFrame | None = None) -> Outcome:
         return Outcome(self, False, message, rows)
 
-    def none_of(self, rows: pd.DataFrame, problem: str) -> "Outcome":
+    def none_of(self, rows: pd.DataFrame, problem: str) -> Outcome:
         """Pass if there are no such rows. Otherwise the message is `problem`, their count and the first of them."""
         if rows.empty:
             return self.passed()

@@ -5,15 +5,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 from pydantic import Field
 
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.settings import Settings
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class ComputeSettings(Settings):
@@ -60,7 +56,9 @@ def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
         yield client.get_executor(pure=False, retries=2), sum(client.nthreads().values())
 
 
-def in_order(pool: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int) -> Iterator[Result]:
+def in_order[Item, Result](
+    pool: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int
+) -> Iterator[Result]:
     """Like `Executor.map`, but only `ahead` items are under way at once, so memory does not grow with their number."""
     pending: deque[Future[Result]] = deque()
     try:

@@ -78,7 +78,7 @@ class Store:
         """None for a table that was never published, or is damaged."""
         try:
             return Provenance.model_validate_json((pq.read_schema(self.path(name)).metadata or {})[_KEY])
-        except (OSError, pyarrow.ArrowException, KeyError, ValidationError):
+        except OSError, pyarrow.ArrowException, KeyError, ValidationError:
             return None
 
     def publish(self, model: type[Table], frame: pd.DataFrame, provenance: Provenance) -> Provenance:

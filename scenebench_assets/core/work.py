@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from scenebench_assets.core.cache import Cache
-from scenebench_assets.core.compute import ComputeSettings, Item, Result, executor, in_order
+from scenebench_assets.core.compute import ComputeSettings, executor, in_order
 
 
 class Progress:
@@ -19,7 +19,7 @@ class Progress:
     def say(self, message: str) -> None:
         """Tell the user something worth knowing now, such as how many requests will be made."""
 
-    def track(self, items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
+    def track[Item](self, items: Iterable[Item], label: str, total: int) -> Iterator[Item]:
         """Pass items through, saying now and then how many are done."""
         said = time.monotonic()
         for done, item in enumerate(items, 1):
@@ -55,7 +55,7 @@ class Work:
         with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
             yield Path(folder)
 
-    def map(
+    def map[Item, Result](
         self,
         function: Callable[[Item], Result],
         items: Collection[Item],
@@ -73,7 +73,7 @@ class Work:
             with executor(self.compute, processes=processes, most=most) as (pool, workers):
                 yield from self.progress.track(in_order(pool, function, items, 4 * workers), label, len(items))
 
-    def requests(
+    def requests[Item, Result](
         self, function: Callable[[Item], Result], items: Collection[Item], label: str, concurrency: int
     ) -> Iterator[Result]:
         """Like `map`, for calls to a server: they stay on this machine, with its keys, `concurrency` at a time."""

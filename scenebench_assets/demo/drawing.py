@@ -7,9 +7,9 @@ from functools import cache, lru_cache
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-Point = tuple[float, float, float]
-Colour = tuple[int, int, int]
-Part = tuple[np.ndarray, Colour, int]
+type Point = tuple[float, float, float]
+type Colour = tuple[int, int, int]
+type Part = tuple[np.ndarray, Colour, int]
 """A mesh, its colour, and a number from 1 to 255 by which its pixels are counted."""
 
 _STYLES = {

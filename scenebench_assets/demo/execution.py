@@ -28,7 +28,7 @@ _ONLINE = ("last_frame@model-a", "captions@model-a", "keyframes@model-a", "scene
 _OBJECTS = ("bowl", "mug", "can", "book", "sponge", "apple")
 _RADIUS_M = 1.0
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 
 def write(root: Path, n_queries: int = 353) -> str:

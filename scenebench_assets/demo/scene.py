@@ -12,8 +12,8 @@ import numpy as np
 from scenebench_assets.demo import meshes
 from scenebench_assets.demo.drawing import STYLES, Camera, Part, Point, draw
 
-Shape = Literal["cube", "can", "ball", "bowl", "box"]
-Outcome = Literal["success", "missed_grasp", "drop", "knock_over"]
+type Shape = Literal["cube", "can", "ball", "bowl", "box"]
+type Outcome = Literal["success", "missed_grasp", "drop", "knock_over"]
 
 CAMERAS = ("exterior_left", "exterior_right", "wrist")
 OUTCOMES: tuple[Outcome, ...] = ("success", "missed_grasp", "drop", "knock_over")
@@ -76,7 +76,7 @@ class Scene:
     def __getitem__(self, name: str) -> Thing:
         return next(thing for thing in self.things if thing.name == name)
 
-    def with_thing(self, changed: Thing) -> "Scene":
+    def with_thing(self, changed: Thing) -> Scene:
         """The scene with the thing of that name replaced."""
         return replace(self, things=tuple(changed if thing.name == changed.name else thing for thing in self.things))
 

@@ -90,7 +90,7 @@ def coordinates(rows: pd.DataFrame) -> pd.DataFrame:
             position = [position.get("x"), position.get("y"), *listed(position.get("z"))]
         try:
             point = [float(value) for value in listed(position)]
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             point = []
         if len(point) not in (2, 3) or not all(map(math.isfinite, point)):
             refuse(rows.loc[[index]], "position is {position}, which is not two or three finite numbers")

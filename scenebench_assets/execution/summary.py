@@ -52,7 +52,7 @@ def summarize(scores: pd.DataFrame) -> Built:
     for rate, (hits, size, prefix) in _RATES.items():
         summary[rate] = summary[hits] / summary[size]
         parts = (np.split(clusters[name].to_numpy(), starts) for name in (hits, size))
-        summary[[f"{prefix}ci_low", f"{prefix}ci_high"]] = list(map(clustered_wilson, *parts))
+        summary[[f"{prefix}ci_low", f"{prefix}ci_high"]] = list(map(clustered_wilson, *parts, strict=False))
     summary["delta"] = summary["sr_c"] - summary["sr_c_strict"]
     for rank, rate in (("rank", "sr_c"), ("rank_strict", "sr_c_strict")):
         summary[rank] = summary.groupby(["track", "stratum"])[rate].rank(method="min", ascending=False).astype(int)

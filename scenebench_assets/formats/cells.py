@@ -24,7 +24,7 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _NESTED = (list, dict, tuple, np.ndarray)
 _LONGEST_REPR = 1 << 20
 
-Fail = Callable[[Any, str], InputError]
+type Fail = Callable[[Any, str], InputError]
 """Makes the error for the row with a given index."""
 
 

@@ -29,7 +29,7 @@ class Video:
         self._pts, self._keyframes = _indexed(container, stream, path) or _demuxed(container, stream, path)
         self.times: np.ndarray = self._pts * float(stream.time_base or 0)
         self._midpoints = (self.times[1:] + self.times[:-1]) / 2
-        self.size = (stream.width, stream.height)
+        self.size = (stream.codec_context.width, stream.codec_context.height)
         self._reformatter = VideoReformatter()
 
     def nearest(self, times_s: Sequence[float] | np.ndarray) -> np.ndarray:

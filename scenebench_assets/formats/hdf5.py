@@ -48,7 +48,7 @@ class Group:
         self.id.links.iterate(names.append)
         return [name.decode(errors="backslashreplace") for name in names]
 
-    def find(self, name: str) -> "Group | Array | None":
+    def find(self, name: str) -> Group | Array | None:
         """What is at a path below this group, if anything. A link on the way is an error."""
         links, walked = self.id.links, b"."
         for part in filter(None, name.encode().split(b"/")):

@@ -203,7 +203,7 @@ def _texts(candidates: list[Path], name: str, damaged: list[tuple[Path, InputErr
                 column = next(key for key in (name, "__index_level_0__", "task") if key in record)
                 index = record[f"{name}_index" if f"{name}_index" in record else "task_index"]
                 texts[int(index)] = str(record[column] or "")
-            except (StopIteration, KeyError, TypeError, ValueError, OverflowError):
+            except StopIteration, KeyError, TypeError, ValueError, OverflowError:
                 damaged.append((path, InputError(f"each entry needs `{name}_index` and `{name}`", path, row)))
     return texts
 

@@ -14,7 +14,7 @@ from scenebench_assets.formats.lerobot_rows import numbers, run_starts
 if TYPE_CHECKING:  # A worker that scans rows starts without pandas or pydantic.
     from scenebench_assets.formats.lerobot import ActionSpan, Dataset, Episode
 
-Runs = list[tuple[int, Any]]
+type Runs = list[tuple[int, Any]]
 """The first frame of each stretch of one value, with that value: a text, or a list of indexes."""
 
 _LANGUAGE = "language_persistent"
@@ -73,7 +73,7 @@ def _values(table: pyarrow.Table, name: str) -> np.ndarray:
 
 
 def levels_of(
-    dataset: "Dataset", episode: "Episode", runs: Mapping[str, Runs], chosen: Mapping[str, str | None]
+    dataset: Dataset, episode: Episode, runs: Mapping[str, Runs], chosen: Mapping[str, str | None]
 ) -> dict[str, Level]:
     """`l3`, `l2` and `l1`. `chosen` names the column of a level that is not to be found by dialect."""
     available = {*runs, *(["action_config"] if episode.action_config is not None else [])}
@@ -108,7 +108,7 @@ def _from_runs(runs: Runs, table: Mapping[int, str]) -> Level:
     return level
 
 
-def _from_spans(spans: list["ActionSpan"], length: int) -> Level:
+def _from_spans(spans: list[ActionSpan], length: int) -> Level:
     level, reached = Level([0], [""]), 0
     for span in sorted(spans, key=lambda span: span.start_frame):
         start, end = span.start_frame, span.end_frame

@@ -34,7 +34,7 @@ def open_parquet(path: Path, most_rows: int) -> Iterator[pq.ParquetFile]:
         raise damaged(f"this Parquet file is damaged or cut short: {error}", path) from error
 
 
-def as_frame(batch: pyarrow.RecordBatch) -> "pd.DataFrame":
+def as_frame(batch: pyarrow.RecordBatch) -> pd.DataFrame:
     """With a named pandas index as a column, and large integers exact beside nulls."""
     frame = batch.to_pandas(ignore_metadata=True, integer_object_nulls=True, maps_as_pydicts="lossy")
     return frame.drop(columns="__index_level_0__", errors="ignore")

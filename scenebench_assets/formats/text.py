@@ -6,14 +6,12 @@ import operator
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import chardet
 
 from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
-
-Parsed = TypeVar("Parsed")
 
 _CODE_PAGES = ("cp1252", "cp949", "gb18030", "big5hkscs", "cp932", "cp1250", "cp1251", "cp1253", "cp1254", "cp1257")
 _CELL = re.compile(r'[^,;\t\r\n"]+')
@@ -32,7 +30,7 @@ def read_text(path: Path) -> str:
     return read_parsed(path, str)
 
 
-def read_parsed(
+def read_parsed[Parsed](
     path: Path, parse: Callable[[str], Parsed], same: Callable[[Parsed, Parsed], bool] = operator.eq
 ) -> Parsed:
     """What `parse` makes of a file's text. The file is refused if two likely readings both parse, and differ."""

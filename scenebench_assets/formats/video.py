@@ -26,13 +26,13 @@ def open_video(path: Path, *, probe: bool = True) -> Iterator[tuple[InputContain
     # A playlist saved as .mp4 must not make the decoder fetch anything.
     options = {"protocol_whitelist": "file"} | ({} if probe else {"codec_whitelist": "none"})
     try:
-        with av.open(str(path.absolute()), options=options, metadata_errors="ignore") as container:
+        with av.open(str(path.absolute()), options=options) as container:
             if not container.streams.video:
                 raise InputError("this file holds no video", path)
             stream = container.streams.video[0]
             if stream.codec_context is None:
                 raise InputError("this video is damaged, or in a codec that cannot be decoded", path)
-            if stream.width * stream.height > limits.FRAME_PIXELS:
+            if stream.codec_context.width * stream.codec_context.height > limits.FRAME_PIXELS:
                 raise InputError(f"frames are limited to {limits.FRAME_PIXELS:,} pixels", path)
             yield container, stream
     except av.FFmpegError as error:
@@ -55,11 +55,12 @@ def write_video(path: Path, frames: Iterable[np.ndarray], fps: float, crf: int =
     with replacing(path) as scratch, av.open(str(scratch), "w", options={"movflags": "+faststart"}) as container:
         options = {"crf": str(crf), "preset": "veryfast"}
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options=options)
-        stream.pix_fmt = "yuv420p"
-        stream.codec_context.colorspace, stream.codec_context.color_range = 1, 1  # BT.709, limited range
+        encoder = stream.codec_context
+        encoder.pix_fmt = "yuv420p"
+        encoder.colorspace, encoder.color_range = 1, 1  # BT.709, limited range
         for index, pixels in enumerate(frames):
             if index == 0:
-                stream.height, stream.width = pixels.shape[:2]
+                encoder.height, encoder.width = pixels.shape[:2]
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
             frame = frame.reformat(format="yuv420p", dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG)
             container.mux(stream.encode(frame))

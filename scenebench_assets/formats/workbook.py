@@ -10,7 +10,7 @@ from typing import Any
 from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
 
-NumberedRows = list[tuple[int, list[Any]]]
+type NumberedRows = list[tuple[int, list[Any]]]
 _DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, LookupError, SyntaxError, TypeError, ValueError)
 
 

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from scenebench_assets.config import Project
 from scenebench_assets.core.checks import SCHEMA, Built, Check
@@ -16,11 +16,9 @@ from scenebench_assets.core.store import Provenance
 from scenebench_assets.core.work import Work
 from scenebench_assets.labels.drops import LabelSet, LabelSpec, read_labels, when_written
 
-LaneSettings = TypeVar("LaneSettings", bound=Settings)
-
 
 @dataclass(frozen=True)
-class Step(Generic[LaneSettings]):
+class Step[LaneSettings: Settings]:
     """What an asset's function is given, besides its upstream tables."""
 
     project: Project

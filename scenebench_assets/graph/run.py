@@ -65,7 +65,7 @@ def _resolve(project: Project, definitions: dg.Definitions, select: str | None) 
         with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
             parts = [dg.AssetSelection.from_string(part.strip()) for part in select.split(",")]
         keys = [key for part in parts for key in part.resolve(graph)]
-    except (dg.DagsterError, ValueError):
+    except dg.DagsterError, ValueError:
         keys = []
     if not keys:
         hint = "Beside `and` or `or`, write key:NAME. The assets are"

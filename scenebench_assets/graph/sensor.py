@@ -15,7 +15,7 @@ from scenebench_assets.labels.drops import open_for_writing
 WATCH_S = 4.4
 _POLL_S = 0.2
 
-Change = list[str | None]
+type Change = list[str | None]
 """A label folder's fingerprint as its table last read it, and as it is now."""
 
 

@@ -29,7 +29,7 @@ def _refusal_path(project: Project, name: str) -> Path:
 def refusal(project: Project, name: str) -> Refusal | None:
     try:
         return Refusal.model_validate_json(_refusal_path(project, name).read_bytes())
-    except (FileNotFoundError, ValidationError):
+    except FileNotFoundError, ValidationError:
         return None
 
 

@@ -25,7 +25,7 @@ from scenebench_assets.world_model.settings import PythonSettings, RecordedSetti
 from scenebench_assets.world_model.sources import find_recordings, listing_files
 
 lane = Lane("world_model")
-WmStep = Step[WorldModelSettings]
+type WmStep = Step[WorldModelSettings]
 
 
 def _study(step: WmStep) -> Study:

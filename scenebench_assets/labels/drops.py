@@ -131,7 +131,7 @@ def when_written(folder: Path, read: Callable[[], LabelSet]) -> LabelSet:
                 labels = read()
                 if stamps(expand(folder)) == before:
                     return labels
-            except (InputError, OSError):
+            except InputError, OSError:
                 if stamps(expand(folder)) == before:
                     raise
         if time.monotonic() > deadline:

@@ -5,7 +5,7 @@ import io
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from PIL import Image
@@ -16,8 +16,7 @@ from scenebench_assets.core.digests import digest
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.models.http import Server, ServerError, ServerSettings
 
-Reply = TypeVar("Reply", bound=BaseModel)
-Part = str | bytes | np.ndarray
+type Part = str | bytes | np.ndarray
 """Text, a JPEG file's bytes, or an RGB frame."""
 
 
@@ -43,7 +42,7 @@ class JudgeSettings(ServerSettings):
 
 
 @dataclass(frozen=True)
-class Judgement(Generic[Reply]):
+class Judgement[Reply: BaseModel]:
     reply: Reply | None
     """None where the case is unjudged. The next run asks again, so a table that holds one is not reusable."""
     error: str | None
@@ -65,7 +64,7 @@ class Judge:
     def __exit__(self, *_: object) -> None:
         self.server.__exit__()
 
-    def ask(
+    def ask[Reply: BaseModel](
         self, parts: Sequence[Part], shape: type[Reply], check: Callable[[Reply], None] = lambda _: None
     ) -> Judgement[Reply]:
         """Ask one question, unless the cache holds a valid reply to it.
@@ -157,11 +156,13 @@ def _refused_field(raw: str) -> str | None:
     """The request field that an OpenAI error blames, as reasoning models do `temperature` and `max_tokens`."""
     try:
         return str(json.loads(raw)["error"]["param"])
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except ValueError, LookupError, TypeError, RecursionError:
         return None
 
 
-def _read(raw: str, shape: type[Reply], check: Callable[[Reply], None]) -> tuple[Reply | None, str | None]:
+def _read[Reply: BaseModel](
+    raw: str, shape: type[Reply], check: Callable[[Reply], None]
+) -> tuple[Reply | None, str | None]:
     """The reply in a response's body, or what is wrong with it."""
     try:
         choice = _Completion.model_validate_json(raw).choices[0]

@@ -23,7 +23,7 @@ from scenebench_assets.core.errors import InputError
 from scenebench_assets.models import winograd
 from scenebench_assets.models.buffers import recycled
 
-Features = list[torch.Tensor]
+type Features = list[torch.Tensor]
 """Positions × channels for each of the five layers, scaled so that LPIPS sums their mean squared distances.
 
 They are computed in float32 and stored in float16, which halves their memory and moves LPIPS by 1e-6 to 2e-5.

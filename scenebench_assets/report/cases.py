@@ -6,6 +6,7 @@ that load when one of their cases is shown.
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import batched
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -56,7 +57,7 @@ def case_scripts(
             "curves": [(scrub(name), np.asarray(curve, np.float32)) for name, curve in case.curves.items()],
         }
 
-    parts = [script([whole(case) for case in cases[at : at + _PART]]) for at in range(0, len(cases), _PART)]
+    parts = [script([*map(whole, part)]) for part in batched(cases, _PART, strict=False)]
     words = script(
         ["\n".join([*map(str, case.texts.values()), *map(scrub, map(str, case.details.values()))]) for case in cases]
     )

@@ -9,7 +9,7 @@ from typing import Any
 from scenebench_assets.report.cells import BLANK, cell, formatted, full_header, is_numeric
 from scenebench_assets.report.content import Column
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 _ALPHA = 0.05
 _DIFFERENCES = ("signed", "points")
 

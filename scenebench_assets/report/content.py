@@ -60,7 +60,7 @@ class FigureBlock:
     title: str
     caption: str
     frame: pd.DataFrame
-    draw: Callable[["Axes", pd.DataFrame], None]
+    draw: Callable[[Axes, pd.DataFrame], None]
     """Depends on the frame alone, because the picture is cached by it."""
     size_in: tuple[float, float] = (6.0, 3.4)
 
@@ -116,7 +116,7 @@ class Case:
     """Its place in a random order that is fixed for every rater. Without one, each rater gets their own shuffle."""
 
 
-Block = TableBlock | FigureBlock | GalleryBlock | GridBlock
+type Block = TableBlock | FigureBlock | GalleryBlock | GridBlock
 
 
 @dataclass(frozen=True)

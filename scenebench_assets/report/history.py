@@ -128,5 +128,5 @@ def _earlier(folder: Path, current: str) -> list[str]:
 def _read(path: Path) -> Any:
     try:
         return orjson.loads(path.read_bytes())
-    except (FileNotFoundError, orjson.JSONDecodeError):
+    except FileNotFoundError, orjson.JSONDecodeError:
         return None

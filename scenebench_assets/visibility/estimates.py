@@ -31,7 +31,7 @@ class _Mean:
     """Which episodes have a value."""
 
     @classmethod
-    def of(cls, values: np.ndarray, episodes: np.ndarray, n_episodes: int) -> "_Mean":
+    def of(cls, values: np.ndarray, episodes: np.ndarray, n_episodes: int) -> _Mean:
         """`values` is models × queries, with NaN where there is none."""
         given = ~np.isnan(values)
         per_model, scored = given.sum(axis=1), given.any(axis=0)

@@ -26,7 +26,7 @@ EXTRACTED = Check("frames_extracted", "warn", "Every query that is not hidden ha
 _LONGEST_SIDE = 1280
 _JPEG: dict[str, Any] = {"format": "JPEG", "quality": 90, "subsampling": 0}
 
-_Wanted = tuple[str, int, int]
+type _Wanted = tuple[str, int, int]
 """A query's id, its frame, and how many frames its trajectory has."""
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from functools import partial
-from itertools import chain
+from itertools import batched, chain
 from pathlib import Path
 from typing import Any
 
@@ -91,7 +91,7 @@ def _read(files: dict[str, list[Lookup]], camera: str, dataset: str, work: Work)
     stored = cache.get_json(entry) or {}
     results = {path: stored[key] for path, key in keys.items() if key in stored}
     due = [(path, lookups) for path, lookups in files.items() if path not in results]
-    batches = [due[start : start + _BATCH_FILES] for start in range(0, len(due), _BATCH_FILES)]
+    batches = list(batched(due, _BATCH_FILES, strict=False))
     # h5py holds one lock for the whole process, so threads would only queue for it.
     many = len(due) >= _FILES_WORTH_PROCESSES
     read = partial(read_batch, camera=camera, dataset=dataset)

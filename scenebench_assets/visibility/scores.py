@@ -22,7 +22,7 @@ KNOWN = Check("scores_known", "warn", "Every score is for a query in the queries
 GROUPED = Check("models_grouped", "warn", "Every model is in one of `model_groups`.")
 CHECKS = (COMPLETE, KNOWN, GROUPED)
 
-ModelGroups = Mapping[str, Sequence[str]]
+type ModelGroups = Mapping[str, Sequence[str]]
 
 
 def visibility_scores(pixels: pd.DataFrame, scores: pd.DataFrame, model_groups: ModelGroups | None = None) -> Built:

@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from annotationlib import Format
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -51,7 +52,8 @@ class _Python(UserFunction):
 
     def predict(self, key: str, request: Request) -> bytes:
         name, function = self.name, _imported(self)
-        parameters = inspect.signature(function).parameters
+        # Its annotations may name what is imported only under TYPE_CHECKING.
+        parameters = inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
         offered = {"seed": request.seed, "instruction": request.instruction}
         options = {option: value for option, value in offered.items() if takes_any or option in parameters}

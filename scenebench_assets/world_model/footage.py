@@ -76,7 +76,8 @@ def encode_losslessly(frames: Sequence[np.ndarray]) -> bytes:
     with av.open(encoded := io.BytesIO(), "w", format="mp4") as container:
         track = container.add_stream("libx264rgb", 15, options={"qp": "0", "preset": "ultrafast"})
         assert isinstance(track, av.VideoStream)
-        track.pix_fmt, (track.height, track.width) = "rgb24", frames[0].shape[:2]
+        encoder = track.codec_context
+        encoder.pix_fmt, (encoder.height, encoder.width) = "rgb24", frames[0].shape[:2]
         for frame in frames:
             container.mux(track.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), format="rgb24")))
         container.mux(track.encode())
@@ -88,7 +89,7 @@ def decode(mp4: bytes) -> Iterator[np.ndarray]:
     try:
         with av.open(io.BytesIO(mp4), "r", format="mp4") as container:
             for track in container.streams.video[:1]:
-                if track.width * track.height > limits.FRAME_PIXELS:
+                if track.codec_context.width * track.codec_context.height > limits.FRAME_PIXELS:
                     raise InputError(f"frames are limited to {limits.FRAME_PIXELS:,} pixels")
                 yield from map(rgb, container.decode(track))
     except av.FFmpegError as error:

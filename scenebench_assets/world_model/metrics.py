@@ -30,7 +30,7 @@ class Frame:
     pixels: np.ndarray = field(compare=False)
 
     @classmethod
-    def of(cls, pixels: np.ndarray) -> "Frame":
+    def of(cls, pixels: np.ndarray) -> Frame:
         return cls(footage.frame_digest(pixels), pixels)
 
 

@@ -78,7 +78,7 @@ def _nodes(source: Path) -> list[ast.AST]:
     """A module that does not parse is reported when it is imported."""
     try:
         return list(ast.walk(ast.parse(source.read_bytes())))
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return []
 
 

@@ -45,7 +45,7 @@ def watch(study: Study, episode: Row) -> dict[str, Any]:
         change = max(change, footage.changed_share(first, footage.thumbnail(study.viewed(frame))))
         if len(opening) <= _CUT_CONTEXT:
             opening.append(footage.thumbnail(frame))
-    jump, *later = map(footage.changed_share, opening, opening[1:])
+    jump, *later = map(footage.changed_share, opening, opening[1:], strict=False)
     cut = len(later) > 1 and jump > max(_CUT_SHARE, _CUT_RATIO * max(later))
     seen = {"real": digest(digests)[:32], "width_px": width, "height_px": height, "change": change, "cut": cut}
     cache.put_json(key, seen)

@@ -1,4 +1,4 @@
-"""A seeded case for glide-py, which needs Python 3.12. Run this file there to print the values that the tests pin."""
+"""A seeded case for glide-py, a second implementation of stratified PPI++."""
 
 import numpy as np
 
@@ -16,7 +16,3 @@ def by_glide():
 
     interval = StratifiedPPIMeanEstimator().estimate(*case()).confidence_interval
     return float(interval.mean), float(interval.lower_bound), float(interval.upper_bound)
-
-
-if __name__ == "__main__":
-    print(by_glide())

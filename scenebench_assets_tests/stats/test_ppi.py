@@ -5,21 +5,14 @@ from scenebench_assets.stats.ppi import corrected_share, labels_needed
 from scenebench_assets.stats.survey import stratified_share
 from scenebench_assets_tests.stats import glide_case
 
-GLIDE_0_11 = (0.1708713971305913, 0.15569480275152822, 0.18604799150965437)
-
 
 def test_agrees_with_glide():
     truth, predicted, strata = glide_case.case()
     ours = corrected_share(truth, predicted, np.full(len(truth), 1e6), strata)
-    value, low, high = GLIDE_0_11
+    value, low, high = glide_case.by_glide()
     # glide tunes λ on the variance of all model labels, and post-stratifying on that of the checked ones.
     assert ours.value == pytest.approx(value, abs=0.04 * (high - low))
     assert ours.high - ours.low == pytest.approx(high - low, rel=0.03)
-
-
-def test_the_pinned_values_are_those_of_glide():
-    pytest.importorskip("glide", reason="glide-py is not installed; it needs Python 3.12")
-    assert glide_case.by_glide() == pytest.approx(GLIDE_0_11)
 
 
 class Study:

@@ -57,5 +57,5 @@ def test_clustered_intervals_cover_correlated_queries(clusters, rate):
     rng = np.random.default_rng(clusters)
     sizes = rng.integers(2, 15, (2000, clusters))
     hits = rng.binomial(sizes, rng.beta(3 * rate, 3 * (1 - rate), sizes.shape))
-    low, high = np.array(list(map(clustered_wilson, hits, sizes))).T
+    low, high = np.array(list(map(clustered_wilson, hits, sizes, strict=False))).T
     assert 0.93 < np.mean((low <= rate) & (rate <= high)) < 0.995

@@ -18,7 +18,7 @@ from scenebench_assets.models.judge import Judge, JudgeSettings
 
 _BATCH = 500
 
-Answers = dict[str, dict[str, Any]]
+type Answers = dict[str, dict[str, Any]]
 """A window's answer in each pass, as `Question.ask` gives it."""
 
 

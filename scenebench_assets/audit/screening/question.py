@@ -49,7 +49,7 @@ class Question:
     fps: float
 
     @classmethod
-    def about(cls, window: Any, horizon: int, stage: str) -> "Question":
+    def about(cls, window: Any, horizon: int, stage: str) -> Question:
         """`window` is a row of `audit_windows`."""
         texts = {level: getattr(window, level) for level in LEVEL_NAMES}
         lines = [

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
+from itertools import batched, chain
 from pathlib import Path
 
 import numpy as np
@@ -124,8 +124,7 @@ def _embeddings(windows: pd.DataFrame, settings: ScreeningSettings, stills: _Sti
     keys = stills.keys(windows, encoder)
     vectors = {name: np.frombuffer(data, np.float32) for name, key in keys.items() if (data := cache.get(key))}
     files = stills.of(windows[~windows["window_id"].isin(vectors)])
-    paths = list(files.values())
-    chunks = [paths[at : at + _IMAGES_AT_ONCE] for at in range(0, len(paths), _IMAGES_AT_ONCE)]
+    chunks = list(batched(files.values(), _IMAGES_AT_ONCE, strict=False))
     encode = partial(_embed_files, str(folder or settings.scene_encoder), settings.scene_px)
     embedded = chain.from_iterable(stills.work.map(encode, chunks, "Embedding scenes", most=1))
     for name, vector in zip(files, embedded, strict=True):

@@ -20,7 +20,7 @@ _JOINED = {
 }
 _MOST_FINDINGS = 5
 
-Place = tuple[str | None, int | None, str | None]
+type Place = tuple[str | None, int | None, str | None]
 """What a finding is about: a source, an episode of it, or a window."""
 
 

@@ -129,7 +129,7 @@ def _blocks(estimates: pd.DataFrame, reading: str, tables: Published) -> list[Ta
     ]
 
 
-def _draw_suspects(axes: "Axes", frame: pd.DataFrame) -> None:
+def _draw_suspects(axes: Axes, frame: pd.DataFrame) -> None:
     sources, both = list(frame["source"].unique()), frame["basis"].nunique() > 1
     for number, (basis, label) in enumerate(_BASES.items()):
         if len(rows := frame[frame["basis"] == basis]):

@@ -182,7 +182,7 @@ def _ranking(track: Track, overall: pd.DataFrame) -> FigureBlock:
     return FigureBlock(track.named("exec_ranking"), track.titled("Ranking"), caption, frame, _draw_ranking, size_in)
 
 
-def _draw_ranking(axes: "Axes", frame: pd.DataFrame) -> None:
+def _draw_ranking(axes: Axes, frame: pd.DataFrame) -> None:
     rules = {"per-answer rule": ("sr_c", "", "o", "C0"), "strict rule": ("sr_c_strict", "strict_", "s", "#8a8a8a")}
     rules = {label: rule for label, rule in rules.items() if rule[0] in frame}
     for place, (label, (rate, prefix, marker, colour)) in enumerate(rules.items()):

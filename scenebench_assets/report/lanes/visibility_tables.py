@@ -13,7 +13,7 @@ from scenebench_assets.report.content import Column, FigureBlock, TableBlock
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Facts = dict[str, Any]
+type Facts = dict[str, Any]
 SIDES = {True: "seen", False: "unseen"}
 _STRATEGY = Column("strategy", "Strategy", "name")
 _GROUP = Column("model_group", "Models")
@@ -95,7 +95,7 @@ def threshold_figure(thresholds: pd.DataFrame, facts: Facts) -> FigureBlock:
     return FigureBlock("visibility_threshold", "The gain against the threshold", caption, frame, _draw_thresholds)
 
 
-def _draw_thresholds(axes: "Axes", frame: pd.DataFrame) -> None:
+def _draw_thresholds(axes: Axes, frame: pd.DataFrame) -> None:
     strategies = frame.groupby("strategy", sort=False)
     lines = []
     for place, (_, rows) in enumerate(strategies):

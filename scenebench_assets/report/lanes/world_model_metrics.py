@@ -122,7 +122,7 @@ def _horizon(tables: Published) -> Part:
     return part
 
 
-def _draw_horizon(axes: "Axes", curve: pd.DataFrame) -> None:
+def _draw_horizon(axes: Axes, curve: pd.DataFrame) -> None:
     axes.plot(curve["horizon_s"], curve["lpips"], "o-", color="C0", label="Model", clip_on=False)
     axes.fill_between(curve["horizon_s"], curve["lpips_ci_low"], curve["lpips_ci_high"], color="C0", alpha=0.2, lw=0)
     axes.plot(curve["horizon_s"], curve["lpips_persistence"], "s--", color="0.45", label="Persistence", clip_on=False)
@@ -130,7 +130,7 @@ def _draw_horizon(axes: "Axes", curve: pd.DataFrame) -> None:
     axes.legend(frameon=False)
 
 
-def _draw_steps(axes: "Axes", means: pd.DataFrame) -> None:
+def _draw_steps(axes: Axes, means: pd.DataFrame) -> None:
     for n, steps in means.groupby("n"):
         axes.plot(steps["time_s"], steps["lpips"], label=f"N = {n}")
     axes.set(xlabel="Time in the window (s)", ylabel=means["net"].max(), xlim=(0, None), ylim=(0, None))
