@@ -51,3 +51,10 @@ class Settings(BaseModel):
             if isinstance(given[key], bool) and any(part in (int, float) for part in (kind, *get_args(kind))):
                 raise ValueError(f"`{key}` is a number, not true or false")
         return given
+
+
+class LaneSettings(Settings):
+    """A lane's own section."""
+
+    encoding: str | None = None
+    """The code page of this lane's tables that are not UTF-8. Default: the `encoding` at the top of the file."""

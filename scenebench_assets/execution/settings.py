@@ -4,10 +4,10 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from scenebench_assets.core.settings import ProjectPath, Renames, Settings
+from scenebench_assets.core.settings import LaneSettings, ProjectPath, Renames
 
 
-class ExecSettings(Settings):
+class ExecSettings(LaneSettings):
     """Scores what the robot did. It needs `predictions`, `results` or both."""
 
     queries: ProjectPath | None = None

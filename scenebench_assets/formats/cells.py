@@ -5,7 +5,7 @@ import datetime
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -21,6 +21,7 @@ FALSE = ("false", "no", "n", "f", "0", "falsch", "faux", "falso", "nein", "non",
 _ABSENT = ("na", "n/a", "#n/a", "null", "none", "<na>")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 _NESTED = (list, dict, tuple, np.ndarray)
 _LONGEST_REPR = 1 << 20
 
@@ -37,9 +38,10 @@ class Field:
     """A column that a reader wants. A blank cell is always missing, never false or zero."""
 
     name: str
-    kind: Literal["text", "number", "integer", "boolean", "choice", "json", "numbers", "integers"] = "text"
-    """`numbers` is a `number` where a cell holds one, and `json` where it holds a list or an object. `integers` is
-    the same, but doubts the mark in `1.048` as `integer` does."""
+    kind: Literal["text", "name", "number", "integer", "boolean", "choice", "json", "numbers", "integers"] = "text"
+    """A `name` is a text that groups rows, such as a policy's: spaces and marks that nobody can see do not tell two
+    apart. `numbers` is a `number` where a cell holds one, and `json` where it holds a list or an object. `integers`
+    is the same, but doubts the mark in `1.048` as `integer` does."""
     required: bool = False
     """The column must be there, with a value in every row."""
     blanks: bool = False
@@ -74,6 +76,19 @@ def as_text(cell: Any) -> str | None:
     return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
 
 
+def as_name(text: str) -> str | None:
+    """With one plain space for any run of spaces, and without zero-width marks. None where nothing is left."""
+    return " ".join(_INVISIBLE.sub("", text).split()) or None
+
+
+def alike_names(names: Iterable[str]) -> list[list[str]]:
+    """The groups of names that differ only in case or width, such as `Ours` and `ours`."""
+    groups: dict[str, list[str]] = {}
+    for name in sorted(set(names)):
+        groups.setdefault(unicodedata.normalize("NFKC", name).casefold(), []).append(name)
+    return [group for group in groups.values() if len(group) > 1]
+
+
 def texts(cells: pd.Series) -> pd.Series:
     if cells.dtype == object and pd.api.types.infer_dtype(cells) != "string":
         return pd.Series([as_text(cell) for cell in cells], index=cells.index, dtype="str")
@@ -93,6 +108,8 @@ def convert(cells: pd.Series, wanted: Field, fail: Fail, *, decimal_comma: bool 
     text = texts(cells)
     if wanted.kind == "text":
         return text
+    if wanted.kind == "name":
+        return _by_value(text, as_name).astype("str")
     if wanted.kind == "boolean":
         meanings: dict[str, Any] = dict.fromkeys(TRUE, True) | dict.fromkeys(FALSE, False)
     else:

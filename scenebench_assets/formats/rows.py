@@ -52,9 +52,9 @@ def text_rows(text: str, path: Path, expected: Collection[str]) -> Rows:
     return _delimited(text, path, expected)
 
 
-def json_records(path: Path) -> dict[int, Any]:
+def json_records(path: Path, encoding: str | None = None) -> dict[int, Any]:
     """The values of a JSON array or of JSON Lines, by row number. Any other JSON document is one value."""
-    return _records(read_text(path), path)
+    return _records(read_text(path, encoding), path)
 
 
 def _records(text: str, path: Path) -> dict[int, Any]:

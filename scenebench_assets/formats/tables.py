@@ -26,14 +26,19 @@ def files_of(pattern: Path) -> list[Path]:
 
 
 def read_table(
-    pattern: Path, fields: Sequence[Field], renames: Renames | None = None, also: Collection[str] | None = ()
+    pattern: Path,
+    fields: Sequence[Field],
+    renames: Renames | None = None,
+    also: Collection[str] | None = (),
+    *,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """Every file that a path or glob names, as one frame. See `typed` for its columns.
 
     `also` names the other columns that will be used, or is None if any may be. Only the letters in used columns
     must be beyond doubt, so a title or a note never has a file refused for its encoding.
     """
-    frames = [frame for path in files_of(pattern) for frame in _read_file(path, fields, renames or {}, also)]
+    frames = [frame for path in files_of(pattern) for frame in _read_file(path, fields, renames or {}, also, encoding)]
     return stacked(frames, fields)
 
 
@@ -71,7 +76,7 @@ def row_error(row: Any, problem: str) -> InputError:
 
 
 def _read_file(
-    path: Path, fields: Sequence[Field], renames: Renames, also: Collection[str] | None
+    path: Path, fields: Sequence[Field], renames: Renames, also: Collection[str] | None, encoding: str | None
 ) -> list[pd.DataFrame]:
     names = [wanted.name for wanted in fields]
     expected = set(names).union(*their_names(renames).values())
@@ -84,7 +89,7 @@ def _read_file(
         return one.filter(used).equals(other.filter(used))
 
     if path.suffix.lower() in TEXT_SUFFIXES:
-        return [read_parsed(path, lambda text: frame(text_rows(text, path, expected)), alike)]
+        return [read_parsed(path, lambda text: frame(text_rows(text, path, expected)), alike, encoding)]
     return [*map(frame, binary_rows(path, expected))]
 
 

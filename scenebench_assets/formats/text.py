@@ -25,17 +25,20 @@ class Reading(NamedTuple):
     encoding: str
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, encoding: str | None = None) -> str:
     """A file's text, every letter of which counts."""
-    return read_parsed(path, str)
+    return read_parsed(path, str, encoding=encoding)
 
 
 def read_parsed[Parsed](
-    path: Path, parse: Callable[[str], Parsed], same: Callable[[Parsed, Parsed], bool] = operator.eq
+    path: Path,
+    parse: Callable[[str], Parsed],
+    same: Callable[[Parsed, Parsed], bool] = operator.eq,
+    encoding: str | None = None,
 ) -> Parsed:
     """What `parse` makes of a file's text. The file is refused if two likely readings both parse, and differ."""
     parsed, errors = [], []
-    for reading in readings(path):
+    for reading in readings(path, encoding):
         try:
             parsed.append((reading, parse(reading.text)))
         except InputError as error:
@@ -49,7 +52,7 @@ def read_parsed[Parsed](
     return result
 
 
-def readings(path: Path) -> list[Reading]:
+def readings(path: Path, named: str | None = None) -> list[Reading]:
     """The likeliest text of a file, then any that are nearly as likely: a few letters can fit several encodings."""
     try:
         if path.stat().st_size > limits.TEXT_TABLE_BYTES:
@@ -59,7 +62,7 @@ def readings(path: Path) -> list[Reading]:
         raise InputError(f"cannot be read: {error.strerror}", path) from error
     found: list[Reading] = []
     errors = []
-    for encoding in _likely_encodings(data):
+    for encoding in ["utf-8-sig", named] if named else _likely_encodings(data):
         try:
             if (text := data.decode(encoding)) not in (reading.text for reading in found):
                 found.append(Reading(text, encoding))

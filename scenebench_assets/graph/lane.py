@@ -11,18 +11,18 @@ from scenebench_assets.core.checks import SCHEMA, Built, Check
 from scenebench_assets.core.digests import watched_fingerprint
 from scenebench_assets.core.paths import expand
 from scenebench_assets.core.schema import Table, table_name
-from scenebench_assets.core.settings import Settings
+from scenebench_assets.core.settings import LaneSettings
 from scenebench_assets.core.store import Provenance
 from scenebench_assets.core.work import Work
 from scenebench_assets.labels.drops import LabelSet, LabelSpec, read_labels, when_written
 
 
 @dataclass(frozen=True)
-class Step[LaneSettings: Settings]:
+class Step[Section: LaneSettings]:
     """What an asset's function is given, besides its upstream tables."""
 
     project: Project
-    settings: LaneSettings
+    settings: Section
     work: Work
     upstream: dict[str, Provenance]
     _watched: dict[str, Callable[[], str]] = field(default_factory=dict)
@@ -45,7 +45,7 @@ class Step[LaneSettings: Settings]:
 
         def read() -> LabelSet:
             self.reads(folder)
-            return read_labels(folder, spec, getattr(self.settings, "columns", {}))
+            return read_labels(folder, spec, getattr(self.settings, "columns", {}), self.settings.encoding)
 
         return when_written(folder, read)
 

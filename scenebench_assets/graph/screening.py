@@ -25,7 +25,8 @@ def audit_screening(step: Step[AuditSettings], audit_sample: pd.DataFrame, audit
         root = step.project.root
         return screen.screen_windows(audit_sample, audit_windows, settings.judge, settings.horizon, root, step.work)
     step.reads(settings.screening)
-    labels = read_table(settings.screening, screen.FIELDS, settings.columns) if settings.screening else None
+    path = settings.screening
+    labels = read_table(path, screen.FIELDS, settings.columns, encoding=settings.encoding) if path else None
     return screen.import_screening(audit_sample, labels)
 
 
@@ -60,4 +61,4 @@ def level_ablation(step: Step[AuditSettings]) -> Built:
     path = step.settings.level_ablation
     assert path
     step.reads(path)
-    return levels.ablate_levels(read_table(path, levels.FIELDS, step.settings.columns))
+    return levels.ablate_levels(read_table(path, levels.FIELDS, step.settings.columns, encoding=step.settings.encoding))

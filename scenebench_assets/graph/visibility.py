@@ -41,7 +41,7 @@ def visibility_frames(step: Step[VisibilitySettings], tracked_pixels: pd.DataFra
 def visibility_scores(step: Step[VisibilitySettings], tracked_pixels: pd.DataFrame) -> Built:
     given = step.settings
     step.reads(given.scores)
-    rows = read_table(given.scores, scores.SCORE_FIELDS, given.columns)
+    rows = read_table(given.scores, scores.SCORE_FIELDS, given.columns, encoding=given.encoding)
     return scores.visibility_scores(tracked_pixels, rows, given.model_groups)
 
 
@@ -80,7 +80,7 @@ def _queries(step: Step[VisibilitySettings], template: Path) -> pd.DataFrame:
     """The queries, for a table that depends on the files which they fill into `template`."""
     given = step.settings
     step.reads(given.queries, template)
-    queries = read_table(given.queries, QUERY_FIELDS, given.columns)
+    queries = read_table(given.queries, QUERY_FIELDS, given.columns, encoding=given.encoding)
     step.reads(*deeper_globs(template, paths_of(checked_queries(queries).query("not hidden"), template, given.camera)))
     return queries
 

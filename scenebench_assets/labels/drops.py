@@ -88,10 +88,10 @@ def _one_spelling(names: pd.Series) -> pd.Series:
     return names.groupby(names.map(plain)).transform("first")
 
 
-def read_labels(folder: Path, spec: LabelSpec, renames: Renames | None = None) -> LabelSet:
+def read_labels(folder: Path, spec: LabelSpec, renames: Renames | None = None, encoding: str | None = None) -> LabelSet:
     """All files in a folder, which may be empty or absent. Notes (`.md`) may lie beside them."""
     files = [path for path in expand(folder) if path.suffix.lower() != ".md"]
-    rows = stacked([read_table(path, spec.fields, renames) for path in files], spec.fields)
+    rows = stacked([read_table(path, spec.fields, renames, encoding=encoding) for path in files], spec.fields)
     content = digest(sorted(file_digest(path) for path in files)) if files else ""
     return label_set(rows, spec, content, [path.relative_to(folder).as_posix() for path in files])
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from scenebench_assets.core.settings import ProjectPath, Renames, Settings
+from scenebench_assets.core.settings import LaneSettings, ProjectPath, Renames
 from scenebench_assets.formats.trajectories import PIXELS_PATH
 
 BASELINE = "blind"
@@ -12,7 +12,7 @@ THRESHOLD_PX = 50
 SENSITIVITY_PX = 200
 
 
-class VisibilitySettings(Settings):
+class VisibilitySettings(LaneSettings):
     """Does memory help when the object is out of view?"""
 
     queries: ProjectPath

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
-from scenebench_assets.core.settings import ProjectPath, Renames, Settings
+from scenebench_assets.core.settings import LaneSettings, ProjectPath, Renames, Settings
 from scenebench_assets.core.user_code import FunctionName
 from scenebench_assets.models import cosmos
 from scenebench_assets.models.cosmos import CosmosSettings
@@ -41,7 +41,7 @@ class PythonSettings(Settings):
     """Change this text to have chunks made again for any other reason, such as a new release of a library."""
 
 
-class WorldModelSettings(Settings):
+class WorldModelSettings(LaneSettings):
     """Replays real episodes' actions through a world model, and compares what it draws with what happened."""
 
     episodes: ProjectPath

@@ -4,11 +4,11 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from scenebench_assets.core.settings import ProjectPath, Settings
+from scenebench_assets.core.settings import LaneSettings, ProjectPath
 from scenebench_assets.models.judge import JudgeSettings
 
 
-class ScreeningSettings(Settings):
+class ScreeningSettings(LaneSettings):
     screening: ProjectPath | None = None
     """Model labels made elsewhere: `source`, `episode_index`, `start_frame`, `category`, and optionally `reason`."""
     judge: JudgeSettings | None = None

@@ -38,4 +38,4 @@ def find_recordings(study: Study) -> list[Recording]:
         return lerobot_recordings(study)
     if _is_robolab(path):
         return robolab_recordings(study)
-    return recordings_in(read_table(path, FIELDS, study.settings.columns), study)
+    return recordings_in(read_table(path, FIELDS, study.settings.columns, encoding=study.settings.encoding), study)

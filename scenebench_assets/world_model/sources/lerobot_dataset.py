@@ -84,7 +84,7 @@ def _outcomes(study: Study, dataset: lerobot.Dataset) -> dict[int, dict]:
     """From `outcomes`, or else from a success flag that is set on any of an episode's frames."""
     if study.settings.outcomes:
         fields = [Field("episode_id", "integer", required=True), *FIELDS[1:]]
-        table = read_table(study.settings.outcomes, fields, study.settings.columns)
+        table = read_table(study.settings.outcomes, fields, study.settings.columns, encoding=study.settings.encoding)
         refuse_repeats(table)
         for _, row in table[~table["episode_id"].isin([episode.index for episode in dataset.episodes])].iterrows():
             raise row_error(row, f"the dataset has no episode {row['episode_id']}")
