@@ -9,13 +9,14 @@ import numpy as np
 
 from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.formats.text import read_text
+from scenebench_assets.formats.text import UNDECODED, has_undecoded, read_text, undecoded_error
 
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _JSON_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 
 
 def read_json(path: Path) -> Any:
+    """Its texts may hold undecoded bytes, so pass those that are used to `require_utf_8`."""
     return parse_json(read_text(path), path)
 
 
@@ -26,12 +27,16 @@ def parse_json(text: str, path: Path | str, row: int | None = None) -> Any:
     try:
         value = json.loads(text)
         if _SURROGATE.search(text):
-            json.dumps(value, ensure_ascii=False).encode()
+            json.dumps(json.loads(UNDECODED.sub("?", text)), ensure_ascii=False).encode()
         return value
     except UnicodeEncodeError as error:
         raise InputError("a \\u escape here is half of a character", path, row) from error
     except ValueError as error:
         line = getattr(error, "lineno", None) if isinstance(path, Path) else None
+        at = getattr(error, "pos", 0)
+        if has_undecoded(text[max(0, at - 80) : at + 80]):
+            # In Shift JIS, GBK and Big5, the second byte of a letter can be that of a backslash.
+            raise undecoded_error("this is not valid JSON, and its text", path, row or line) from error
         raise InputError(f"not valid JSON: {getattr(error, 'msg', error)}", path, row or line) from error
 
 

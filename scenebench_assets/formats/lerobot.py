@@ -15,6 +15,7 @@ from scenebench_assets.core.paths import expand, fill
 from scenebench_assets.formats.json_text import parse_json, read_json
 from scenebench_assets.formats.lerobot_rows import read_columns
 from scenebench_assets.formats.rows import json_records
+from scenebench_assets.formats.text import require_utf_8
 
 _NEWEST = (3, 1)  # v3.1 is v3.0 with language columns
 _TASK_FILES = ("meta/tasks.parquet", "meta/tasks.jsonl")
@@ -130,6 +131,9 @@ def read_info(root: Path) -> Info:
         raise InputError("this is not a LeRobot dataset: it has no meta/info.json", root)
     try:
         given = read_json(path)
+        if isinstance(given, dict):
+            for key in Info.model_fields:
+                require_utf_8(given.get(key), f"`{key}`", path)
     except InputError as error:
         return _damaged_info(error)
     version = re.fullmatch(r"v?(\d+)\.(\d+)(\.\d+)?", str(isinstance(given, dict) and given.get("codebase_version")))
@@ -202,7 +206,10 @@ def _texts(candidates: list[Path], name: str, damaged: list[tuple[Path, InputErr
             try:
                 column = next(key for key in (name, "__index_level_0__", "task") if key in record)
                 index = record[f"{name}_index" if f"{name}_index" in record else "task_index"]
+                require_utf_8(record[column], f"`{column}`", path, row)
                 texts[int(index)] = str(record[column] or "")
+            except InputError as error:
+                damaged.append((path, error))
             except StopIteration, KeyError, TypeError, ValueError, OverflowError:
                 damaged.append((path, InputError(f"each entry needs `{name}_index` and `{name}`", path, row)))
     return texts
@@ -221,6 +228,9 @@ def _episode(info: Info, record: Mapping[str, Any], path: Path, row: int) -> Epi
         file = place(info.video_path, f"videos/{camera}", camera)
         return VideoRef(file, float(start or 0), None if end is None else float(end))
 
+    if isinstance(record, dict):
+        for key in ("tasks", "action_config"):
+            require_utf_8(record.get(key), f"`{key}`", path, row)
     try:
         entry = _Entry.model_validate(record)
         data, videos = place(info.data_path, "data"), {camera: video(camera) for camera in info.named("video")}

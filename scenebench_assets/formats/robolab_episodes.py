@@ -9,6 +9,7 @@ import numpy as np
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.formats.hdf5 import Array, Group, open_hdf5
 from scenebench_assets.formats.json_text import read_json
+from scenebench_assets.formats.text import require_utf_8
 
 CAMERAS = ("wrist_cam", "over_shoulder_left_camera", "over_shoulder_right_camera")
 _IN_THE_STRIP = ("_camera", "_cam", "_img", "_image")
@@ -31,9 +32,11 @@ def strip_cameras(folder: Path) -> list[str]:
     try:
         terms = read_json(path)["observations"]["image_obs"]
         # Isaac Lab leaves out a term that is set to None.
-        return [name for name, term in terms.items() if name.endswith(_IN_THE_STRIP) and term is not None]
+        names = [name for name, term in terms.items() if name.endswith(_IN_THE_STRIP) and term is not None]
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError("there is no observations.image_obs to say which cameras were recorded", path) from error
+    require_utf_8(names, "a camera's name", path)
+    return names
 
 
 def video_paths(folder: Path, instruction: str, run: int, env_id: int) -> list[Path]:

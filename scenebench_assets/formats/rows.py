@@ -4,7 +4,8 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,16 +15,24 @@ import pandas as pd
 from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.formats import parquet
-from scenebench_assets.formats.cells import WrittenNaN, as_text, normalized
+from scenebench_assets.formats.cells import WrittenNaN, as_text
+from scenebench_assets.formats.headers import (
+    HEADER_WITHIN,
+    Expected,
+    Likeness,
+    Section,
+    header_position,
+    sections,
+    table_sheet,
+)
 from scenebench_assets.formats.json_text import parse_json
-from scenebench_assets.formats.text import read_text
-from scenebench_assets.formats.workbook import NumberedRows, read_sheets
+from scenebench_assets.formats.text import escaped, has_undecoded, read_text, undecoded_error
+from scenebench_assets.formats.workbook import NumberedRows, UnsavedFormula, read_sheets
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 TEXT_SUFFIXES = (*JSON_SUFFIXES, ".csv", ".tsv", ".txt", ".tab")
 TABLE_SUFFIXES = (*parquet.SUFFIXES, *_WORKBOOK_SUFFIXES, *TEXT_SUFFIXES)
-_HEADER_WITHIN = 50
 csv.field_size_limit(limits.TEXT_TABLE_BYTES)
 
 
@@ -33,9 +42,10 @@ class Rows:
 
     frame: pd.DataFrame
     decimal_comma: bool = False
+    header_row: int | None = None
 
 
-def binary_rows(path: Path, expected: Collection[str]) -> Iterator[Rows]:
+def binary_rows(path: Path, expected: Expected) -> Iterator[Rows]:
     """The rows of a Parquet file or a workbook, in batches. `expected` names tell a header from a title above it."""
     suffix = path.suffix.lower()
     if suffix in parquet.SUFFIXES:
@@ -45,16 +55,39 @@ def binary_rows(path: Path, expected: Collection[str]) -> Iterator[Rows]:
     raise InputError("this is not a CSV, TSV, JSON, JSON Lines, Parquet or xlsx file", path)
 
 
-def text_rows(text: str, path: Path, expected: Collection[str]) -> Rows:
-    """The rows of a file with one of the `TEXT_SUFFIXES`, from a reading of its text."""
+def text_rows(text: str, path: Path, expected: Expected) -> list[Rows]:
+    """The rows under each header of a file with one of the `TEXT_SUFFIXES`."""
     if path.suffix.lower() in JSON_SUFFIXES:
-        return Rows(records_frame(_records(text, path), path))
+        return [Rows(records_frame(_records(text, path), path))]
     return _delimited(text, path, expected)
 
 
 def json_records(path: Path, encoding: str | None = None) -> dict[int, Any]:
-    """The values of a JSON array or of JSON Lines, by row number. Any other JSON document is one value."""
+    """The values of a JSON array or of JSON Lines, by row number. Any other JSON document is one value.
+
+    They may hold undecoded bytes, as `read_text` leaves them. `typed` sees to those.
+    """
     return _records(read_text(path, encoding), path)
+
+
+def readable(frame: pd.DataFrame, is_used: Callable[[Any], bool], origin: Path | str) -> pd.DataFrame:
+    """Refuses a cell whose value is not known, under a header that is used. Elsewhere it is escaped, or blank."""
+    frame = frame.copy(deep=False)
+    for place, (header, cells) in enumerate(frame.items()):
+        values = cells.tolist() if cells.dtype == object else []
+        if UnsavedFormula not in set(map(type, values)) and not has_undecoded(values):
+            continue
+        if not is_used(header):
+            spelled = [None if isinstance(cell, UnsavedFormula) else as_text(cell) for cell in values]
+            frame.isetitem(place, pd.Series([text and escaped(text) for text in spelled], frame.index, object))
+            continue
+        for row, cell in cells.items():
+            if isinstance(cell, UnsavedFormula):
+                remedy = "Open the workbook in a spreadsheet program, and save it"
+                raise InputError(f"{header} is a formula whose value was never saved. {remedy}", origin, row)
+            if has_undecoded(cell):
+                raise undecoded_error(str(header), origin, row)
+    return frame
 
 
 def _records(text: str, path: Path) -> dict[int, Any]:
@@ -75,7 +108,7 @@ def records_frame(records: dict[int, Any], path: Path) -> pd.DataFrame:
     _refuse_sprawl(len(records), len(keys), path)
     columns = {key: [record.get(key) for record in records.values()] for key in keys}
     columns = {key: [cell if cell == cell else WrittenNaN(cell) for cell in cells] for key, cells in columns.items()}
-    return pd.DataFrame({key: pd.Series(cells, list(records), object) for key, cells in columns.items()})
+    return pd.DataFrame({escaped(key): pd.Series(cells, list(records), object) for key, cells in columns.items()})
 
 
 def _refuse_sprawl(rows: int, columns: int, path: Path) -> None:
@@ -95,50 +128,65 @@ def _parquet(path: Path) -> Iterator[Rows]:
             yield Rows(parquet.as_frame(batch).set_axis(pd.RangeIndex(row, row := row + len(batch))))
 
 
-def _workbook(path: Path, expected: Collection[str]) -> Iterator[Rows]:
+def _workbook(path: Path, expected: Expected) -> Iterator[Rows]:
     sheets = {name: _filled(rows) for name, rows in read_sheets(path).items()}
-    matches = {name: _best_header((cells for _, cells in rows), expected)[0] for name, rows in sheets.items() if rows}
-    best = [name for name, count in matches.items() if count == max(matches.values())]
-    if len(best) > 1 and matches[best[0]]:
-        raise InputError(f"the sheets {' and '.join(best)} could each be the table. Save one sheet a file", path)
-    for name in best[:1]:
-        yield Rows(_under_header(sheets[name], expected, path))
+    for section in sections(table_sheet(sheets, expected, path), expected, path):
+        yield Rows(_under_header(section, path), header_row=section.header_row)
 
 
-def _delimited(text: str, path: Path, expected: Collection[str]) -> Rows:
+def _delimited(text: str, path: Path, expected: Expected) -> list[Rows]:
     top = text[: 1 << 18].splitlines()
-    separator = max(",;\t|", key=lambda mark: _best_header(csv.reader(top, delimiter=mark), expected)[0])
+    separator = max(",;\t|", key=lambda mark: _fit(csv.reader(top, delimiter=mark), expected))
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        rows = _filled((reader.line_num, cells) for cells in reader)
+        rows = [(reader.line_num, cells) for cells in reader]
     except csv.Error as error:
         raise InputError(f"a quotation mark is misplaced or never closed ({error})", path, reader.line_num) from error
-    return Rows(_under_header(rows, expected, path), decimal_comma=separator == ";")
+    found = sections(_filled(rows), expected, path)
+    if reader.line_num > len(rows):
+        for section in found:
+            _refuse_quoted_rows(section, separator, path)
+    return [Rows(_under_header(section, path), separator == ";", section.header_row) for section in found]
 
 
-def _best_header(rows: Iterable[Sequence[Any]], expected: Collection[str]) -> tuple[int, int]:
-    """How many expected names the likeliest header row holds, and its position."""
-    counts = [len({normalized(cell) for cell in row} & set(expected)) for row in itertools.islice(rows, _HEADER_WITHIN)]
-    return max(counts, default=0), counts.index(max(counts)) if counts else 0
+def _fit(split: Iterable[list[str]], expected: Expected) -> tuple[int, int]:
+    """How well a separator splits the first rows: the expected names in the header, then the rows of one width."""
+    rows = list(itertools.islice(((row, cells) for row, cells in enumerate(split) if any(cells)), HEADER_WITHIN))
+    if not rows:
+        return 0, 0
+    widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
+    return len(expected.among(rows[header_position(rows, expected)][1])), max(widths.values(), default=0)
+
+
+def _refuse_quoted_rows(section: Section, separator: str, path: Path) -> None:
+    """Two stray quotation marks, such as ditto marks, make one cell of all the rows between them."""
+    likeness = None
+    for row, cells in section.body:
+        for place, cell in enumerate(cells):
+            if ("\n" not in cell and "\r" not in cell) or cell.startswith(("[", "{")):
+                continue
+            likeness = likeness or Likeness(section.body)
+            *whole, last = (line.split(separator) for line in re.split(r"\r\n?|\n", cell)[1:])
+            # The last line stops at the closing mark, so the row's own cells stand in for the rest of it.
+            closing = [[*last[:place], *cells[place:]]] if len(last) == place + 1 > 1 else []
+            if any(len(line) == len(cells) > 1 and likeness.fits(line) for line in whole + closing):
+                problem = "the quotation mark here and the next one make one cell of the rows between them"
+                raise InputError(f"{problem}. Remove them", path, row - len(whole) - 1)
 
 
 def _filled(rows: Iterable[tuple[int, list[Any]]]) -> NumberedRows:
     return [(row, cells) for row, cells in rows if any(map(str.strip, map(str, cells)))]
 
 
-def _under_header(rows: NumberedRows, expected: Collection[str], path: Path) -> pd.DataFrame:
-    if not rows:
-        return pd.DataFrame()
-    position = _best_header((cells for _, cells in rows), expected)[1]
-    header = rows[position][1]
-    # Files joined with `cat` repeat their header.
-    body = [(row, cells) for row, cells in rows[position + 1 :] if cells != header]
+def _under_header(section: Section, path: Path) -> pd.DataFrame:
+    header, body = section.header, section.body
     width = max(place for place, cell in enumerate(header, 1) if str(cell).strip())
     _refuse_sprawl(len(body), width, path)
     for row, cells in body:
         if len(cells) > len(header) and any(str(cell).strip() for cell in cells[width:]):
             hint = "Is a separator unquoted, or a header missing?"
             raise InputError(f"this row has {len(cells)} cells, and the header {width}. {hint}", path, row)
-    frame = pd.DataFrame([cells[:width] for _, cells in body], index=[row for row, _ in body], dtype=object)
-    frame = frame.reindex(columns=range(width)).set_axis([as_text(cell) or "" for cell in header[:width]], axis=1)
+    padded = [cells if len(cells) == width else [*cells, *[None] * width][:width] for _, cells in body]
+    names = [escaped(as_text(cell) or "") for cell in header[:width]]
+    frame = pd.DataFrame(padded, [row for row, _ in body], names, dtype=object)
     return frame.loc[:, frame.columns != ""]

@@ -12,8 +12,9 @@ from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.core.paths import expand, nameable
 from scenebench_assets.core.settings import Renames
 from scenebench_assets.formats.cells import Field, convert, normalized, texts
-from scenebench_assets.formats.rows import TEXT_SUFFIXES, Rows, binary_rows, text_rows
-from scenebench_assets.formats.text import read_parsed
+from scenebench_assets.formats.headers import Expected
+from scenebench_assets.formats.rows import TEXT_SUFFIXES, Rows, binary_rows, readable, text_rows
+from scenebench_assets.formats.text import ESCAPE, read_text, undecoded_error
 
 __all__ = ["Field", "files_of", "read_table", "row_error", "stacked", "their_names", "typed"]
 
@@ -35,8 +36,7 @@ def read_table(
 ) -> pd.DataFrame:
     """Every file that a path or glob names, as one frame. See `typed` for its columns.
 
-    `also` names the other columns that will be used, or is None if any may be. Only the letters in used columns
-    must be beyond doubt, so a title or a note never has a file refused for its encoding.
+    `encoding` is the code page of those text files that are not UTF-8.
     """
     frames = [frame for path in files_of(pattern) for frame in _read_file(path, fields, renames or {}, also, encoding)]
     return stacked(frames, fields)
@@ -56,18 +56,26 @@ def stacked(frames: Sequence[pd.DataFrame], fields: Sequence[Field]) -> pd.DataF
 
 
 def typed(
-    raw: pd.DataFrame, fields: Sequence[Field], renames: Renames | None = None, origin: Path | str = "the frame"
+    raw: pd.DataFrame,
+    fields: Sequence[Field],
+    renames: Renames | None = None,
+    origin: Path | str = "the frame",
+    *,
+    also: Collection[str] | None = (),
 ) -> pd.DataFrame:
     """Each field as a typed column, all blank where an optional one is absent; then the other columns as text,
     under `normalized` names; then `_file` and `_row`, the latter from the index of `raw` where that is a row number.
+
+    `also` names the other columns that will be used, or is None if any may be. A byte that could not be decoded is an
+    error in a used column, and is escaped in the rest, so that a note never has a file refused for its encoding.
     """
     if not (raw.index.is_unique and pd.api.types.is_integer_dtype(raw.index)):
         raw = raw.reset_index(drop=True)
     if "_file" in raw and "_row" in raw:
         # Typed before: errors go on naming the file that a row first came from.
-        again = _typed(raw.drop(columns=["_file", "_row"]), fields, renames or {}, origin)
+        again = _typed(Rows(raw.drop(columns=["_file", "_row"])), fields, renames or {}, origin, also)
         return again.assign(_file=raw["_file"], _row=raw["_row"]).reset_index(drop=True)
-    return _typed(raw, fields, renames or {}, origin).reset_index(drop=True)
+    return _typed(Rows(raw), fields, renames or {}, origin, also).reset_index(drop=True)
 
 
 def row_error(row: Any, problem: str) -> InputError:
@@ -78,27 +86,24 @@ def row_error(row: Any, problem: str) -> InputError:
 def _read_file(
     path: Path, fields: Sequence[Field], renames: Renames, also: Collection[str] | None, encoding: str | None
 ) -> list[pd.DataFrame]:
-    names = [wanted.name for wanted in fields]
-    expected = set(names).union(*their_names(renames).values())
-
-    def frame(rows: Rows) -> pd.DataFrame:
-        return _typed(rows.frame, fields, renames, path, rows.decimal_comma)
-
-    def alike(one: pd.DataFrame, other: pd.DataFrame) -> bool:
-        used = one.columns.union(other.columns) if also is None else [*names, *map(normalized, also)]
-        return one.filter(used).equals(other.filter(used))
-
-    if path.suffix.lower() in TEXT_SUFFIXES:
-        return [read_parsed(path, lambda text: frame(text_rows(text, path, expected)), alike, encoding)]
-    return [*map(frame, binary_rows(path, expected))]
+    mapping = their_names(renames)
+    required = [wanted.name for wanted in fields if wanted.required]
+    expected = Expected(
+        {wanted.name for wanted in fields}.union(*mapping.values()),
+        set(required).union(*(mapping.get(name, ()) for name in required)),
+    )
+    is_text = path.suffix.lower() in TEXT_SUFFIXES
+    batches = text_rows(read_text(path, encoding), path, expected) if is_text else binary_rows(path, expected)
+    return [_typed(rows, fields, renames, path, also) for rows in batches]
 
 
 def _typed(
-    raw: pd.DataFrame, fields: Sequence[Field], renames: Renames, origin: Path | str, decimal_comma: bool = False
+    rows: Rows, fields: Sequence[Field], renames: Renames, origin: Path | str, also: Collection[str] | None
 ) -> pd.DataFrame:
     def fail(row: Any, problem: str) -> InputError:
         return InputError(problem, origin, int(row))
 
+    raw = _readable(rows, fields, renames, origin, also)
     given = _by_name(raw, origin)
     given |= _renamed(given, [wanted.name for wanted in fields], renames, origin)
     columns = {}
@@ -108,7 +113,7 @@ def _typed(
             hint = "Rename it, or name yours in the lane's `columns` section"
             raise InputError(f"there is no column `{wanted.name}`. It has {found}. {hint}", origin)
         cells = given.pop(wanted.name, pd.Series(None, raw.index, "str"))
-        columns[wanted.name] = values = convert(cells, wanted, fail, decimal_comma=decimal_comma)
+        columns[wanted.name] = values = convert(cells, wanted, fail, decimal_comma=rows.decimal_comma)
         if wanted.required and not wanted.blanks and values.isna().any():
             raise fail(values.isna().idxmax(), f"{wanted.name} is blank")
     columns |= {name: texts(cells) for name, cells in given.items()}
@@ -117,6 +122,28 @@ def _typed(
         .assign(_file=str(origin), _row=raw.index.astype("int64"))
         .astype({"_file": "str"})
     )
+
+
+def _readable(
+    rows: Rows, fields: Sequence[Field], renames: Renames, origin: Path | str, also: Collection[str] | None
+) -> pd.DataFrame:
+    mapping, present = their_names(renames), set(map(normalized, rows.frame.columns))
+    used, sought = set(), set()
+    for name in {*(wanted.name for wanted in fields), *map(normalized, also or ())}:
+        parts = mapping.get(name) or [name]
+        if present.issuperset(parts):
+            used.update(parts)
+        elif name in present:
+            used.add(name)
+        else:
+            sought.update({name, *parts} - present)
+    for header in filter(ESCAPE.search, map(str, rows.frame.columns)):
+        # The column would count as absent, and an optional one would be left blank without a word.
+        if normalized(ESCAPE.sub("", header)) in sought or not all(map(str.isascii, sought)):
+            raise undecoded_error(
+                f"the column name {header}", origin, rows.header_row or min(rows.frame.index, default=1)
+            )
+    return readable(rows.frame, lambda header: also is None or normalized(header) in used, origin)
 
 
 def _by_name(raw: pd.DataFrame, origin: Path | str) -> dict[str, pd.Series]:

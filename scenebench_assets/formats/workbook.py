@@ -1,5 +1,6 @@
 """The cells of an xlsx workbook, which is a zip archive and may be far larger than its file."""
 
+import re
 import zipfile
 import zlib
 from contextlib import closing
@@ -12,26 +13,37 @@ from scenebench_assets.core.errors import InputError
 
 type NumberedRows = list[tuple[int, list[Any]]]
 _DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, LookupError, SyntaxError, TypeError, ValueError)
+_NO_VALUE = re.compile(rb"(</f>|<f [^<>]*/>)(<v ?/>|<v></v>)?</c>")
+
+
+class UnsavedFormula(str):
+    """A formula that a program wrote and no spreadsheet has computed. It is not a blank: its value is unknown."""
 
 
 def read_sheets(path: Path) -> dict[str, NumberedRows]:
     """The rows of each sheet that has any. A formula gives the value that was saved with it."""
     try:
-        _refuse_by_archive(path)
-        return _sheets(path)
+        lacks_values = _scan_archive(path)
+        sheets = _sheets(path)
+        if lacks_values:
+            _mark_unsaved(sheets, path)
+        return sheets
     except _DAMAGE as error:
         raise InputError(f"this workbook is damaged, cut short or locked by a password: {error}", path) from error
 
 
-def _refuse_by_archive(path: Path) -> None:
-    """Takes seconds where parsing up to the limit would take minutes."""
+def _scan_archive(path: Path) -> bool:
+    """Whether a formula may lack its value. Refuses in seconds where parsing up to a limit would take minutes."""
     with zipfile.ZipFile(path) as archive:
         _require_within(path, sum(member.file_size for member in archive.infolist()), 0)
-        cells = 0
+        cells, lacks_values = 0, False
         for name in archive.namelist():
             with archive.open(name) as member:
-                cells += sum(block.count(b"</c>") for block in iter(partial(member.read, 1 << 22), b""))
+                for block in iter(partial(member.read, 1 << 22), b""):
+                    cells += block.count(b"</c>")
+                    lacks_values = lacks_values or (b"<f" in block and bool(_NO_VALUE.search(block)))
         _require_within(path, 0, cells)
+    return lacks_values
 
 
 def _sheets(path: Path) -> dict[str, NumberedRows]:
@@ -51,6 +63,25 @@ def _sheets(path: Path) -> dict[str, NumberedRows]:
                 if row:
                     sheets.setdefault(sheet.title, []).append((number, ["" if cell is None else cell for cell in row]))
     return sheets
+
+
+def _mark_unsaved(sheets: dict[str, NumberedRows], path: Path) -> None:
+    """openpyxl gives either the formulas or their values."""
+    import openpyxl
+
+    with (
+        closing(openpyxl.load_workbook(path, read_only=True)) as formulas,
+        closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as values,
+    ):
+        for name, rows in sheets.items():
+            formulas[name].reset_dimensions()
+            values[name].reset_dimensions()
+            by_number = dict(rows)
+            for number, pair in enumerate(zip(formulas[name].rows, values[name].rows, strict=True), 1):
+                for place, (formula, saved) in enumerate(zip(*pair, strict=True)):
+                    # A formula that came to an empty text is saved with the type of a text.
+                    if formula.data_type == "f" and saved.value is None and saved.data_type == "n":
+                        by_number[number][place] = UnsavedFormula(formula.value)
 
 
 def _require_within(path: Path, size: int, cells: int) -> None:

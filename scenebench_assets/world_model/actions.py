@@ -11,10 +11,11 @@ import pandas as pd
 
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.formats.cells import Field, convert, normalized
+from scenebench_assets.formats.headers import Expected
 from scenebench_assets.formats.json_text import read_json
 from scenebench_assets.formats.robolab_episodes import Demo
-from scenebench_assets.formats.rows import TEXT_SUFFIXES, binary_rows, text_rows
-from scenebench_assets.formats.text import readings
+from scenebench_assets.formats.rows import TEXT_SUFFIXES, binary_rows, readable, text_rows
+from scenebench_assets.formats.text import escaped, read_text
 
 DROID_POSE, DROID_GRIPPER = "observation.state.cartesian_position", "action.gripper_position"
 
@@ -113,13 +114,13 @@ def read_motion(path: Path) -> Motion:
 def _table(path: Path) -> dict[str, pd.Series] | pd.DataFrame:
     """The columns that hold a vector in each cell, or else a frame of the numbers."""
     if path.suffix.lower() in TEXT_SUFFIXES:
-        # Numbers and the column names that mean something here are ASCII, so any likely reading will do.
-        text = readings(path)[0].text
+        # Numbers and the column names that mean something here are ASCII, so no code page is needed.
+        text = escaped(read_text(path))
         # The columns may have any names, so the words near the top are what tells the reader the header and separator.
         words = {normalized(cell) for cell in re.split(r"[,;\t|\r\n]", text[:4096])}
-        batches = [text_rows(text, path, {word for word in words if word[:1].isalpha()})]
+        batches = text_rows(text, path, Expected({word for word in words if word[:1].isalpha()}))
     else:
-        batches = list(binary_rows(path, ()))
+        batches = list(binary_rows(path, Expected()))
     frame = pd.concat([pd.DataFrame(), *(batch.frame for batch in batches)])
     if frame.empty:
         return {}
@@ -130,7 +131,8 @@ def _table(path: Path) -> dict[str, pd.Series] | pd.DataFrame:
         def fail(row: Any, problem: str) -> InputError:
             return InputError(problem, path, int(row))
 
-        return convert(frame[name], Field(name, kind), fail, decimal_comma=batches[0].decimal_comma)
+        cells = readable(frame[[name]], lambda header: True, path)[name]
+        return convert(cells, Field(name, kind), fail, decimal_comma=batches[0].decimal_comma)
 
     if frame.columns.has_duplicates:
         raise InputError("two columns have the same name", path)
