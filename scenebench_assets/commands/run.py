@@ -11,6 +11,8 @@ from rich.text import Text
 
 from scenebench_assets.config import Project
 from scenebench_assets.core.work import Progress
+from scenebench_assets.graph.assets import failed_errors
+from scenebench_assets.graph.catalog import tables_of
 from scenebench_assets.graph.run import RunResult, materialize
 from scenebench_assets.report.terminal import show
 
@@ -58,18 +60,22 @@ def run(project: Project, select: str | None) -> bool:
     if not console.is_terminal:
         console.width = max(console.width, 120)
     show(console, result.outputs.tables, result.outputs.sections)
-    for line in _closing_lines(result):
+    for line in _closing_lines(project, result):
         console.print(line, soft_wrap=True)
     return result.ok
 
 
-def _closing_lines(result: RunResult) -> Iterator[Text]:
+def _closing_lines(project: Project, result: RunResult) -> Iterator[Text]:
     not_run = [record for record in result.failed if not record.was_run]
     failed = [record for record in result.failed if record.was_run]
     yield Text()
     for record in sorted(failed, key=lambda record: record.severity, reverse=True):
         word, colour = ("FAILED ", "bold red") if record.severity == "error" else ("warning", "yellow")
         yield Text.assemble((word, colour), f" {record.asset}.{record.check}: {record.message}")
+    outside = set(tables_of(project)) - {record.asset for record in result.checks}
+    if others := failed_errors(result.outputs.tables.checks, outside):
+        names = ", ".join(f"{record.asset}.{record.check}" for record in others)
+        yield Text(f"Outside the selection, these error checks did not pass when last run: {names}", "yellow")
     if stale := result.outputs.tables.stale:
         yield Text(f"Out of date, and kept as last built: {', '.join(stale)}. See out/paper/STALE.txt", "yellow")
     errors = sum(record.severity == "error" for record in failed)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import orjson
 
-from scenebench_assets.core.paths import spelled
+from scenebench_assets.core.paths import expand, fixed_folder, spelled
 
 _HASHED_BYTES = 64 << 20
 
@@ -32,15 +32,18 @@ def file_digest(path: Path) -> str:
 def stamp(path: Path | str) -> str:
     """Changes whenever a file does, without reading it. For files whose hashing costs as much as the work."""
     try:
-        return _stamp(os.stat(path))  # noqa: PTH116 (making a Path takes longer than this)
+        status = os.stat(path)  # noqa: PTH116 (making a Path takes longer than this)
     except FileNotFoundError:
         return "missing"
+    # Files of one size that were copied within a clock tick have equal times, which renaming their folders keeps.
+    # Videos differ in size, and what is made from them costs too much to lose where inodes change between mounts.
+    return _stamp(status) if str(path).endswith(".mp4") else f"{_stamp(status)}-{status.st_ino}"
 
 
 def stamps(paths: Sequence[Path]) -> list[str]:
     """Equal before and after reading the files, these show that nothing wrote to them meanwhile."""
     try:
-        return [stamp(path) for path in paths]
+        return [_stamp(path.stat()) for path in paths]
     except OSError as error:
         return [f"unreadable:{error.errno}"]
 
@@ -50,25 +53,35 @@ def _stamp(status: os.stat_result) -> str:
     return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
 
 
-def fingerprint(paths: Sequence[Path]) -> str:
-    """One digest for a set of files: of their contents up to 64 MiB in all, and of their stamps beyond that."""
+def fingerprint(paths: Sequence[Path], base: Path | None = None) -> str:
+    """One digest for a set of files: of their contents up to 64 MiB in all, and of their stamps beyond that.
+
+    Each file counts with its path below `base`, or else with its name alone.
+    """
+    above = f"{base}{os.sep}"
     try:
         found = [path.stat() for path in paths]
         small = sum(status.st_size for status in found) <= _HASHED_BYTES
         marks = map(file_digest, paths) if small else map(_stamp, found)
-        names = [spelled(path.name) for path in paths]
+        names = [spelled(str(path).removeprefix(above) if base else path.name) for path in paths]
         return ("sha256:" if small else "stat:") + digest([*zip(names, marks, strict=True)])
     except OSError as error:
         # Whoever reads the file reports the cause. Here it only has to differ from the readable state.
         return f"unreadable:{error.errno}"
 
 
-def watched_fingerprint(paths: Sequence[Path]) -> Callable[[], str]:
-    """Take a fingerprint before reading the files, and call the result afterwards for the one to record.
+def input_fingerprint(pattern: Path) -> str:
+    """Of the files that a path, folder, glob or template names, and of the folders that they lie in below it."""
+    return fingerprint(expand(pattern), fixed_folder(pattern))
+
+
+def watched_fingerprint(pattern: Path) -> Callable[[], str]:
+    """Take an `input_fingerprint` before reading the files, and call the result afterwards for the one to record.
 
     A file that is copied over itself keeps its content's fingerprint, although it may have been read in part.
     """
-    before, mark = stamps(paths), fingerprint(paths)
+    paths = expand(pattern)
+    before, mark = stamps(paths), fingerprint(paths, fixed_folder(pattern))
     if mark.startswith("stat:"):
         paths, before = [], []  # It holds the stamps already, and the list may be very long.
     return lambda: mark if stamps(paths) == before else "changed while it was read"

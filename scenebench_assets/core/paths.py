@@ -3,11 +3,15 @@
 import glob
 import hashlib
 import itertools
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from functools import cache
 from pathlib import Path
 
 from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.layout import FILE_NAME, OUTPUTS
+from scenebench_assets.core.own_files import recorded
 
 _PLACEHOLDER = re.compile(r"\{(\w+)(?::([^{}]*))?\}")
 _UNFINISHED = (".part", ".partial", ".crdownload", ".download", ".tmp", ".swp", "~")
@@ -20,15 +24,44 @@ def is_clutter(name: str) -> bool:
 
 
 def expand(pattern: Path) -> list[Path]:
-    """The sorted files that a path, folder, glob or `{template}` names. Folders are read to any depth."""
+    """The sorted files that a path, folder, glob or `{template}` names. Folders are read to any depth.
+
+    No wildcard matches what scenebench wrote.
+    """
     if pattern.is_file():
         return [pattern]
-    # What exists is literal, so a project may live in a folder such as `runs [final]`.
-    base = next(folder for folder in (pattern, *pattern.parents) if folder.is_dir())
+    base = fixed_folder(pattern)
     rest = "**/*" if base == pattern else _PLACEHOLDER.sub("*", str(pattern.relative_to(base)))
     # Unlike Path.glob, this follows linked folders and leaves dot folders out.
     names = glob.glob(re.sub(r"(?<=[^/*])\*\*+|\*\*+(?=[^/*])", "*", rest), root_dir=base, recursive=True)  # noqa: PTH207
-    return [path for name in sorted(names) if not is_clutter((path := base / name).name) and path.is_file()]
+    paths = (base / name for name in _without_outputs(sorted(names), base))
+    return [path for path in paths if not is_clutter(path.name) and path.is_file()]
+
+
+def _without_outputs(names: list[str], base: Path) -> list[str]:
+    """Leaves out a project's output folders below `base`, and files on record as ours, wherever a link put them."""
+
+    @cache
+    def ours_in(folder: str) -> Collection[str]:
+        place = Path(base, folder)
+        if place.name == "out" and (place.parent / FILE_NAME).is_file():
+            return OUTPUTS
+        return {name for name, _ in recorded(place)}
+
+    @cache
+    def inside_ours(folder: str) -> bool:
+        return bool(folder) and is_ours(folder)
+
+    def is_ours(name: str) -> bool:
+        folder, _, last = name.rpartition(os.sep)
+        return inside_ours(folder) or last in ours_in(folder)
+
+    return [name for name in names if not is_ours(name)]
+
+
+def fixed_folder(pattern: Path) -> Path:
+    """Where a pattern's wildcards begin. What exists is literal, so a project may live in `runs [final]`."""
+    return next(folder for folder in (pattern, *pattern.parents) if folder.is_dir())
 
 
 def spelled(name: Path | str) -> str:

@@ -19,6 +19,8 @@ class Published:
     stale: dict[str, str] = field(default_factory=dict)
     """Why each table that no longer matches its inputs does not."""
     synthetic: bool = False
+    attempted: list[Any] = field(default_factory=list)
+    """Today's settings, and the inputs of tables that were refused. A message may quote them."""
 
     @property
     def out(self) -> Path:

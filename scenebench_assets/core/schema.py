@@ -9,6 +9,9 @@ import pandas as pd
 import pandera.pandas as pa
 import pyarrow
 
+NAME = {"is_name": True}
+"""The `metadata` of a column of the user's own names that is no part of the table's key."""
+
 
 class Table(pa.DataFrameModel):
     """One model gives a table its asset check, its columns in the UI, its Parquet types and its page in the docs.
@@ -35,6 +38,17 @@ def table_name(model: type[Table]) -> str:
 
 def description(model: type[Table]) -> str:
     return inspect.cleandoc(model.__doc__ or "")
+
+
+def name_columns(model: type[Table]) -> list[str]:
+    """The text columns of its key, and those that are marked with `metadata=NAME`."""
+    schema = model.to_schema()
+    return [
+        name
+        for name, column in schema.columns.items()
+        if _arrow_type(column) == pyarrow.string()
+        and (column.unique or name in (schema.unique or ()) or column.metadata == NAME)
+    ]
 
 
 def _arrow_type(column: pa.Column) -> pyarrow.DataType:

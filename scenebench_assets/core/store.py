@@ -49,6 +49,8 @@ class Provenance(BaseModel):
     files: list[str]
     reusable: bool
     checks: list[CheckRecord] = []
+    names: list[str] = []
+    """The text columns that tell rows apart."""
     digest: str = ""
     """Of the rows and the facts."""
 
@@ -63,7 +65,7 @@ class Store:
         return self.folder / f"{name}.parquet"
 
     def names(self) -> list[str]:
-        return sorted(path.stem for path in self.folder.glob("[!.]*.parquet"))
+        return sorted(path.stem for path in self.folder.glob("[!.]*.parquet") if not _is_foreign(path))
 
     def read(self, name: str) -> pd.DataFrame:
         try:
@@ -73,6 +75,18 @@ class Store:
         listed = [column.name for column in table.schema if pyarrow.types.is_list(column.type)]
         lists = {name: pd.Series(table[name].to_pylist(), dtype=object) for name in listed}
         return table.drop_columns(listed).to_pandas().assign(**lists)[table.column_names]
+
+    def distinct(self, name: str, columns: list[str]) -> set[str]:
+        """The texts in some columns of a table. A damaged table has none."""
+        try:
+            table = pq.read_table(self.path(name), columns=columns, partitioning=None)
+        except OSError, pyarrow.ArrowException:
+            return set()
+        return {text for column in table.columns for text in column.unique().drop_null().to_pylist()}
+
+    def remove(self, name: str) -> None:
+        if not _is_foreign(self.path(name)):
+            self.path(name).unlink(missing_ok=True)
 
     def provenance(self, name: str) -> Provenance | None:
         """None for a table that was never published, or is damaged."""
@@ -89,8 +103,18 @@ class Store:
         provenance = provenance.model_copy(update={"digest": digest(rows.getvalue(), provenance.facts)})
         table = table.replace_schema_metadata({**table.schema.metadata, _KEY: provenance.model_dump_json()})
         path = self.path(table_name(model))
+        if _is_foreign(path):
+            raise InputError("scenebench did not write this file, and has a table of that name. Move yours", path)
         for abandoned in self.folder.glob(f".{path.name}.*"):
             abandoned.unlink()
         with replacing(path, ".tmp") as scratch:
             pq.write_table(table, scratch, write_page_checksum=True)
         return provenance
+
+
+def _is_foreign(path: Path) -> bool:
+    """Whether it is a whole table without our provenance, as opposed to a damaged one of ours."""
+    try:
+        return _KEY not in (pq.read_schema(path).metadata or {})
+    except OSError, pyarrow.ArrowException:
+        return False

@@ -12,7 +12,7 @@ import pandas as pd
 from scenebench_assets.core.checks import Built, Check, Outcome
 from scenebench_assets.core.digests import digest
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.core.files import keep_only, write
+from scenebench_assets.core.own_files import OwnFiles, begins_with
 from scenebench_assets.core.paths import file_stem
 from scenebench_assets.execution.inputs import (
     PREDICTION_FIELDS,
@@ -30,7 +30,7 @@ PLAN_CHECKS = (NO_DUPLICATES, NO_ORPHANS)
 
 
 def build_plans(predictions: pd.DataFrame, queries: pd.DataFrame | None = None, folder: Path | None = None) -> Built:
-    """The `plans` table. With a `folder`, each plan is also written there as JSON, and any other file is removed."""
+    """The `plans` table. With a `folder`, each plan is also written there as JSON, in place of earlier ones."""
     predictions = with_plan_ids(predictions)
     queries = implied_queries(predictions["query_id"]) if queries is None else checked_queries(queries)
     outcomes = prediction_outcomes(predictions, queries)
@@ -127,11 +127,8 @@ def _what_is_asked(queries: pd.DataFrame) -> dict[str, dict[str, Any]]:
 
 
 def _export(plans: Iterable[dict[str, Any]], folder: Path) -> list[Path]:
-    files = []
-    for plan in plans:
-        path = folder / f"{file_stem(plan['plan_id'])}.json"
-        content = json.dumps(plan | {"targets": json.loads(plan["targets"])}, ensure_ascii=False).encode() + b"\n"
-        # An unchanged plan keeps its modification time, so that make or rsync sees only the new ones.
-        files.append(path if path.is_file() and path.read_bytes() == content else write(path, content))
-    keep_only(folder, files)
-    return files
+    def text(plan: dict[str, Any]) -> str:
+        return json.dumps(plan | {"targets": json.loads(plan["targets"])}, ensure_ascii=False) + "\n"
+
+    exported = OwnFiles(folder, lambda path: begins_with(path, b'"cells": [', within=4096), record_beside=True)
+    return exported.replace({f"{file_stem(plan['plan_id'])}.json": text(plan) for plan in plans})

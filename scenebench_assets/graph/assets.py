@@ -42,6 +42,7 @@ class RunState:
 
     progress: Progress | None = None
     selected: set[str] = field(default_factory=set)
+    """The assets that the run answers for: those that it builds, and any more that its caller names."""
     refused: bool = False
     outputs_tried: bool = False
     outputs: Outputs | None = None
@@ -49,7 +50,7 @@ class RunState:
 
 def _begin(context: dg.AssetExecutionContext) -> tuple[RunState, Progress]:
     state: RunState = getattr(context.resources, RESOURCE)
-    state.selected = {key.to_user_string() for key in context.job_def.asset_layer.selected_asset_keys}
+    state.selected |= {key.to_user_string() for key in context.job_def.asset_layer.selected_asset_keys}
     return state, state.progress or LoggedProgress(context.log)
 
 

@@ -15,7 +15,7 @@ from scenebench_assets.config import Project
 from scenebench_assets.core.checks import SCHEMA, Built, Outcome
 from scenebench_assets.core.digests import digest
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.core.schema import validated
+from scenebench_assets.core.schema import name_columns, validated
 from scenebench_assets.core.store import CheckRecord, Provenance
 from scenebench_assets.core.work import Progress, Work
 from scenebench_assets.graph.catalog import tables_of
@@ -67,7 +67,7 @@ def build_table(project: Project, table: TableAsset, progress: Progress) -> Atte
 def remove_table(project: Project, name: str) -> None:
     """Delete a table that the settings no longer call for, with its files. Caches stay."""
     _remove_files(project, project.store.provenance(name), set())
-    project.store.path(name).unlink(missing_ok=True)
+    project.store.remove(name)
     record_refusal(project, name, None)
 
 
@@ -125,6 +125,7 @@ def _provenance(step: Step, table: TableAsset, built: Built, checks: list[CheckR
         files=[step.project.relative(path) for path in built.files],
         reusable=built.reusable,
         checks=checks,
+        names=name_columns(table.model),
     )
 
 

@@ -9,7 +9,6 @@ from typing import Any
 from scenebench_assets.config import Project
 from scenebench_assets.core.checks import SCHEMA, Built, Check
 from scenebench_assets.core.digests import watched_fingerprint
-from scenebench_assets.core.paths import expand
 from scenebench_assets.core.schema import Table, table_name
 from scenebench_assets.core.settings import LaneSettings
 from scenebench_assets.core.store import Provenance
@@ -33,7 +32,7 @@ class Step[Section: LaneSettings]:
         The table is out of date, and built again, only when these, its upstream tables or its settings change.
         """
         for pattern in filter(None, patterns):
-            self._watched[self.project.relative(pattern)] = watched_fingerprint(expand(pattern))
+            self._watched[self.project.relative(pattern)] = watched_fingerprint(pattern)
 
     def inputs(self) -> dict[str, str]:
         """The fingerprint of each input that has been read."""

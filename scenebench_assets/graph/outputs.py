@@ -3,12 +3,13 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import orjson
 from junitparser import Failure, JUnitXml, TestCase, TestSuite
 
 from scenebench_assets.config import Project
-from scenebench_assets.core.files import write
+from scenebench_assets.core.own_files import OwnFiles, begins_with
 from scenebench_assets.core.published import Published
 from scenebench_assets.core.store import NOT_RUN, CheckRecord
 from scenebench_assets.core.work import Progress
@@ -18,7 +19,7 @@ from scenebench_assets.graph.status import Freshness, mark_paper_behind, refusal
 from scenebench_assets.report.content import Section
 from scenebench_assets.report.paper import write_paper
 from scenebench_assets.report.sections import sections
-from scenebench_assets.report.site import write_report
+from scenebench_assets.report.site import withdraw_report, write_report
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,7 @@ def write_outputs(project: Project, selected: Collection[str], progress: Progres
         try:
             return _write(project, selected)
         except BaseException:
-            # An old report cannot say that it is old.
-            (project.out / "report" / "index.html").unlink(missing_ok=True)
+            withdraw_report(project.out)
             remove_checks(project)
             mark_paper_behind(project)
             raise
@@ -56,8 +56,10 @@ def published(project: Project, selected: Collection[str] = ()) -> Published:
     provenance = {name: record for name in assets if (record := freshness.provenance(name))}
     stale = freshness.stale(assets)
     checks: list[CheckRecord] = []
+    attempted: list[Any] = [*map(project.recorded_settings, {table.lane for table in assets.values()})]
     for name, table in assets.items():
-        refused = refusal(project, name)
+        if refused := refusal(project, name):
+            attempted += refused.inputs
         ran = refused.checks if refused else [] if name in stale else provenance[name].checks
         checks += ran
         if name in selected:
@@ -68,18 +70,20 @@ def published(project: Project, selected: Collection[str] = ()) -> Published:
                 if check.name not in {record.check for record in ran}
             ]
     stale = {name: reason for name, reason in stale.items() if name in provenance}
-    return Published(project.root, provenance, checks, stale, project.config.synthetic)
+    return Published(project.root, provenance, checks, stale, project.config.synthetic, attempted)
 
 
 def remove_checks(project: Project) -> None:
     """So that CI never takes an earlier run's results for those of one that did not finish."""
-    for name in ("checks.json", "checks.xml"):
-        (project.out / name).unlink(missing_ok=True)
+    _check_files(project.out).replace({}, [project.out / "checks.json", project.out / "checks.xml"])
+
+
+def _check_files(out: Path) -> OwnFiles:
+    return OwnFiles(out, lambda path: begins_with(path, b'[\n  {\n    "asset": ', b'<testsuite name="scenebench"'))
 
 
 def _write_checks(out: Path, checks: list[CheckRecord]) -> None:
     entries = [record.model_dump(exclude={"failing_rows"}) for record in checks]
-    write(out / "checks.json", orjson.dumps(entries, option=orjson.OPT_INDENT_2))
     suite = TestSuite("scenebench")
     for record in checks:
         case = TestCase(record.check, record.asset)
@@ -93,4 +97,5 @@ def _write_checks(out: Path, checks: list[CheckRecord]) -> None:
     results = JUnitXml()
     results.add_testsuite(suite)
     results.update_statistics()
-    write(out / "checks.xml", results.tostring())
+    listed = orjson.dumps(entries, option=orjson.OPT_INDENT_2)
+    _check_files(out).replace({"checks.json": listed, "checks.xml": results.tostring()})

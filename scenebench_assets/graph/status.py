@@ -1,5 +1,6 @@
 """Whether each published table still matches its inputs."""
 
+import os
 from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
@@ -8,9 +9,8 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from scenebench_assets.config import Project
-from scenebench_assets.core.digests import fingerprint
+from scenebench_assets.core.digests import input_fingerprint
 from scenebench_assets.core.files import write
-from scenebench_assets.core.paths import expand
 from scenebench_assets.core.store import CheckRecord, Provenance
 from scenebench_assets.report.origins import SIGNATURE
 
@@ -49,7 +49,7 @@ def mark_paper_behind(project: Project) -> None:
 
 
 def current_fingerprint(project: Project, pattern: str) -> str:
-    return fingerprint(expand(project.root / pattern))
+    return input_fingerprint(Path(os.path.normpath(project.root / pattern)))
 
 
 class Freshness:

@@ -3,11 +3,11 @@
 import pandas as pd
 import pandera.pandas as pa
 
-from scenebench_assets.core.schema import Table
+from scenebench_assets.core.schema import NAME, Table
 
 
 class _Answer(Table):
-    rater: str = pa.Field(description="Who answered. Empty where a label file names nobody.")
+    rater: str = pa.Field(metadata=NAME, description="Who answered. Empty where a label file names nobody.")
     rater_kind: str = pa.Field(
         isin=("human", "model", "machine"), description="`human` or `model` from a file, or the lane's own `machine`."
     )

@@ -4,7 +4,7 @@ One small script lists the cases for the explorer. Their words load with the fir
 that load when one of their cases is shown.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from itertools import batched
 from pathlib import Path
@@ -18,6 +18,7 @@ from scenebench_assets.core.cache import Cache
 from scenebench_assets.core.digests import digest, file_digest, stamp
 from scenebench_assets.core.published import Published
 from scenebench_assets.report.content import Case, Media
+from scenebench_assets.report.scrubbing import Scrub
 
 _PART, _LINE = 200, 120
 
@@ -31,9 +32,7 @@ def _media_file(tables: Published, media: Media) -> Path:
     return tables.out / "report" / media.path
 
 
-def case_scripts(
-    tables: Published, lane: str, cases: Sequence[Case], scrub: Callable[[str], str]
-) -> tuple[str, dict[str, bytes]]:
+def case_scripts(tables: Published, lane: str, cases: Sequence[Case], scrub: Scrub) -> tuple[str, dict[str, bytes]]:
     """The name of the script that lists the cases, and every script by name."""
     scripts: dict[str, bytes] = {}
     scrub = cache(scrub)

@@ -9,7 +9,8 @@ import pandas as pd
 
 from scenebench_assets.core.digests import digest
 from scenebench_assets.core.errors import some
-from scenebench_assets.core.files import keep_only, write
+from scenebench_assets.core.files import write
+from scenebench_assets.core.own_files import OwnFiles
 from scenebench_assets.core.published import Published
 from scenebench_assets.core.store import Store
 from scenebench_assets.report.cells import BLANK, records
@@ -29,10 +30,10 @@ def record(tables: Published, section: Section) -> None:
     folder, store = _folder(tables, section.lane), Store(tables.out / "tables")
     shown = {block.name: records(block) for block in _compared(section)}
     snapshot = {"basis": _basis(tables, section.lane), "tables": shown, "numbers": section.numbers}
-    kept = [write(folder / current / "shown.json", orjson.dumps(snapshot, option=orjson.OPT_SERIALIZE_NUMPY))]
-    for name in _labelled(tables, section.lane):
-        kept.append(write(Store(folder / current).path(name), store.path(name).read_bytes()))
-    keep_only(folder / current, kept)
+    files = {path.name: path.read_bytes() for path in map(store.path, _labelled(tables, section.lane))}
+    files["shown.json"] = orjson.dumps(snapshot, option=orjson.OPT_SERIALIZE_NUMPY)
+    # The folder is named by a digest of ours, so a file in it with one of these names is ours too.
+    OwnFiles(folder / current, lambda _: True).replace(files)
     write(folder / "order.json", orjson.dumps([*_earlier(folder, current), current]))
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from scenebench_assets.core.files import write
+from scenebench_assets.core.own_files import OwnFiles, begins_with
 from scenebench_assets.core.published import Published
 from scenebench_assets.report import formats, latex
 from scenebench_assets.report.cells import caption
 from scenebench_assets.report.content import FigureBlock, Section, TableBlock
 from scenebench_assets.report.figures import figure
-from scenebench_assets.report.origins import SIGNATURE, SYNTHETIC, header, scrubber
+from scenebench_assets.report.origins import SIGNATURE, SYNTHETIC, header
+from scenebench_assets.report.scrubbing import Scrub, scrubber
 
 
 def write_paper(tables: Published, sections: Sequence[Section]) -> list[Path]:
@@ -17,20 +18,16 @@ def write_paper(tables: Published, sections: Sequence[Section]) -> list[Path]:
     folder = tables.out / "paper"
     blocks = [block for section in sections for block in _paper_blocks(section)]
     tabulars = [block for block in blocks if isinstance(block, TableBlock)]
+    scrub = scrubber(tables)
     names = latex.macro_names("sbName", (name for block in tabulars for name in latex.names_in(block)))
-    files: dict[str, str | bytes] = {"STALE.txt": _stale_notice(tables)} if tables.stale else {}
-    files |= {"macros.tex": _macros(tables, names), "numbers.tex": _numbers(tables, sections)}
+    files: dict[str, str | bytes] = {"STALE.txt": _stale_notice(tables, scrub)} if tables.stale else {}
+    files |= {"macros.tex": _macros(tables, names), "numbers.tex": _numbers(tables, sections, scrub)}
     for block in blocks:
         if isinstance(block, FigureBlock):
             files[f"{block.name}.pdf"] = figure(tables, block, "pdf")
         else:
-            files |= _table_files(tables, block, names, folder)
-    written = [write(folder / name, content) for name, content in files.items()]
-    # A CSV is known by the JSON beside it, so it goes first.
-    for path in sorted(set(folder.glob("[!.]*")) - set(written)):
-        if _is_ours(path.with_suffix(".json") if path.suffix == ".csv" else path):
-            path.unlink(missing_ok=True)
-    return sorted(written)
+            files |= _table_files(tables, block, names, folder, scrub)
+    return sorted(OwnFiles(folder, _looks_ours, tables.out / "replaced").replace(files, [folder / "STALE.txt"]))
 
 
 def _paper_blocks(section: Section) -> list[TableBlock | FigureBlock]:
@@ -41,15 +38,20 @@ def _paper_blocks(section: Section) -> list[TableBlock | FigureBlock]:
     ]
 
 
-def _is_ours(path: Path) -> bool:
-    content = path.read_bytes() if path.is_file() else b""
+def _looks_ours(path: Path) -> bool:
+    if path.suffix == ".csv":
+        return path.is_file() and _looks_ours(path.with_suffix(".json"))
+    if path.suffix != ".pdf":
+        return begins_with(path, SIGNATURE.encode(), within=80)
     # A paper that includes one of our figures holds that figure's metadata, but another producer's too.
-    ours = b"/Producer" not in content and content.count(b"/Creator") == 1
-    return SIGNATURE.encode() in (content if path.suffix == ".pdf" and ours else content[:80])
+    content = path.read_bytes()
+    return SIGNATURE.encode() in content and b"/Producer" not in content and content.count(b"/Creator") == 1
 
 
-def _table_files(tables: Published, block: TableBlock, names: dict[str, str], folder: Path) -> dict[str, str | bytes]:
-    lines = header(tables, block.source, list(block.notes))
+def _table_files(
+    tables: Published, block: TableBlock, names: dict[str, str], folder: Path, scrub: Scrub
+) -> dict[str, str | bytes]:
+    lines = header(tables, block.source, list(block.notes), scrub)
     files: dict[str, str | bytes] = {
         f"{block.name}.tex": latex.comment(lines) + latex.tabular(block, names),
         f"{block.name}.md": formats.markdown(block, lines) + f"\n{SYNTHETIC}\n" * tables.synthetic,
@@ -58,7 +60,7 @@ def _table_files(tables: Published, block: TableBlock, names: dict[str, str], fo
     }
     if block.source in tables.stale:
         # Tables upstream may have moved on, and a new header would credit the old rows to their new inputs.
-        files |= {name: (folder / name).read_bytes() for name in files if (folder / name).is_file()}
+        files |= {name: (folder / name).read_bytes() for name in files if _looks_ours(folder / name)}
     return files
 
 
@@ -72,7 +74,7 @@ def _macros(tables: Published, names: dict[str, str]) -> str:
     return _preamble(tables, advice) + latex.definitions("providecommand", names, {name: name for name in names})
 
 
-def _numbers(tables: Published, sections: Sequence[Section]) -> str:
+def _numbers(tables: Published, sections: Sequence[Section], scrub: Scrub) -> str:
     texts: dict[str, dict[str, str]] = {section.lane: {} for section in sections}
     for section in sections:
         # The lane comes first in every name, so that two lanes can each have an `n`.
@@ -87,7 +89,6 @@ def _numbers(tables: Published, sections: Sequence[Section]) -> str:
             marks = "OUT OF DATE. " * stale + "Synthetic data. " * tables.synthetic
             texts[section.lane][f"{'caption' if is_table else 'figure caption'} {block.name}"] = marks + text
     names = latex.macro_names("sb", (key for lane in texts.values() for key in lane))
-    scrub = scrubber(tables)
     parts = [_preamble(tables, "Numbers for prose to cite, and a caption for each table and figure.")]
     if tables.stale:
         warning = f"Out of date: {', '.join(sorted(tables.stale))}. See STALE.txt"
@@ -98,8 +99,7 @@ def _numbers(tables: Published, sections: Sequence[Section]) -> str:
     return "".join(parts)
 
 
-def _stale_notice(tables: Published) -> str:
-    scrub = scrubber(tables)
+def _stale_notice(tables: Published, scrub: Scrub) -> str:
     reasons = "".join(f"{name}: {scrub(reason)}\n" for name, reason in sorted(tables.stale.items()))
     advice = "Files made from these tables no longer match their inputs. Mend any failed check, then run again."
     return f"{SIGNATURE}.\n{advice}\n\n{reasons}"

@@ -1,6 +1,7 @@
 """`out/report/`: a static site that works from a file, and holds nothing of the machine that made it."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Sequence
 from importlib.resources import files as package_files
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,13 @@ import pandas as pd
 from markupsafe import Markup
 
 from scenebench_assets.core.digests import digest
-from scenebench_assets.core.files import keep_only, write
+from scenebench_assets.core.own_files import OwnFiles, begins_with, recorded
 from scenebench_assets.core.published import Published
 from scenebench_assets.report import cells, history, origins
 from scenebench_assets.report.cases import case_scripts, media_url
 from scenebench_assets.report.content import Case, FigureBlock, Review, Section, TableBlock
 from scenebench_assets.report.figures import figure
+from scenebench_assets.report.scrubbing import Scrub, scrubber
 
 _ROWS = 300
 
@@ -23,7 +25,7 @@ _ROWS = 300
 def write_report(tables: Published, sections: Sequence[Section]) -> Path:
     """Write `index.html` and `assets/`. `media/` beside them is the lanes'. What was reported goes into history."""
     folder = tables.out / "report"
-    scrub = origins.scrubber(tables)
+    scrub = scrubber(tables)
     assets: dict[str, bytes] = {}
 
     def asset(name: str, content: bytes) -> str:
@@ -51,15 +53,27 @@ def write_report(tables: Published, sections: Sequence[Section]) -> Path:
     # Browsers share one storage between all local files, so saved labels are kept apart by the project's place.
     project = digest(str(tables.root))[:16]
     page = pages.get_template("index.html").render(sections=sections, lanes=lanes, project=project)
-    kept = [write(folder / name, content) for name, content in assets.items()]
-    index = write(folder / "index.html", page)
-    keep_only(folder / "assets", kept)
+    # With no record yet, the scripts of the last report are known by their names alone.
+    strays = () if recorded(folder) else folder.glob("assets/*")
+    *_, index = OwnFiles(folder, _looks_ours).replace({**assets, "index.html": page}, strays)
     for section in sections:
         history.record(tables, section)
     return index
 
 
-def _templates(scrub: Callable[[str], str]) -> jinja2.Environment:
+def withdraw_report(out: Path) -> None:
+    """An old report cannot say that it is old, so a run that cannot write a new one removes its page."""
+    if _looks_ours(index := out / "report" / "index.html"):
+        index.unlink()
+
+
+def _looks_ours(path: Path) -> bool:
+    if path.name == "index.html":
+        return begins_with(path, b'<span class="brand">scenebench</span>', within=1 << 16)
+    return bool(re.fullmatch(r"\w+-[0-9a-f]{16}\.(js|css|svg)", path.name))
+
+
+def _templates(scrub: Scrub) -> jinja2.Environment:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("scenebench_assets.report"),
         autoescape=True,

@@ -1,5 +1,6 @@
 import gzip
 import os
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -67,6 +68,18 @@ def test_a_fingerprint_sees_a_change_that_keeps_size_and_time(tmp_path, monkeypa
     assert digests.fingerprint([path]) != before
 
 
+def test_a_stamp_tells_apart_two_files_of_one_size_and_time(tmp_path, monkeypatch):
+    one, other = (write(tmp_path / name / "traj.h5", name) for name in "ab")
+    real = os.stat
+
+    def in_one_tick(path, **options):
+        return SimpleNamespace(st_size=1, st_mtime_ns=0, st_ctime_ns=0, st_ino=real(path, **options).st_ino)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "stat", in_one_tick)
+        assert digests.stamp(one) != digests.stamp(other)
+
+
 class Tagged(Table):
     tags: list[str]
 
@@ -85,7 +98,7 @@ def test_a_watched_fingerprint_stands_only_for_undisturbed_files(tmp_path, monke
     path.parent.mkdir()
     path.write_text("same")
     os.utime(path, (0, 0))
-    recorded = digests.watched_fingerprint([path])
+    recorded = digests.watched_fingerprint(path)
     assert recorded() == digests.fingerprint([path])
     path.write_text("same")
     assert recorded() != digests.fingerprint([path])

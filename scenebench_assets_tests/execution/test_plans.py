@@ -16,7 +16,7 @@ def guess(cell, targets, query_id="bowls", **more):
 
 
 def test_cells_with_the_same_targets_share_one_exported_plan(tmp_path):
-    (tmp_path / "old.json").write_text("{}")
+    plans([guess("a", ["an earlier target"])], folder=tmp_path)
     predictions = [guess("a", [[1, 1]]), guess("b", [[1.0, 1.0]]), guess("c", []), guess("a", [[1, 1]], "mug")]
     built = plans(predictions, folder=tmp_path)
     assert built.frame.cells.tolist() == [["a", "b"], ["a"]]

@@ -37,7 +37,7 @@ needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex 
 
 
 def contents(root):
-    return {path.name: path.read_bytes() for path in (root / "out/paper").iterdir()}
+    return {path.name: path.read_bytes() for path in (root / "out/paper").glob("[!.]*")}
 
 
 def compile_paper(root, preamble="", body=""):

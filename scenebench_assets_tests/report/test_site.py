@@ -9,7 +9,7 @@ from rich.console import Console
 from scenebench_assets.core.files import write
 from scenebench_assets.core.store import NOT_RUN, CheckRecord
 from scenebench_assets.report.content import Case, Column, GalleryBlock, Media, TableBlock
-from scenebench_assets.report.origins import scrubber
+from scenebench_assets.report.scrubbing import scrubber
 from scenebench_assets.report.site import write_report
 from scenebench_assets.report.terminal import show
 from scenebench_assets_tests.report.made_up import published, section, table
@@ -46,6 +46,19 @@ def test_the_site_holds_no_path_host_or_key(tmp_path):
 )
 def test_ordinary_text_is_not_scrubbed(tmp_path, text):
     assert scrubber(published(tmp_path, settings={"url": "http://judge:8000"}))(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("No such file: '/mnt/my data/a b.h5' in 3/4", "No such file: '…/a b.h5' in 3/4"),
+        ("lost /mnt/x/a.h5 and 3/4 of it", "lost …/a.h5 and 3/4 of it"),
+        ("../gone now/b c/a.csv, row 2", "…/a.csv, row 2"),
+        ("in C:\\My Data\\Kim\\a.csv", "in …/a.csv"),
+    ],
+)
+def test_a_folder_is_hidden_whole_and_the_sentence_around_it_stays(tmp_path, text, shown):
+    assert scrubber(published(tmp_path, {"../gone now/b c/*.csv": "stat:1"}))(text) == shown
 
 
 def test_names_and_instructions_that_look_like_paths_stay_whole(tmp_path):
