@@ -17,7 +17,7 @@ from scenebench_assets.formats.frames import open_frames
 from scenebench_assets.formats.video import rgb
 
 _THUMBNAIL = (64, 48)
-_CHANGED_LEVELS = 16
+CHANGED_LEVELS = 16
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def thumbnail(frame: np.ndarray) -> np.ndarray:
 
 def changed_share(first: np.ndarray, second: np.ndarray) -> float:
     """The share of two thumbnails' pixels that clearly differ."""
-    return float((np.abs(first - second).max(axis=2) > _CHANGED_LEVELS).mean())
+    return float((np.abs(first - second).max(axis=2) > CHANGED_LEVELS).mean())
 
 
 def encode_losslessly(frames: Sequence[np.ndarray]) -> bytes:

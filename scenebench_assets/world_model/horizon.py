@@ -4,20 +4,45 @@ import math
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from scenebench_assets.core.checks import Built
 from scenebench_assets.stats.means import cluster_margin, mean_interval
+from scenebench_assets.world_model.claims import beats_persistence
 from scenebench_assets.world_model.metrics import MEASURES
 from scenebench_assets.world_model.settings import WorldModelSettings
 
 
+def imagined_s(settings: WorldModelSettings, n: int, step: int) -> float:
+    """The horizon of a frame: the time since condition `n` was last given a real one."""
+    return (step - settings.anchor(n, step)) / settings.fps
+
+
 def improvement(model: np.ndarray, persistence: np.ndarray) -> tuple[float, float, float]:
-    """One less the ratio of two paired means, with its delta-method interval. NaN where nothing ever moved."""
+    """One less the ratio of two paired means, with its 95% interval. NaN where nothing ever moved.
+
+    The interval spans the delta method's and Fieller's. The first is far too narrow where a few episodes hold most of
+    the motion, and the second where the model's error has a floor. A lower bound that does not exist is NaN.
+    """
     if not persistence.any():
         return math.nan, math.nan, math.nan
     ratio = float(model.sum() / persistence.sum())
+    if len(model) < 2:
+        return 1 - ratio, math.nan, math.nan
     margin = cluster_margin((model - ratio * persistence) / persistence.sum())
-    return 1 - ratio, 1 - ratio - margin, float(np.minimum(1 - ratio + margin, 1))
+    least, most = _fieller(model, persistence)
+    low = 1 - max(most, ratio + margin) if math.isfinite(most) else math.nan
+    return 1 - ratio, low, 1 - max(min(least, ratio - margin), 0.0)
+
+
+def _fieller(model: np.ndarray, persistence: np.ndarray) -> tuple[float, float]:
+    """The least and greatest ratio r of 0 or more at which a paired t-test accepts `model` = r × `persistence`."""
+    count, means = len(model), np.array([model.mean(), persistence.mean()])
+    spread = np.cov(model, persistence) * scipy.special.stdtrit(count - 1, 0.975) ** 2 / count
+    # It accepts where a r² − 2 b r + c ≤ 0.
+    (c, b), (_, a) = np.outer(means, means) - spread
+    root = math.sqrt(max(b * b - a * c, 0))
+    return float(c / (b + root)) if c > 0 else 0.0, float((b + root) / a) if a > 0 else math.inf
 
 
 def wm_horizon(settings: WorldModelSettings, metrics: pd.DataFrame, n_planned: int | None = None) -> Built:
@@ -32,7 +57,7 @@ def wm_horizon(settings: WorldModelSettings, metrics: pd.DataFrame, n_planned: i
             {
                 "n": n,
                 "step": step,
-                "horizon_s": (step - settings.anchor(n, step)) / settings.fps,
+                "horizon_s": imagined_s(settings, n, step),
                 "n_episodes": len(group),
                 "n_failed": planned - len(group),
                 **group.mean(),
@@ -43,18 +68,10 @@ def wm_horizon(settings: WorldModelSettings, metrics: pd.DataFrame, n_planned: i
             }
         )
     frame = pd.DataFrame(records)
-    return Built(frame, facts={"lpips_net": settings.lpips_net, **_crossings(frame, settings)})
+    beaten_s = beats_persistence(open_loop(frame, settings.chunk)).held_s if records else None
+    return Built(frame, facts={"lpips_net": settings.lpips_net, "beats_persistence_s": beaten_s})
 
 
 def open_loop(table: pd.DataFrame, chunk: int) -> pd.DataFrame:
     """The rows of `wm_horizon` for the longest condition, up to its first re-grounding."""
     return table[(table["n"] == table["n"].max()) & (table["step"] <= table["n"] * chunk)]
-
-
-def _crossings(table: pd.DataFrame, settings: WorldModelSettings) -> dict[str, float | None]:
-    """The first horizon at which the model's mean is no better than persistence, and at which that is in doubt."""
-    if table.empty:
-        return {"first_not_better_s": None, "first_in_doubt_s": None}
-    curve = open_loop(table, settings.chunk)
-    crossed = {"first_not_better_s": ~(curve["improvement"] > 0), "first_in_doubt_s": ~(curve["ci_low"] > 0)}
-    return {name: float(curve.loc[at, "horizon_s"].min()) if at.any() else None for name, at in crossed.items()}

@@ -21,6 +21,7 @@ from scenebench_assets.models.cosmos import CosmosSettings
 from scenebench_assets.models.judge import jpeg
 from scenebench_assets.world_model import footage
 from scenebench_assets.world_model.backends import Model, model_of
+from scenebench_assets.world_model.copies import copies_truth
 from scenebench_assets.world_model.labels import KEYS
 from scenebench_assets.world_model.model_files import weight_files
 from scenebench_assets.world_model.regrounding import (
@@ -37,11 +38,13 @@ from scenebench_assets.world_model.study import LOCAL, Row, Study, rows
 COMPLETE = Check("complete", "error", "Every episode that could be read has a rollout for each condition and seed.")
 JOINS = Check("no_doubled_frames", "warn", "No rollout repeats its conditioning frame where chunks are joined.")
 SAME_START = Check("same_start", "warn", "A recorded video that keeps its conditioning frame opens on the real one.")
-CHECKS = [COMPLETE, JOINS, SAME_START]
+FORESIGHT = Check("no_foresight", "warn", "No generated rollout is the real video. A recorded one that is, fails.")
+CHECKS = [COMPLETE, JOINS, SAME_START, FORESIGHT]
 
 _OTHER_SCENE_SHARE = 0.25
 _MOVING_LEVELS, _STALL_RATIO = 0.3, 0.1
 _IMAGE_PX = 1280
+_MARKS = ["doubled", "other_start", "copied"]
 
 
 def wm_rollouts(study: Study, episodes: pd.DataFrame, work: Work = LOCAL) -> Built:
@@ -66,7 +69,7 @@ def wm_rollouts(study: Study, episodes: pd.DataFrame, work: Work = LOCAL) -> Bui
             # The user's function may fill a GPU, and need not be safe to call twice at once.
             results = work.map(roll, jobs, "Rollouts", most=1 if model else None)
         records = [record for result in results for record in result]
-    frame = pd.DataFrame(records).reindex(columns=[*WmRollouts.to_schema().columns, "doubled", "other_start"])
+    frame = pd.DataFrame(records).reindex(columns=[*WmRollouts.to_schema().columns, *_MARKS])
     frame = frame.astype({"height_px": "Int64"}).sort_values(["episode_id", "n"], kind="stable", ignore_index=True)
     readable = frame["episode_id"].isin(episodes.loc[episodes["error"].isna(), "episode_id"])
     failed = frame.loc[frame["error"].notna() & readable, [*KEYS, "error"]]
@@ -77,10 +80,14 @@ def wm_rollouts(study: Study, episodes: pd.DataFrame, work: Work = LOCAL) -> Bui
             frame.loc[frame["other_start"].eq(True), KEYS],
             "check ids and `start_frame`. Videos whose first frame is not the window's conditioning frame",
         ),
+        FORESIGHT.none_of(
+            frame.loc[frame["copied"].eq(True), KEYS],
+            "unless the model is an exact simulator, it reads the real video. Rollouts that reproduce it",
+        ),
     ]
     ours = ["real_image", "predicted_image", *["video"] * settings.generates]
     files = sorted({study.path(path) for column in ours for path in frame[column].dropna()})
-    return Built(frame.drop(columns=["doubled", "other_start"]), outcomes, facts, files, reusable=failed.empty)
+    return Built(frame.drop(columns=_MARKS), outcomes, facts, files, reusable=failed.empty)
 
 
 def recorded_videos(backend: RecordedSettings, cases: Iterable[tuple[str, int, int]]) -> Iterator[Path]:
@@ -98,7 +105,7 @@ def _roll(study: Study, model: Model | None, job: tuple[Row, int]) -> list[dict[
         try:
             if episode.error:
                 raise InputError(episode.error)
-            made = maker.rollout(n)
+            made = maker.checked(n)
         except InputError as error:
             made = {"n_frames": 0, "error": study.message(error)}
         records.append({"episode_id": episode.episode_id, "n": n, "seed": seed} | made)
@@ -137,6 +144,17 @@ class _Maker:
         settings = self.study.settings
         wanted = {settings.anchor(n, end) for n in settings.n for end in settings.chunk_ends} | {settings.steps}
         return {step: frame for step, frame in enumerate(self.study.real_frames(self.episode)) if step in wanted}
+
+    def checked(self, n: int) -> dict[str, Any]:
+        """Refuses the truth given as a recording. A model that is called sees no later frame, so may just be exact."""
+        study, made = self.study, self.rollout(n)
+        video = study.path(made["video"])
+        same_file = any(video.samefile(study.path(real)) for real in self.episode.videos)
+        copied = same_file or copies_truth(study, self.episode, n, Row(**made))
+        if copied and not self.imagination:
+            problem = "this is the real video, or a copy or re-encoding of it, so it would be scored against itself"
+            raise InputError(f"{problem}. `backend.videos` must name the model's predictions", video)
+        return made | {"copied": copied}
 
     def rollout(self, n: int) -> dict[str, Any]:
         study, episode, settings = self.study, self.episode, self.study.settings

@@ -10,6 +10,8 @@ from scenebench_assets.world_model.labels import KEYS, VERDICTS
 
 FAULTS = ("files", "actions", "frame_count", "first_frame")
 SOURCES = ("human", "model", "judge")
+"""In order of precedence."""
+NO_MATCH = "no_match"
 
 
 def _count(description: str) -> Any:
@@ -112,7 +114,9 @@ class WmHorizon(Table):
     lpips_ci_high: float = pa.Field(ge=0, nullable=True, description="Upper bound of its 95% interval.")
     lpips_persistence: float = pa.Field(ge=0, description="Mean LPIPS of the baseline.")
     improvement: float = pa.Field(le=1, nullable=True, description="(persistence − model) / persistence.")
-    ci_low: float = pa.Field(nullable=True, description="Lower bound of its paired 95% interval over episodes.")
+    ci_low: float = pa.Field(
+        nullable=True, description="Lower bound of its paired 95% interval over episodes. Blank if they give none."
+    )
     ci_high: float = pa.Field(le=1, nullable=True, description="Upper bound of that interval.")
     psnr: float = pa.Field(description="Mean PSNR of the prediction in dB.")
     psnr_persistence: float = pa.Field(description="Mean PSNR of the baseline.")
@@ -149,7 +153,7 @@ class WmSeedSignal(Table):
     )
     n_positive: int = _count("Episodes of that kind.")
     n_negative: int = _count("Episodes not of that kind.")
-    n_unknown: int = _count("Episodes left out, for want of two rollouts or of a verdict.")
+    n_unknown: int = _count("Episodes left out, for want of two rollouts or of the verdicts that would tell.")
     spread_positive: float = pa.Field(nullable=True, description="Mean spread over the former.")
     spread_negative: float = pa.Field(nullable=True, description="Mean spread over the latter.")
     auroc: float = _share("The chance that one of the former has the larger spread. 0.5 is no signal.")
@@ -206,12 +210,18 @@ class WmVerdicts(_ByRollout):
     dynamic: pd.BooleanDtype = pa.Field(nullable=True, description="Whether its scene changes. Blank if unknown.")
     rollout: str = pa.Field(nullable=True, description="The rollout's digest. Blank without one.")
     status: str = pa.Field(
-        isin=("judged", "tied", "unjudged", "failed"), description="`tied`: raters split. `failed`: no rollout."
+        isin=("judged", "tied", "unjudged", "failed"),
+        description="`tied`: as many raters say `match` as do not. `failed`: no rollout.",
     )
-    verdict: str = pa.Field(isin=VERDICTS, nullable=True, description="Blank unless the status is `judged`.")
+    verdict: str = pa.Field(
+        isin=(*VERDICTS, NO_MATCH),
+        nullable=True,
+        description="Blank unless the status is `judged`. `no_match`: it is none, and raters are split on why.",
+    )
     source: str = pa.Field(
         isin=SOURCES, nullable=True, description="People's labels, else a model's dropped labels, else the judge."
     )
+    readings: list[str] = pa.Field(nullable=True, description="The verdict, or those that raters are split between.")
 
     class Config:
         name = "wm_verdicts"
@@ -222,11 +232,12 @@ class WmSummary(Table):
     """One condition's verdicts. Counts are of rollouts, which with one seed are episodes."""
 
     n: int = pa.Field(ge=1, description="Chunks imagined before a real frame is fed in again.")
-    horizon_s: float = pa.Field(gt=0, description="The longest stretch that is imagined, in seconds.")
+    horizon_s: float = pa.Field(gt=0, description="Seconds for which the final frame, which is judged, was imagined.")
     source: str = pa.Field(isin=(*SOURCES, "mixed", "none"), description="Where the verdicts came from.")
     n_planned: int = _count("Rollouts planned: judged, unjudged and failed.")
-    n_judged: int = _count("Rollouts with a verdict.")
-    n_unjudged: int = _count("Rollouts with no verdict, or with tied ones.")
+    n_judged: int = _count("Rollouts with a verdict or a tie.")
+    n_tied: int = _count("Ties among them. A tie stays in each denominator, and the intervals hold either way.")
+    n_unjudged: int = _count("Rollouts with no verdict.")
     n_failed: int = _count("Rollouts that could not be made.")
     n_human: int = _count("Verdicts that people gave. The others are machine labels.")
     n_episodes: int = _count("Episodes with a verdict.")
@@ -264,6 +275,8 @@ class WmSummary(Table):
     recall: float = _share("As a failure detector: n_detected / n_failure_decidable.")
     recall_ci_low: float = _low()
     recall_ci_high: float = _high()
+    trust_ci_low: float = _share("Lower 95% bound of outcome accuracy if every rollout but the matches is wrong.")
+    trust_ci_high: float = _share("Its upper bound if every tied, unjudged or failed rollout is a match.")
 
     class Config:
         name = "wm_summary"

@@ -60,7 +60,9 @@ def auroc(positive: np.ndarray, negative: np.ndarray) -> tuple[float, float, flo
 
 def wm_seed_signal(spread: pd.DataFrame, verdicts: pd.DataFrame) -> Built:
     """From `wm_seed_spread` and `wm_verdicts`."""
-    wrong = (verdicts["verdict"] != "match").astype(float).where(verdicts["verdict"].notna())
+    # One wrong seed makes the model wrong, but it is right only once every seed is known to be.
+    unknown = 0.5
+    wrong = (verdicts["verdict"] != "match").astype(float).where(verdicts["verdict"].notna(), unknown)
     marked = verdicts.assign(episode_failed=1.0 - verdicts["success"], model_wrong=wrong)
     targets = ["episode_failed", "model_wrong"]
     cases = spread.join(marked.groupby(["episode_id", "n"])[targets].max(), on=["episode_id", "n"])

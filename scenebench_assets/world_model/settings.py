@@ -83,7 +83,7 @@ class WorldModelSettings(LaneSettings):
     control: bool = False
     """Also replay each episode with another's actions, to show whether the model listens to them."""
     min_accuracy: float = Field(0.9, gt=0, le=1)
-    """The report names the longest horizon up to which outcome accuracy stays at or above this."""
+    """A horizon is trusted if outcome accuracy is shown to be this or more, there and at each shorter one."""
     dynamic_motion_m: float = Field(0.02, gt=0)
     """An episode is dynamic if an object moves this far within the window."""
     dynamic_change: float = Field(0.05, gt=0, le=1)

@@ -1,19 +1,26 @@
 """The verdict on each rollout: people's where there is one, else a model's."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 import pandas as pd
 
 from scenebench_assets.core.cache import Cache
-from scenebench_assets.core.checks import Built, Check
+from scenebench_assets.core.checks import Built, Check, Outcome
 from scenebench_assets.formats.tables import typed
 from scenebench_assets.labels.drops import LabelSet, label_set
-from scenebench_assets.world_model.labels import KEYS, REGENERATED, SPEC, UNKNOWN, fitting_votes
+from scenebench_assets.world_model.horizon import imagined_s
+from scenebench_assets.world_model.labels import KEYS, REGENERATED, SPEC, UNKNOWN, VERDICTS, fitting_votes
+from scenebench_assets.world_model.schemas import NO_MATCH, SOURCES
 from scenebench_assets.world_model.settings import WorldModelSettings
 from scenebench_assets.world_model.sources import FIELDS, refuse_repeats
 
 KNOWN = Check("labels_known", "warn", "Every label names an episode, condition and seed of the study.")
 CURRENT = Check("labels_current", "warn", "No label is on a rollout that has since been regenerated.")
 COVERED = Check("all_judged", "warn", "Every rollout that was made has a verdict.")
-CHECKS = [KNOWN, CURRENT, COVERED]
+UNTIED = Check("no_ties", "warn", "Raters are never evenly split on whether a rollout is a match.")
+WHOLE = Check("whole_horizons", "warn", "Each condition's final frame ends its longest stretch of imagination.")
+CHECKS = [KNOWN, CURRENT, COVERED, UNTIED, WHOLE]
 
 
 def wm_verdicts(
@@ -32,31 +39,70 @@ def wm_verdicts(
     failed = cases["rollout"].isna() & (rollouts is not None)
     usable, misfits = fitting_votes(labels, cases, first_seen or Cache())
 
-    answers = {"human": usable.decided("human"), "model": usable.decided("model")}
+    votes = usable.votes.assign(source=usable.votes["rater_kind"])
     if judged is not None:
-        answers["judge"] = judged.dropna(subset="verdict")
-    ranked = pd.concat(given[[*KEYS, "verdict"]].assign(source=source) for source, given in answers.items())
-    # A tie between people stands: it is not for a machine to break.
-    best = ranked.drop_duplicates(KEYS).astype({"episode_id": "str", "n": "int64", "seed": "int64", "source": "str"})
-    frame = cases.merge(best, how="left", on=KEYS)
-    frame.loc[failed, ["verdict", "source"]] = None
-    frame["status"] = pd.Series("judged", frame.index).case_when(
-        [(failed, "failed"), (frame["source"].isna(), "unjudged"), (frame["verdict"].isna(), "tied")]
-    )
+        votes = pd.concat([votes, judged.dropna(subset="verdict").assign(source="judge")])
+    cast = votes.groupby([*KEYS, "source"])["verdict"].agg(list).to_dict()
+    decisions = [
+        {"status": "failed"} if lost else _decision({source: cast.get((*key, source)) for source in SOURCES})
+        for key, lost in zip(cases[KEYS].itertuples(index=False), failed, strict=True)
+    ]
+    decided = pd.DataFrame(decisions, columns=["status", "verdict", "source", "readings"], dtype=object)
+    frame = cases.join(decided.astype({"status": "str", "verdict": "str", "source": "str"}))
 
     shown = misfits[[*KEYS, "_file", "_row"]]
     outcomes = [
         KNOWN.none_of(shown[misfits["reason"] == UNKNOWN], "labels not used, as the study has no such rollout"),
         CURRENT.none_of(shown[misfits["reason"] == REGENERATED], "labels not used, as their rollout has changed"),
-        COVERED.none_of(frame.loc[frame["status"].isin(["unjudged", "tied"]), KEYS], "rollouts without a verdict"),
+        COVERED.none_of(frame.loc[frame["status"] == "unjudged", KEYS], "rollouts without a verdict"),
+        UNTIED.none_of(frame.loc[frame["status"] == "tied", KEYS], "ties, which a further rater would settle"),
+        _whole_horizons(settings),
     ]
     facts = {"label_source": source_of(frame), "label_digest": labels.digest, "n_labels_unused": len(misfits)}
     return Built(frame, outcomes, facts)
 
 
+def _decision(votes: dict[str, list[str] | None]) -> dict[str, object]:
+    """By the first source that voted. A tie between people stands: it is not for a machine to break."""
+    for source, cast in votes.items():
+        if cast:
+            readings = _readings(cast)
+            if len(readings) == 1:
+                return {"status": "judged", "verdict": readings[0], "source": source, "readings": readings}
+            if "match" in readings:
+                return {"status": "tied", "source": source, "readings": readings}
+            return {"status": "judged", "verdict": NO_MATCH, "source": source, "readings": readings}
+    return {"status": "unjudged"}
+
+
+def _readings(votes: Iterable[str]) -> list[str]:
+    """The verdicts that the votes leave standing: first match against all the others, then those among themselves."""
+    others = Counter(votes)
+    matches = others.pop("match", 0)
+    if matches > others.total():
+        return ["match"]
+    leaders = [verdict for verdict in VERDICTS if others[verdict] == max(others.values())]
+    return ["match", *leaders] if matches == others.total() else leaders
+
+
+def _whole_horizons(settings: WorldModelSettings) -> Outcome:
+    final_s = {n: imagined_s(settings, n, settings.steps) for n in settings.n}
+    short = [
+        f"N = {n} for {seconds:.2f} s and not {settings.horizon_s(n):.2f} s"
+        for n, seconds in final_s.items()
+        if seconds < settings.horizon_s(n)
+    ]
+    if not short:
+        return WHOLE.passed()
+    return WHOLE.failed(
+        f"verdicts count for the time that their final frame was imagined: {', '.join(short)}. "
+        "To judge the longer horizon, make `steps` a multiple of N × `chunk`"
+    )
+
+
 def source_of(verdicts: pd.DataFrame) -> str:
     """The one source of these verdicts, or `mixed`, or `none`."""
-    sources = verdicts.loc[verdicts["verdict"].notna(), "source"].unique()
+    sources = verdicts["source"].dropna().unique()
     return str(sources[0]) if len(sources) == 1 else "mixed" if len(sources) else "none"
 
 

@@ -80,7 +80,7 @@ def _board(
     for place, rollout in enumerate([None, *rollouts]):
         left = place * (width + _GAP)
         xs = [left + _x(step, settings, width) for step in range(settings.steps + 1)]
-        title = f"N = {rollout.n} ({settings.horizon_s(rollout.n):.1f} s ahead)" if rollout else "Real"
+        title = f"N = {rollout.n} (up to {settings.horizon_s(rollout.n):.1f} s)" if rollout else "Real"
         pen.text((left + 6, _HEADER / 2), title, _INK, font, "lm")
         pen.line([(xs[0], top + 11), (xs[-1], top + 11)], _RAIL, 2)
         if rollout and not rollout.rollout:

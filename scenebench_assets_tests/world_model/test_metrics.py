@@ -92,7 +92,7 @@ def test_a_perfect_prediction_of_a_still_scene_stays_finite(tmp_path, alexnet):
     assert table["step"].tolist() == [5, 10, 15, 16] and table["improvement"].isna().all()
 
 
-def test_the_horizon_is_of_means_over_episodes_and_names_where_persistence_wins(tmp_path):
+def test_the_horizon_is_of_means_over_episodes_and_names_how_long_persistence_is_beaten(tmp_path):
     model = {"a": [0.1, 0.1, 0.5, 0.1], "b": [0.1, 0.5, 0.5, 0.1], "c": [0.13, 0.3, 0.6, 0.1]}
     records = [
         {"episode_id": name, "n": 3, "seed": seed, "step": 2 * place, "lpips": value + shift, "lpips_persistence": 0.4}
@@ -105,15 +105,23 @@ def test_the_horizon_is_of_means_over_episodes_and_names_where_persistence_wins(
     assert built.frame["horizon_s"].tolist() == [1, 2, 3, 1]
     assert built.frame["improvement"].tolist() == pytest.approx([0.725, 0.25, -1 / 3, 0.75])
     assert built.frame[["n_episodes", "n_failed"]].iloc[0].tolist() == [3, 1]
-    assert (built.facts["first_in_doubt_s"], built.facts["first_not_better_s"]) == (2, 3)
+    assert built.facts["beats_persistence_s"] == 1
 
 
-def test_the_improvements_interval_covers_the_truth():
+@pytest.mark.parametrize("count", [2, 3, 6, 32])
+@pytest.mark.parametrize(("still_share", "floor"), [(0, 0), (0.5, 0), (0, 0.5)])
+def test_the_improvements_interval_covers_the_truth(count, still_share, floor):
     rng = np.random.default_rng(0)
-    persistence = rng.gamma(4, 0.1, (2000, 32))
-    model = persistence * rng.gamma(9, 0.6 / 9, persistence.shape)
+    persistence = rng.gamma(2, 0.2, (2000, count)) * np.where(rng.random((2000, count)) < still_share, 0.01, 1)
+    model = 0.6 * (floor * 0.4 + (1 - floor) * persistence * rng.gamma(9, 1 / 9, persistence.shape))
     _, low, high = np.array([improvement(*pair) for pair in zip(model, persistence, strict=True)]).T
-    assert 0.92 < np.mean((low <= 0.4) & (high >= 0.4)) < 0.97
+    assert np.mean((low > 0.4) | (high < 0.4)) < 0.06
+    assert count < 32 or np.mean(low > 0) > 0.95
+
+
+def test_one_moving_episode_among_still_ones_bounds_nothing():
+    gain, low, high = improvement(np.array([0.1, 0, 0, 0]), np.array([0.4, 0, 0, 0]))
+    assert gain == 0.75 and np.isnan(low) and high == 1
 
 
 def test_auroc_is_the_mann_whitney_statistic_with_an_interval_that_covers():
@@ -147,6 +155,15 @@ def test_spread_is_tried_as_a_signal_of_both_kinds_of_failure():
         "episode_failed": [2, 2, 1, 1],
         "model_wrong": [1, 2, 2, 0],
     }
+
+
+def test_a_model_is_not_called_right_while_a_seed_has_no_verdict():
+    spread = pd.DataFrame({"episode_id": list("abc"), "n": 1, "spread": [0.1, 0.2, 0.3]})
+    verdicts = pd.concat([spread] * 2).assign(
+        success=True, verdict=["match", "match", "no_match", "match", None, None], source="human"
+    )
+    signal = wm_seed_signal(spread, verdicts).frame.set_index("target")
+    assert signal.loc["model_wrong", ["n_positive", "n_negative", "n_unknown"]].tolist() == [1, 1, 1]
 
 
 @pytest.mark.parametrize(("function", "listens"), [(fades, True), (ignores_actions, False)])

@@ -46,7 +46,9 @@ def test_dropped_verdicts_are_summarized_without_a_backend(tmp_path, run_project
     assert run_project(tmp_path).ok and "has a verdict yet" in section(published(tmp_path)).findings[0]
     write(tmp_path / "labels/world_model/verdicts.csv", (STUDY / "verdicts.csv").read_bytes())
     assert run_project(tmp_path).ok and table(tmp_path, "wm_summary")["n_match"].tolist() == [32, 31, 27, 21]
-    assert "4.27 s" in section(published(tmp_path)).findings[0]
+    content = section(published(tmp_path))
+    assert "undecided: at 1.07 s" in content.findings[0] and "about 35 episodes" in content.findings[0]
+    assert r"\sbWorldModelTrustedHorizonS}{undecided}" in (tmp_path / "out/paper/numbers.tex").read_text()
 
 
 @pytest.mark.slow

@@ -123,7 +123,12 @@ def test_a_function_that_breaks_the_contract_is_told_how(tmp_path, function, see
 def test_a_conditioning_frame_doubled_by_the_model_is_noticed(tmp_path, function, doubled):
     write_episodes(tmp_path, frames=textured)
     joined = study(tmp_path, chunk=4, n=[1, 4], backend=python(function))
-    assert list(failed(wm_rollouts(joined, episodes_of(joined)))) == ["no_doubled_frames"] * doubled
+    assert ("no_doubled_frames" in failed(wm_rollouts(joined, episodes_of(joined)))) == doubled
+
+
+def darker(frames):
+    """Stands for a prediction, which the real frames themselves would not pass for."""
+    return [frame - frame // 20 for frame in frames]
 
 
 def recorded(root, frames):
@@ -135,9 +140,9 @@ def recorded(root, frames):
 
 @pytest.mark.parametrize("first", [0, 1])
 def test_a_recorded_video_may_leave_the_conditioning_frame_out(tmp_path, first):
-    given, built = recorded(tmp_path, textured(17)[first:])
+    given, built = recorded(tmp_path, darker(textured(17))[first:])
     assert not failed(built)
-    assert np.array_equal(list(predicted_frames(given, rows(built.frame)[0])), textured(17)[1:])
+    assert np.array_equal(list(predicted_frames(given, rows(built.frame)[0])), darker(textured(17))[1:])
 
 
 STRUNG = [frame for start in range(0, 16, 4) for frame in textured(17)[start : start + 5]]
@@ -162,7 +167,8 @@ def test_faults_of_recorded_videos(tmp_path, frames, check, problem):
 def test_rows_may_be_cut_from_the_bottom_but_not_squeezed_out(tmp_path, squeezed):
     real = textured(17, size=(44, 32))
     write_episodes(tmp_path, frames=lambda *_: real)
-    save(tmp_path / "predicted/e0_n4.mp4", [resized(frame, (32, 32)) if squeezed else frame[:32] for frame in real])
+    predicted = [resized(frame, (32, 32)) if squeezed else frame[:32] for frame in darker(real)]
+    save(tmp_path / "predicted/e0_n4.mp4", predicted)
     for backend in (RECORDED, python(squeezes if squeezed else cuts)):
         error = rows(rolled_out(study(tmp_path, n=[4], backend=backend))[1])[0].error
         assert "squeezed 44 rows into 32" in error if squeezed else error is None

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from statsmodels.stats.proportion import proportion_confint
@@ -17,7 +18,7 @@ from scenebench_assets.world_model import (
     wm_summary_dynamic,
     wm_verdicts,
 )
-from scenebench_assets.world_model.labels import SPEC
+from scenebench_assets.world_model.labels import SPEC, VERDICTS
 from scenebench_assets_tests.models.judge_double import JudgeDouble, Raw
 from scenebench_assets_tests.world_model.small_models import follow
 from scenebench_assets_tests.world_model.studies import failed, python, rolled_out, study, write_episodes
@@ -52,7 +53,7 @@ def test_the_study_has_its_known_values():
     assert table["horizon_s"].round(2).tolist() == [1.07, 2.13, 4.27, 8.53] and not failed(verdicts)
     interval = table[["outcome_accuracy_ci_low", "outcome_accuracy_ci_high"]].iloc[-1]
     assert interval.tolist() == pytest.approx(proportion_confint(21, 25, method="wilson"))
-    assert built.facts == {"label_source": "human", "trusted_horizon_s": 64 / 15}
+    assert built.facts == {"label_source": "human", "trusted_horizon_s": None}
 
 
 def test_every_rate_has_its_own_denominator_and_static_failures_can_be_left_out():
@@ -87,10 +88,50 @@ def test_every_rate_has_its_own_denominator_and_static_failures_can_be_left_out(
     ]
 
 
-def test_a_horizon_is_trusted_only_if_every_shorter_one_is():
-    settings = WorldModelSettings(episodes="unused", n=[1, 2, 4], fps=16)
-    dropped = votes(*zip("aaa", ["match", "under_commit", "match"], strict=True), n=[1, 2, 4])
-    assert wm_summary(settings, wm_verdicts(settings, EPISODES, dropped).frame).facts["trusted_horizon_s"] == 1
+@pytest.mark.parametrize(
+    ("cast", "status", "verdict", "readings"),
+    [
+        ("under_commit over_commit", "judged", "no_match", "under_commit over_commit"),
+        ("match under_commit object_lost", "judged", "no_match", "under_commit object_lost"),
+        ("match match under_commit under_commit over_commit", "judged", "under_commit", "under_commit"),
+        ("match match over_commit", "judged", "match", "match"),
+        ("match object_lost", "tied", "", "match object_lost"),
+        ("match match under_commit over_commit", "tied", "", "match under_commit over_commit"),
+    ],
+)
+def test_votes_decide_first_whether_it_is_a_match_and_then_why_not(cast, status, verdict, readings):
+    dropped = pd.DataFrame({"episode_id": "a", "n": 1, "verdict": cast.split()}).reset_index(names="rater")
+    built = wm_verdicts(ONE, EPISODES[:1], dropped)
+    row = validated(schemas.WmVerdicts, built.frame).fillna({"verdict": ""}).iloc[0]
+    assert (row["status"], row["verdict"], row["readings"]) == (status, verdict, readings.split())
+    assert list(failed(built)) == (["no_ties"] if status == "tied" else [])
+
+
+def summary_of(episodes, **raters):
+    dropped = pd.concat(episodes.assign(n=1, verdict=given, rater=name) for name, given in raters.items())
+    return validated(schemas.WmSummary, wm_summary(ONE, wm_verdicts(ONE, episodes, dropped).frame).frame).iloc[0]
+
+
+def test_three_of_six_and_four_of_six_are_three_of_six_and_a_tie():
+    episodes = pd.DataFrame({"episode_id": list("abcdef"), "success": False})
+    kim = ["match"] * 3 + ["under_commit"] * 3
+    row = summary_of(episodes, kim=kim, li=["match"] * 4 + ["under_commit", "over_commit"])
+    assert row[["n_match", "n_judged", "n_decidable", "n_tied", "n_unjudged"]].tolist() == [3, 6, 6, 1, 0]
+    (low, _), (_, high) = (proportion_confint(hits, 6, method="wilson") for hits in (3, 4))
+    assert row[["state_match_ci_low", "state_match_ci_high"]].tolist() == pytest.approx([low, high])
+    # Both readings of the tie detect the failure, and only one reading of the last episode is a false success.
+    assert row[["n_detected", "n_false_success"]].tolist() == [5, 0]
+    assert row["false_success_rate_ci_high"] == pytest.approx(proportion_confint(1, 6, method="wilson")[1])
+
+
+def test_every_interval_holds_whichever_rater_is_right():
+    rng = np.random.default_rng(0)
+    episodes = pd.DataFrame({"episode_id": range(12), "success": [True, False] * 6})
+    for kim, li in rng.choice(VERDICTS, (5, 2, 12), p=[0.4, 0.2, 0.2, 0.2]):
+        both = summary_of(episodes, kim=kim, li=li)
+        for alone in (summary_of(episodes, one=kim), summary_of(episodes, one=li)):
+            lows, highs = (alone.filter(like=bound).dropna() for bound in ("ci_low", "ci_high"))
+            assert (both[lows.index] <= lows).all() and (both[highs.index] >= highs).all()
 
 
 def test_seeds_that_agree_do_not_narrow_the_interval():
@@ -121,14 +162,15 @@ def test_people_come_before_dropped_models_before_the_judge_and_their_tie_stands
         ["tied", "", "human"],
         ["judged", "match", "judge"],
     ]
-    assert wm_summary(ONE, built.frame).frame[["source", "n_human"]].iloc[0].tolist() == ["mixed", 1]
-    assert list(failed(built)) == ["all_judged"]
+    assert wm_summary(ONE, built.frame).frame[["source", "n_human"]].iloc[0].tolist() == ["mixed", 2]
+    assert list(failed(built)) == ["no_ties"]
 
 
 def test_no_rollout_leaves_the_counts_and_unknown_ids_are_reported():
     built = wm_verdicts(ONE, EPISODES, votes(("a", "match"), ("d", "match"), ("z", "match")), made())
     row = wm_summary(ONE, built.frame).frame.iloc[0]
     assert row[["n_planned", "n_judged", "n_unjudged", "n_failed"]].tolist() == [4, 1, 2, 1]
+    assert "without a verdict: 2" in failed(built)["all_judged"]
     assert "episode_id z" in failed(built)["labels_known"]
     nothing = validated(schemas.WmSummary, wm_summary(ONE, wm_verdicts(ONE, EPISODES, votes()).frame).frame).iloc[0]
     assert nothing["source"] == "none" and pd.isna(nothing["state_match"])

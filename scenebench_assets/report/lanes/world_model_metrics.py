@@ -9,6 +9,7 @@ import pandas as pd
 from scenebench_assets.core.published import Published
 from scenebench_assets.report.content import Block, Column, FigureBlock, TableBlock
 from scenebench_assets.stats.means import mean_interval
+from scenebench_assets.world_model.claims import Reach, beats_persistence, spread_is_signal
 from scenebench_assets.world_model.horizon import open_loop
 from scenebench_assets.world_model.study import Row, rows
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 CONDITION = Column("n", "N", "count")
 HORIZON = Column("horizon_s", "Horizon (s)", "number", 2)
 _NETS = {"alex": "LPIPS-AlexNet", "vgg": "LPIPS-VGG"}
+UNDECIDED = "undecided"
 _PERS = "Pers. is persistence."
 _TARGETS = {"episode_failed": "the episode failed", "model_wrong": "the model was wrong"}
 
@@ -42,36 +44,64 @@ def _net(tables: Published, name: str) -> str:
     return _NETS[tables.settings(name)["lpips_net"]]
 
 
+def reach_macro(reach: Reach) -> str:
+    """Seconds, or a word where no horizon is cleared."""
+    if reach.held:
+        return f"{reach.held_s:.2f}"
+    return "none" if reach.refuted else UNDECIDED
+
+
 def _gain(row: Row) -> str:
+    at = f"at {row.horizon_s:.2f} s the improvement is"
     if row.improvement is None:
-        return "undefined, as the real scene never changed"
-    interval = (
-        "one episode, so no interval" if row.ci_low is None else f"95% interval {row.ci_low:+.0%} to {row.ci_high:+.0%}"
-    )
-    return f"{row.improvement:+.0%} ({interval})"
+        return f"{at} undefined, as the real scene never changed"
+    if row.ci_high is None:
+        return f"{at} {row.improvement:+.0%} (one episode, so no interval)"
+    low = "no lower bound, up" if row.ci_low is None else f"{row.ci_low:+.0%}"
+    episodes = f"{row.n_episodes:,} of {row.n_episodes + row.n_failed:,} episodes"
+    return f"{at} {row.improvement:+.0%} (95% interval: {low} to {row.ci_high:+.0%}; {episodes})"
+
+
+def _persistence_finding(reach: Reach, last: Row, net: str) -> str:
+    held, stop = reach.held, reach.stop
+    sentences = []
+    if held:
+        sentences.append(
+            f"On {net} the model beats persistence at the end of every chunk up to {held.horizon_s:.2f} s: "
+            f"{_gain(held)}."
+        )
+    if stop and reach.refuted:
+        opening = "After that it does not" if held else f"On {net} the model does not beat persistence"
+        sentences.append(f"{opening}: {_gain(stop)}.")
+    elif stop:
+        opening = "After that it is" if held else f"On {net} the comparison with persistence is"
+        wanted = "Episodes in which it does" if stop.improvement is None else "More episodes"
+        sentences.append(f"{opening} {UNDECIDED}: {_gain(stop)}. {wanted} would decide it.")
+    if stop and stop.horizon_s < last.horizon_s:
+        sentences.append(f"Finally, {_gain(last)}.")
+    return " ".join(sentences)
 
 
 def _horizon(tables: Published) -> Part:
     table, settings, net = tables["wm_horizon"], tables.settings("wm_horizon"), _net(tables, "wm_horizon")
-    curve, facts = open_loop(table, settings["chunk"]), tables.facts("wm_horizon")
-    lost, doubted, last = facts["first_not_better_s"], facts["first_in_doubt_s"], rows(curve)[-1]
-    part = Part(numbers={"lpips net": net, "longest horizon s": f"{last.horizon_s:.2f}"})
-    if lost is None:
-        finding = f"On {net} the model beats persistence at the end of every chunk, up to {last.horizon_s:.2f} s"
-    else:
-        last = rows(curve[curve["horizon_s"] == lost])[0]
-        beats = "does not beat" if lost == curve["horizon_s"].min() else "no longer beats"
-        finding = f"On {net} the model {beats} persistence at {lost:.2f} s"
-        part.numbers["persistence horizon s"] = f"{lost:.2f}"
-    finding += f", where the improvement is {_gain(last)}."
-    if doubted not in (None, lost) and last.n_episodes > 1:
-        finding += f" Its interval first reaches zero at {doubted:.2f} s."
-    part.findings.append(finding)
+    curve = open_loop(table, settings["chunk"])
+    reach, last = beats_persistence(curve), rows(curve)[-1]
+    first_lost = UNDECIDED if reach.stop else "none"
+    if reach.stop and reach.refuted:
+        first_lost = f"{reach.stop.horizon_s:.2f}"
+    numbers = {
+        "lpips net": net,
+        "longest horizon s": f"{last.horizon_s:.2f}",
+        "beats persistence s": reach_macro(reach),
+        "persistence horizon s": first_lost,
+    }
+    part = Part([_persistence_finding(reach, last, net)], numbers=numbers)
     view = "the view at x {}, y {} of {}×{} pixels".format(*settings["view"]) if settings["view"] else "the whole frame"
     part.methods = [
         f"{net}, PSNR and SSIM are taken on {view} at every step but the conditioning frame. Persistence repeats the "
         "last real frame that the condition was given. Improvement is (persistence − model) / persistence, of the "
-        "means over episodes, with a paired delta-method interval."
+        "means over episodes, with a paired interval that spans Fieller's and the delta method's. The model beats "
+        "persistence up to a horizon if that interval lies above zero there and at each shorter one."
     ]
     part.limits.append(
         f"{net} measures how frames look, not what happened, and is not comparable with other backbones."
@@ -88,7 +118,10 @@ def _horizon(tables: Published) -> Part:
         for suffix, header in (("", "Model"), ("_persistence", "Pers."))
     ]
     gain = Column("improvement", "Improvement", "percent", 1, ("ci_low", "ci_high"))
-    caption = f"{net} against persistence at each chunk's last step, with 95% intervals over episodes."
+    intervals = "with 95% intervals over episodes" if table["n_episodes"].max() > 1 else "on one episode"
+    caption = f"{net} against persistence at each chunk's last step, {intervals}."
+    if last.n_failed:
+        caption += f" Episodes left out under N = {last.n}, as their rollouts failed: {last.n_failed:,}."
     longest = f"Under N = {last.n}: {caption}"
     part.blocks += [
         FigureBlock(
@@ -143,17 +176,18 @@ def _control(tables: Published) -> Part:
     if both.empty:
         return Part(limits=["The control's rollouts all failed."])
     gap, low, high = mean_interval(both["lpips_swapped"] - both["lpips"])
-    reading = (
-        "so the model listens to its actions"
-        if tables.facts("wm_control")["listens"]
-        else "so the model may ignore its actions"
-    )
+    interval = f"95% interval {low:+.3f} to {high:+.3f}" if len(both) > 1 else "no interval"
+    reading = f"so whether the model listens to its actions is {UNDECIDED}. More episodes would narrow it down"
+    if tables.facts("wm_control")["listens"]:
+        reading = "so the model listens to its actions"
+    elif high <= 0:
+        reading = "so the model does no better with its own actions"
     columns = [Column("episode_id", "Episode"), Column("actions_from", "Actions from")]
     columns += [Column("lpips", "Own", "number", group=net), Column("lpips_swapped", "Swapped", "number", group=net)]
     caption = f"Mean {net} at chunk ends, with an episode's own actions and with another's."
     return Part(
         [
-            f"With another episode's actions, {net} changes by {gap:+.3f} (95% interval {low:+.3f} to {high:+.3f}, "
+            f"With another episode's actions, {net} changes by {gap:+.3f} ({interval}, "
             f"{len(both):,} of {len(table):,} episodes), {reading}."
         ],
         [TableBlock("wm_control", "Control: another episode's actions", caption, table, columns, "wm_control")],
@@ -161,14 +195,24 @@ def _control(tables: Published) -> Part:
     )
 
 
+def _signal(row: Row) -> str:
+    evidence = (
+        f"AUROC {row.auroc:.2f} (95% interval {row.ci_low:.2f} to {row.ci_high:.2f}; "
+        f"{row.n_positive:,} episodes against {row.n_negative:,}, and {row.n_unknown:,} unknown)"
+    )
+    if spread_is_signal(row):
+        size = "larger" if row.auroc > 0.5 else "smaller"
+        return f"Under N = {row.n}, a {size} spread between seeds signals that {row.target}: {evidence}."
+    return (
+        f"Under N = {row.n}, it is {UNDECIDED} whether the spread between seeds tells that {row.target}: {evidence}. "
+        "More episodes of both kinds would decide it."
+    )
+
+
 def _seeds(tables: Published) -> Part:
     table, net = tables["wm_seed_signal"], _net(tables, "wm_seed_signal")
     table = table.assign(target=table["target"].map(_TARGETS))
-    findings = [
-        f"Under N = {row.n}, the spread between seeds signals that {row.target} with AUROC {row.auroc:.2f} "
-        f"(95% interval {row.ci_low:.2f} to {row.ci_high:.2f}; {row.n_positive} episodes against {row.n_negative})."
-        for row in rows(table[(table["n"] == table["n"].max()) & table["auroc"].notna()])
-    ]
+    findings = [_signal(row) for row in rows(table[(table["n"] == table["n"].max()) & table["auroc"].notna()])]
     columns = [CONDITION, Column("target", "Signal that")]
     for side, group in (("positive", "Yes"), ("negative", "No")):
         columns += [
