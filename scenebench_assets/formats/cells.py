@@ -21,7 +21,11 @@ FALSE = ("false", "no", "n", "f", "0", "falsch", "faux", "falso", "nein", "non",
 _ABSENT = ("na", "n/a", "#n/a", "null", "none", "<na>")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+_INVISIBLE = re.compile(
+    r"[\x00-\x08\x0e-\x1b\x7f\xad\u034f\u061c\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\u3164\ufeff]"
+    # Joiners and variation selectors do show in Persian, Indic scripts and emoji, but not after a Latin letter.
+    r"|(?<![^\x00-\x7f])[\u200c\u200d\ufe00-\ufe0f]+"
+)
 _NESTED = (list, dict, tuple, np.ndarray)
 _LONGEST_REPR = 1 << 20
 
@@ -78,7 +82,7 @@ def as_text(cell: Any) -> str | None:
 
 def as_name(text: str) -> str | None:
     """With one plain space for any run of spaces, and without zero-width marks. None where nothing is left."""
-    return " ".join(_INVISIBLE.sub("", text).split()) or None
+    return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", text).split())) or None
 
 
 def alike_names(names: Iterable[str]) -> list[list[str]]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scenebench_assets.core.checks import Built, Check
+from scenebench_assets.visibility.claims import standing, with_verdicts
 from scenebench_assets.visibility.estimates import MIN_N, Study
 from scenebench_assets.visibility.scores import ModelGroups
 from scenebench_assets.visibility.settings import BASELINE, SENSITIVITY_PX, THRESHOLD_PX
@@ -28,7 +29,8 @@ def visibility_ablation(
     seen, unseen = study.sides(labels)
     table = study.cells({True: seen, False: unseen})
     small = table.loc[table["too_small"], ["model_group", "strategy", "seen", "n", "n_paired"]]
-    facts = {"baseline": baseline, "model_groups": study.groups}
+    standings = {group: standing(study, group, unseen) for group in study.groups}
+    facts = {"baseline": study.baseline, "model_groups": study.groups, "unseen_standings": standings}
     return Built(table, [LARGE_ENOUGH.none_of(small, "cells that are too small to cite")], facts)
 
 
@@ -41,7 +43,7 @@ def visibility_gain(
 ) -> Built:
     """Whether each strategy gains more over the baseline on unseen queries than on seen ones."""
     study = Study(pixels, scores, baseline, model_groups)
-    return Built(study.gaps(*study.sides(labels)), facts={"baseline": baseline})
+    return Built(with_verdicts(study.gaps(*study.sides(labels))), facts={"baseline": study.baseline})
 
 
 def visibility_breakdowns(
@@ -72,7 +74,12 @@ def visibility_breakdowns(
         parts["hidden", "all"] = study.cells({False: pixels["hidden"].to_numpy()})
     table = pd.concat(parts, names=["breakdown", "level"]).reset_index(["breakdown", "level"]).reset_index(drop=True)
     changes = _largest_changes(study.cells({True: seen, False: unseen}), parts["sensitivity", "all"])
-    facts = {"baseline": baseline, "sensitivity_px": sensitivity_px, "n_grey": int(grey.sum()), "changes": changes}
+    facts = {
+        "baseline": study.baseline,
+        "sensitivity_px": sensitivity_px,
+        "n_grey": int(grey.sum()),
+        "changes": changes,
+    }
     return Built(table, facts=facts)
 
 
@@ -100,6 +107,6 @@ def visibility_thresholds(
     thresholds = sorted({threshold_px, *(rung for rung in ladder if (counts >= rung).any())})
     tables = [study.gaps(counts >= rung, counts < rung).assign(threshold_px=rung) for rung in thresholds]
     return Built(
-        pd.concat(tables, ignore_index=True),
-        facts={"baseline": baseline, "label_source": "pixels", "threshold_px": threshold_px},
+        with_verdicts(pd.concat(tables, ignore_index=True)),
+        facts={"baseline": study.baseline, "label_source": "pixels", "threshold_px": threshold_px},
     )

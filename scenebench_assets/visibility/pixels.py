@@ -13,7 +13,7 @@ from scenebench_assets.core.digests import digest, stamp
 from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.core.work import Work
 from scenebench_assets.formats.trajectories import PIXELS_PATH, Lookup, Sighting, read_batch
-from scenebench_assets.visibility.queries import checked_queries, paths_of
+from scenebench_assets.visibility.queries import checked_queries, episode_columns, paths_of
 from scenebench_assets.visibility.settings import THRESHOLD_PX
 
 FRAME_NEAR = Check("frame_near_query", "warn", "Each computed frame is within 30 frames of the one asked for.")
@@ -53,6 +53,8 @@ def tracked_pixels(
         dict.fromkeys(("frame", "n_frames", "pixels"), "Int64") | dict.fromkeys(("cut", "answer_absent"), "boolean")
     )
     table = queries[["query_id", "episode_id", "question", "answers", "kind", "is_last_event", "hidden", "query_frame"]]
+    naming = episode_columns(queries, trajectories)
+    table.insert(2, "episode", [*map("/".join, queries[naming].fillna("").to_numpy())])
     table = table.join(found).assign(seen=lambda table: table["pixels"] >= threshold_px)
 
     lag = table["query_frame"].fillna(table["n_frames"] - 1) - table["frame"]
@@ -67,7 +69,12 @@ def tracked_pixels(
                 "queries whose row is cut short after their counts, or leaves out an answer (counted as 0 pixels)",
             ),
         ],
-        {"camera": camera, "threshold_px": threshold_px, "largest_lag_frames": int(lag.fillna(0).max())},
+        {
+            "camera": camera,
+            "threshold_px": threshold_px,
+            "episode_columns": naming,
+            "largest_lag_frames": int(lag.fillna(0).max()),
+        },
     )
 
 

@@ -10,7 +10,8 @@ class TrackedPixels(Table):
     """One row a query: how many pixels its largest answer has in the query frame."""
 
     query_id: str = pa.Field(description="The query.")
-    episode_id: str = pa.Field(description="Its episode. Intervals are clustered by it.")
+    episode_id: str = pa.Field(description="Its episode, as the queries name it.")
+    episode: str = pa.Field(description="The same, with what tells apart ids that restart. Intervals cluster by it.")
     question: str = pa.Field(nullable=True, description="What the query asks, for raters to read.")
     answers: list[str] = pa.Field(description="The objects that answer it.")
     kind: str = pa.Field(nullable=True, description="Its kind, such as target or distractor.")
@@ -118,8 +119,13 @@ class VisibilityGain(_Row):
     gap: float = pa.Field(nullable=True, description="`delta_unseen` less `delta_seen`.")
     ci_low: float = pa.Field(nullable=True, description="The 95% interval of `gap`, clustered by episode.")
     ci_high: float = pa.Field(nullable=True, description="Its upper bound. Both need two episodes on each side.")
-    p_holm: float = pa.Field(ge=0, le=1, nullable=True, description="Of no gap, Holm-corrected over the strategies.")
-    too_small: bool = pa.Field(description="Either side is too small to cite.")
+    p: float = pa.Field(ge=0, le=1, nullable=True, description="Of no gap. Under 0.05 where the interval is without 0.")
+    p_holm: float = pa.Field(ge=0, le=1, nullable=True, description="`p`, Holm-corrected over the group's strategies.")
+    too_small: bool = pa.Field(description="Either side is too small to cite, or a model has only one side.")
+    verdict: str = pa.Field(
+        isin=["larger", "smaller", "undecided"],
+        description="The gain on unseen queries is `larger` or `smaller` by `p_holm`, or that is `undecided`.",
+    )
 
     class Config:
         name = "visibility_gain"

@@ -1,26 +1,28 @@
 """The score files: one `loc` for each query, strategy and model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
 from scenebench_assets.core import limits
 from scenebench_assets.core.checks import Built, Check, Outcome
 from scenebench_assets.core.errors import InputError, some
+from scenebench_assets.formats.cells import alike_names, as_name
 from scenebench_assets.formats.tables import Field, row_error, typed
 from scenebench_assets.visibility.queries import refuse_repeats
 
 SCORE_FIELDS = (
     Field("query_id", required=True),
-    Field("strategy", required=True),
-    Field("model", required=True),
+    Field("strategy", "name", required=True),
+    Field("model", "name", required=True),
     Field("loc", "number", required=True, blanks=True),
 )
 
 COMPLETE = Check("scores_complete", "warn", "Every strategy and model has a score for every query.")
 KNOWN = Check("scores_known", "warn", "Every score is for a query in the queries file.")
 GROUPED = Check("models_grouped", "warn", "Every model is in one of `model_groups`.")
-CHECKS = (COMPLETE, KNOWN, GROUPED)
+DISTINCT = Check("names_distinct", "warn", "No two strategies, models or kinds of query differ only in case.")
+CHECKS = (COMPLETE, KNOWN, GROUPED, DISTINCT)
 
 type ModelGroups = Mapping[str, Sequence[str]]
 
@@ -55,6 +57,7 @@ def visibility_scores(pixels: pd.DataFrame, scores: pd.DataFrame, model_groups: 
             _completeness(missing, len(pixels)),
             KNOWN.none_of(unknown, "scores that are left out because their query is unknown"),
             GROUPED.none_of(pd.DataFrame({"model": ungrouped}), "models that are left out of the main table"),
+            _distinctness(strategies, models, pixels["kind"].dropna()),
         ],
         {"n_missing_scores": int(missing.sum()), "n_unknown_scores": len(unknown), "ungrouped_models": ungrouped},
     )
@@ -62,10 +65,19 @@ def visibility_scores(pixels: pd.DataFrame, scores: pd.DataFrame, model_groups: 
 
 def groups_of(models: Sequence[str], model_groups: ModelGroups | None) -> dict[str, list[str]]:
     """The configured groups, or the one group `all`."""
-    for group, members in (model_groups or {}).items():
+    given = model_groups or {"all": models}
+    groups = {group: sorted({as_name(name) or name for name in members}) for group, members in given.items()}
+    for group, members in groups.items():
         if absent := sorted(set(members) - set(models)):
             raise InputError(f"model group {group}: {some(absent)} has no scores. The models are {some(models, 12)}")
-    return {group: sorted(set(members)) for group, members in (model_groups or {"all": models}).items()}
+    return groups
+
+
+def _distinctness(*columns: Iterable[str]) -> Outcome:
+    alike = [" and ".join(names) for column in columns for names in alike_names(column)]
+    if not alike:
+        return DISTINCT.passed()
+    return DISTINCT.failed(f"these names differ only in case, and are counted apart: {some(alike)}")
 
 
 def _completeness(missing: pd.Series, n_queries: int) -> Outcome:

@@ -4,9 +4,11 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import norm, ttest_rel
 
 from scenebench_assets import visibility
 from scenebench_assets.core.errors import InputError
+from scenebench_assets.stats.means import mean_interval
 from scenebench_assets_tests.visibility.studies import failures, pixel_table, random_study, score_table
 
 PIXELS, SCORES = random_study()
@@ -25,45 +27,36 @@ def per_query(models):
     return rows.assign(delta=rows["memory"] - rows["blind"])
 
 
-def clustered(values, design, episodes):
-    options = {"groups": pd.factorize(episodes)[0]}
-    fit = sm.OLS(values.to_numpy(), design).fit(cov_type="cluster", cov_kwds=options, use_t=True)
-    return pytest.approx([fit.params[-1], *fit.conf_int()[-1]])
-
-
 @pytest.mark.parametrize("seen", [True, False])
 @pytest.mark.parametrize("group", GROUPS)
-def test_cells_agree_with_statsmodels(group, seen):
+def test_cells_are_those_of_the_per_query_means(group, seen):
     cell = ablation(PIXELS, SCORES, model_groups=GROUPS).loc[group, "memory", seen]
     rows = per_query(GROUPS[group])[PIXELS["seen"] == seen]
-    ones, episodes = np.ones(len(rows)), rows["episode_id"]
     assert cell["n"] == len(rows)
-    assert cell[["delta", "delta_ci_low", "delta_ci_high"]].tolist() == clustered(rows["delta"], ones, episodes)
-    assert cell[["loc", "loc_ci_low", "loc_ci_high"]].tolist() == clustered(rows["memory"], ones, episodes)
+    expected = mean_interval(rows["delta"], rows["episode_id"])
+    assert cell[["delta", "delta_ci_low", "delta_ci_high"]].tolist() == pytest.approx(expected)
+    mean, _, high = mean_interval(rows["memory"], rows["episode_id"])
+    size = mean * (1 - mean) * (norm.isf(0.025) / (high - mean)) ** 2
+    expected = mean, *sm.stats.proportion_confint(mean * size, size, method="wilson")
+    assert cell[["loc", "loc_ci_low", "loc_ci_high"]].tolist() == pytest.approx(expected)
 
 
-def test_the_gap_agrees_with_a_clustered_regression():
-    gain = visibility.visibility_gain(PIXELS, SCORES, LABELS).frame.set_index("strategy")
-    rows = per_query(["a", "b", "c"]).dropna(subset="pixels")
-    design = sm.add_constant((~rows["seen"]).to_numpy(float))
-    assert gain.loc["memory", ["gap", "ci_low", "ci_high"]].tolist() == clustered(
-        rows["delta"], design, rows["episode_id"]
-    )
-    assert list(gain.index) == ["a_map", "memory"]
+def test_on_episodes_of_one_size_the_gap_is_a_paired_t_test():
+    rng, pixels = np.random.default_rng(0), pixel_table([0, 0, 0, 90, 90] * 12, np.repeat(range(12), 5))
+    blind, memory = rng.random((2, 60))
+    scores = score_table(pixels, {"blind@a": blind, "memory@a": memory})
+    gain = visibility.visibility_gain(pixels, scores, visibility.visibility_labels(pixels).frame).frame
+    delta = (memory - blind).reshape(12, 5)
+    test = ttest_rel(delta[:, :3].mean(axis=1), delta[:, 3:].mean(axis=1))
+    assert gain.loc[0, ["ci_low", "ci_high", "p"]].tolist() == pytest.approx([*test.confidence_interval(), test.pvalue])
 
 
 def test_p_values_are_corrected_within_each_group():
     gain = visibility.visibility_gain(PIXELS, SCORES, LABELS, model_groups=GROUPS).frame
-    for group, models in GROUPS.items():
-        rows = per_query(models).dropna(subset="pixels")
-        design, options = (
-            sm.add_constant((~rows["seen"]).to_numpy(float)),
-            {"groups": pd.factorize(rows["episode_id"])[0]},
-        )
-        fits = [sm.OLS((rows[name] - rows["blind"]).to_numpy(), design) for name in ("a_map", "memory")]
-        raw = [fit.fit(cov_type="cluster", cov_kwds=options, use_t=True).pvalues[1] for fit in fits]
-        expected = sm.stats.multipletests(raw, method="holm")[1]
-        assert gain.loc[gain["model_group"] == group, "p_holm"].tolist() == pytest.approx(expected)
+    for group in GROUPS:
+        rows = gain[gain["model_group"] == group]
+        assert list(rows["strategy"]) == ["a_map", "memory"]
+        assert rows["p_holm"].tolist() == pytest.approx(sm.stats.multipletests(rows["p"], method="holm")[1])
 
 
 def test_the_same_gain_everywhere_is_no_gap():

@@ -112,4 +112,4 @@ def test_the_demo_swaps_to_its_example_labels(tmp_path, run_project):
     assert set(table(tmp_path, "visibility_labels")["source"]) == {"official"}
     assert (after["loc"] != before["loc"]).all()
     assert "3 unsure" in paper(tmp_path, "visibility_ablation.tex")
-    assert "matches people best" in (tmp_path / "out/report/index.html").read_text()
+    assert "px matches people on" in (tmp_path / "out/report/index.html").read_text()

@@ -9,15 +9,21 @@ import pandas as pd
 
 from scenebench_assets.core.errors import some
 from scenebench_assets.core.published import Published
-from scenebench_assets.report.cells import formatted
+from scenebench_assets.report.cells import TOO_SMALL, formatted
 from scenebench_assets.report.content import Block, Case, Column, Media, Section
 from scenebench_assets.report.lanes import visibility_tables as blocks_of
 from scenebench_assets.report.lanes.visibility_tables import SIDES, Facts, label_words
 from scenebench_assets.stats.proportions import wilson
+from scenebench_assets.visibility.claims import ALPHA, COVERAGE, LARGER, SMALLER, UNDECIDED
 from scenebench_assets.visibility.estimates import MIN_N
 
 _signed = partial(formatted, column=Column("", "", "signed"))
 _plain = partial(formatted, column=Column("", "", "number"))
+_VERDICT_WORDS = {
+    LARGER: "is larger on unseen than on seen queries",
+    SMALLER: "is smaller on unseen than on seen queries",
+    UNDECIDED: f"is {UNDECIDED} between unseen and seen queries",
+}
 
 
 def section(tables: Published) -> Section:
@@ -30,6 +36,8 @@ def section(tables: Published) -> Section:
         findings += _best_unseen(cells, facts)
         numbers |= _cell_numbers(cells, facts)
     if "visibility_gain" in tables and len(gain := tables["visibility_gain"]):
+        # The last good table may be from before these columns were added.
+        gain = gain.assign(p=gain.get("p"), verdict=gain.get("verdict", UNDECIDED))
         blocks.append(blocks_of.gain_table(gain, tables.facts("visibility_gain")))
         findings[:0] = _claims(gain, tables.facts("visibility_gain"))
         numbers |= _gain_numbers(gain)
@@ -63,34 +71,64 @@ def _claims(gain: pd.DataFrame, facts: Facts) -> Iterator[str]:
     labels = "official labels" if facts["label_source"] == "official" else "pseudo-labels"
     for group, rows in gain.groupby("model_group", sort=False):
         where = f"By {labels}, for the {group} models" if gain["model_group"].nunique() > 1 else f"By {labels}"
-        usable = rows[~rows["too_small"] & rows["ci_low"].notna()]
-        if usable.empty:
-            yield f"{where}, there are too few queries or episodes to say whether memory helps more on unseen queries."
+        if (rows["too_small"] | rows["ci_low"].isna()).all():
+            yield (
+                f"{where}, whether memory helps more on unseen queries is {UNDECIDED}: that takes {MIN_N} queries of "
+                "each model on each side, from several episodes."
+            )
             continue
-        clear = usable[usable["p_holm"] < 0.05]
-        more, less = (clear["gap"] > 0).sum(), clear.loc[clear["gap"] < 0, "strategy"]
-        top = usable.loc[usable["gap"].idxmax()]
-        yield (
-            f"{where}, the gain over {facts['baseline']} is larger on unseen than on seen queries for {more} "
-            f"of {len(rows)} strategies{f', and smaller for {some(less)}' * bool(len(less))} "
-            f"(Holm-corrected p < 0.05). The highest "
-            f"unseen-minus-seen gain is that of {top['strategy']}: {_signed(top['gap'])} "
-            f"{_interval(top['ci_low'], top['ci_high'])}, on {top['n_unseen']:,} unseen and {top['n_seen']:,} seen."
-        )
+        parts = [
+            f"{words} for {len(found)} of {len(rows)} strategies: {some(map(_gap_words, found), 4)}"
+            for verdict, words in _VERDICT_WORDS.items()
+            if (found := rows[rows["verdict"] == verdict].to_dict("records"))
+        ]
+        remedy = " More episodes would narrow the intervals." if (rows["verdict"] == UNDECIDED).any() else ""
+        yield f"{where}, the gain over {facts['baseline']} {'. It '.join(parts)}.{remedy}"
+
+
+def _gap_words(row: dict[Any, Any]) -> str:
+    if row["too_small"]:
+        return f"{row['strategy']} (too few queries)"
+    corrected = ""
+    if row["verdict"] == UNDECIDED and row["p"] and row["p"] < ALPHA:
+        corrected = f" (p = {_plain(row['p_holm'])} after Holm's correction)"
+    return f"{row['strategy']} {_signed(row['gap'])} {_interval(row['ci_low'], row['ci_high'])}{corrected}"
 
 
 def _best_unseen(cells: pd.DataFrame, facts: Facts) -> Iterator[str]:
     group = cells["model_group"].iloc[0]
-    rows = cells[(cells["model_group"] == group) & ~cells["seen"] & ~cells["too_small"]]
-    # Ranked by the paired difference, because `loc` may be over different queries where scores are missing.
-    if len(rows := rows[rows["strategy"] != facts["baseline"]]):
-        top = rows.loc[rows["delta"].idxmax()]
-        models = f" ({group} models)" * (cells["model_group"].nunique() > 1)
-        yield (
-            f"On unseen queries{models}, {top['strategy']} does best against {facts['baseline']}: "
-            f"{_signed(top['delta'])} {_interval(top['delta_ci_low'], top['delta_ci_high'])}, "
-            f"on {top['n_paired']:,} queries."
+    rows = cells[(cells["model_group"] == group) & ~cells["seen"]].set_index("strategy")
+    standing = facts.get("unseen_standings", {}).get(group)
+    if not standing or len(rows) < 2 or not rows["n"].any():
+        return
+    where = f"On unseen queries ({group} models)" if cells["model_group"].nunique() > 1 else "On unseen queries"
+    best, leader = standing["best"], standing["leader"]
+    if best == facts["baseline"]:
+        claim = f"the baseline {best} does best: it beats every strategy, on {rows.loc[best, 'n']:,} queries."
+    elif best:
+        top = rows.loc[best]
+        claim = (
+            f"{best} does best: it beats every other strategy, and {facts['baseline']} by {_signed(top['delta'])} "
+            f"{_interval(top['delta_ci_low'], top['delta_ci_high'])}, on {top['n_paired']:,} queries."
         )
+    elif leader:
+        leads = some(map(_lead_words, standing["unbeaten"]), 3)
+        claim = f"which strategy does best is {UNDECIDED}, until more episodes are scored: {leader} is {leads}."
+    else:
+        claim = f"which strategy does best is {UNDECIDED}, until they are scored on the same queries."
+    yield f"{where}, {claim}"
+    if standing["unfinished"]:
+        lack = f"a kind of query or over {1 - COVERAGE:.0%} of a model's unseen scores"
+        yield f"Unfinished and not ranked, for lack of {lack}: {some(standing['unfinished'])}."
+
+
+def _lead_words(lead: dict[str, Any]) -> str:
+    if lead["too_small"]:
+        return f"compared with {lead['strategy']} on too few queries ({lead['n']:,})"
+    return (
+        f"{_signed(lead['gap'])} {_interval(lead['ci_low'], lead['ci_high'])} against {lead['strategy']} "
+        f"on {lead['n']:,} queries"
+    )
 
 
 def _largest_change(facts: Facts) -> str:
@@ -117,10 +155,10 @@ def _label_findings(facts: Facts) -> Iterator[str]:
             f"{facts['n_in_scope']:,} queries, and their labels take over once they cover all."
         )
     if best := facts["best_threshold"]:
-        span = f"{best['low_px']:,}" + f" to {best['high_px']:,}" * (best["high_px"] > best["low_px"])
+        span = " to ".join(f"{px:,}" for px in sorted({best["low_px"], best["high_px"]}))
         low, high = wilson(best["n_agree"], best["n"])
         yield (
-            f"A threshold of {span} px matches people best: on {best['n_agree']:,} of {best['n']:,} queries "
+            f"A threshold of {span} px matches people on {best['n_agree']:,} of {best['n']:,} queries "
             f"({best['n_agree'] / best['n']:.1%} [{low:.1%}, {high:.1%}]), where {facts['threshold_px']:,} px matches "
             f"on {facts['n_agree']:,}. It was fitted to those labels, so expect less on new ones."
         )
@@ -130,17 +168,23 @@ def _score_findings(facts: Facts) -> Iterator[str]:
     if facts["n_missing_scores"]:
         yield (
             f"{facts['n_missing_scores']:,} scores are missing, so some means are over fewer queries or models than "
-            "others. Compare strategies by Δ, which is paired."
+            "others. Each Δ is paired with the baseline, but two strategies' Δ may be over different queries."
         )
     if facts["ungrouped_models"]:
         yield f"In no model group, and so only in the table of each model: {some(facts['ungrouped_models'])}."
 
 
+def _mark(row: dict[Any, Any]) -> str:
+    return TOO_SMALL if row["too_small"] else ""
+
+
 def _cell_numbers(cells: pd.DataFrame, facts: Facts) -> dict[str, str]:
     numbers = {f"n {name}": f"{facts[f'n_{name}']:,}" for name in ("seen", "unseen", "hidden")}
     numbers |= {"threshold px": f"{facts['threshold_px']:,}", "labels": label_words(facts).partition(" (")[0]}
+    for group in facts["model_groups"]:
+        numbers[f"{group} best unseen"] = facts.get("unseen_standings", {}).get(group, {}).get("best") or UNDECIDED
     for row in cells.to_dict("records"):
-        key, mark = f"{row['model_group']} {row['strategy']} {SIDES[row['seen']]}", "†" * row["too_small"]
+        key, mark = f"{row['model_group']} {row['strategy']} {SIDES[row['seen']]}", _mark(row)
         numbers[f"{key} loc"] = _plain(row["loc"]) + mark
         if row["strategy"] != facts["baseline"]:
             numbers[f"{key} delta"] = _signed(row["delta"]) + mark
@@ -152,7 +196,8 @@ def _gain_numbers(gain: pd.DataFrame) -> dict[str, str]:
     numbers = {}
     for row in gain.to_dict("records"):
         key = f"{row['model_group']} {row['strategy']} gap"
-        numbers[key] = _signed(row["gap"]) + "†" * row["too_small"]
+        numbers[key] = _signed(row["gap"]) + _mark(row)
+        numbers[f"{key} verdict"] = row["verdict"]
         numbers[f"{key} interval"] = _interval(row["ci_low"], row["ci_high"])
     return numbers
 
@@ -165,14 +210,18 @@ def _methods(tables: Published) -> Iterator[str]:
             f"{facts['camera']}, on the last frame with computed counts at or before the query. That frame is at most "
             f"{facts['largest_lag_frames']:,} frames early."
         )
+        if outer := facts.get("episode_columns", [])[:-1]:
+            yield f"episode_id restarts within {' and '.join(outer)}, so an episode is named by these together."
     if "visibility_ablation" in tables:
         facts = tables.facts("visibility_ablation")
         groups = "; ".join(f"{group}: {some(models, 12)}" for group, models in facts["model_groups"].items())
         yield f"A group's loc is the plain mean of its models' means ({groups})."
         yield (
             f"Δ pairs each score with that of {facts['baseline']} for the same query and model. Intervals are 95%, "
-            "cluster-robust by episode with a t quantile. The unseen-minus-seen gain treats an episode with queries "
-            f"on both sides as one cluster. Cells that rest on under {MIN_N} queries are marked."
+            "by the jackknife over episodes (CR3) with Bell and McCaffrey's degrees of freedom. The unseen-minus-seen "
+            "gain treats an episode with queries on both sides as one cluster, and is called larger or smaller where "
+            f"its Holm-corrected p is under {ALPHA}. A strategy is called best where its paired interval against "
+            f"every other is above zero. Cells that rest on under {MIN_N} queries are marked, and support no claim."
         )
 
 
@@ -180,7 +229,7 @@ def _limits(tables: Published) -> Iterator[str]:
     if "visibility_labels" in tables and tables.facts("visibility_labels")["label_source"] != "official":
         yield "Seen and unseen are machine labels from a pixel count. Enough pixels may still be hard to make out."
     yield "Seen and unseen queries are different queries, so more than visibility may set them apart."
-    yield "Intervals hold for these models and for one comparison at a time. With few episodes they run narrow."
+    yield "Intervals hold for these models and for one comparison at a time."
     if "visibility_frames" not in tables:
         yield "No query has a picture, which the `videos` setting adds."
 
@@ -200,7 +249,7 @@ def _cases(tables: Published) -> list[Case]:
 
 def _case(row: dict[Any, Any], official: dict[str, bool] | None) -> Case:
     query_id, hidden = row["query_id"], row["hidden"]
-    where = row["episode_id"] + f", frame {row['frame']}" * (not hidden)
+    where = row["episode_id"] if hidden else f"{row['episode_id']}, frame {row['frame']}"
     texts = {"Question": row["question"], "Objects": ", ".join(row["answers"]), "Episode": where}
     facets = {"pixel label": "hidden" if hidden else SIDES[row["seen"]], "kind": row["kind"]}
     if official is not None and not hidden:

@@ -50,15 +50,15 @@ def gain_table(gain: pd.DataFrame, facts: Facts) -> TableBlock:
     caption = (
         f"Does memory help more when the object is out of view? Each strategy's gain in loc over {facts['baseline']} "
         f"on seen and on unseen queries, by {label_words(facts)}, and their difference with a 95% interval clustered "
-        "by episode. n counts the queries that both strategies have a score for, and p is "
-        "Holm-corrected over the strategies."
+        "by episode. n counts the queries that both strategies have a score for. The interval and p are for one "
+        "strategy at a time. The verdict on the unseen gain rests on p after Holm's correction over the strategies."
     )
     columns = [_GROUP, _STRATEGY]
     for side in SIDES.values():
         columns.append(Column(f"n_{side}", "n", "count", group=side.title()))
         columns.append(Column(f"delta_{side}", "Δ", "signed", too_small="too_small", group=side.title()))
     columns.append(Column("gap", "Unseen − seen", "signed", interval=("ci_low", "ci_high"), too_small="too_small"))
-    columns.append(Column("p_holm", "p", "p"))
+    columns += [Column("p", "p", "p"), Column("p_holm", "Holm p", "p"), Column("verdict", "Verdict")]
     name, title = "visibility_gain", "Is the gain larger on unseen queries?"
     return TableBlock(name, title, caption, gain, columns, name, _notes(None, facts), headline=True)
 
@@ -156,19 +156,26 @@ def _table(
 
 
 def _reading(cells: pd.DataFrame, facts: Facts) -> str:
-    missing = " “missing” counts absent scores, one for each query and model, which loc and Δ leave out."
-    return (
+    reading = (
         f"Δ is the difference from {facts['baseline']} on the same queries. Brackets hold 95% intervals, clustered by "
-        f"episode.{missing * bool(cells['n_missing'].any())}"
+        "episode."
+    )
+    if not cells["n_missing"].any():
+        return reading
+    return (
+        f"{reading} “missing” counts absent scores, one for each query and model, which loc and Δ leave out. Rows that "
+        "lack scores are over other queries or models, and cannot be ranked against the rest."
     )
 
 
 def _notes(cells: pd.DataFrame | None, facts: Facts) -> list[str]:
-    excluded = f"{facts['n_hidden']:,} hidden"
+    source, excluded = label_words(facts), f"{facts['n_hidden']:,} hidden"
     if facts["label_source"] == "official":
         excluded += f", {facts['n_unsure']:,} unsure, {facts['n_tied']:,} tied"
+    else:
+        source += ", from pixels"
     return [
-        f"Label source: {label_words(facts)}" + ", from pixels" * (facts["label_source"] == "pixels"),
+        f"Label source: {source}",
         f"n: {facts['n_seen']:,} seen and {facts['n_unseen']:,} unseen queries",
         f"Excluded: {excluded} queries; {facts['n_unknown_scores']:,} scores of unknown queries",
         *([] if cells is None else _missing(cells)),
