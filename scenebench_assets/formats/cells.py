@@ -22,7 +22,7 @@ _ABSENT = ("na", "n/a", "#n/a", "null", "none", "<na>")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _INVISIBLE = re.compile(
-    r"[\x00-\x08\x0e-\x1b\x7f\xad\u034f\u061c\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\u3164\ufeff]"
+    r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\xad\u034f\u061c\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\u3164\ufeff]"
     # Joiners and variation selectors do show in Persian, Indic scripts and emoji, but not after a Latin letter.
     r"|(?<![^\x00-\x7f])[\u200c\u200d\ufe00-\ufe0f]+"
 )
@@ -81,7 +81,7 @@ def as_text(cell: Any) -> str | None:
 
 
 def as_name(text: str) -> str | None:
-    """With one plain space for any run of spaces, and without zero-width marks. None where nothing is left."""
+    """With one plain space for any run of spaces, without zero-width marks or colour codes. None if that is all."""
     return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub("", text).split())) or None
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.formats.cells import Field, convert, normalized
+from scenebench_assets.formats.cells import Field, convert, normalized, texts
 from scenebench_assets.formats.headers import Expected
 from scenebench_assets.formats.json_text import read_json
 from scenebench_assets.formats.robolab_episodes import Demo
@@ -21,6 +21,7 @@ DROID_POSE, DROID_GRIPPER = "observation.state.cartesian_position", "action.grip
 
 _ACTION_COLUMNS = ("action", "actions")
 _NOT_ACTIONS = ("step", "frame", "frame_index", "index", "unnamed_0", "time", "timestamp")
+_NOTES = ("note", "notes", "comment", "comments", "remark", "remarks", "task", "instruction")
 _POSE_AXIS = re.compile(r"_([dqr]?[xyzw]|roll|pitch|yaw)$")
 _DROID_TO_CAMERA = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]])
 _ROBOLAB_TO_CAMERA = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
@@ -132,13 +133,22 @@ def _table(path: Path) -> dict[str, pd.Series] | pd.DataFrame:
             return InputError(problem, path, int(row))
 
         cells = readable(frame[[name]], lambda header: True, path)[name]
-        return convert(cells, Field(name, kind), fail, decimal_comma=batches[0].decimal_comma)
+        values = convert(cells, Field(name, kind), fail, decimal_comma=batches[0].decimal_comma)
+        if values.isna().any():
+            raise fail(values.isna().idxmax(), f"{name} is blank")
+        return values
 
     if frame.columns.has_duplicates:
         raise InputError("two columns have the same name", path)
     if vectors := [name for name in (DROID_POSE, DROID_GRIPPER, *_ACTION_COLUMNS) if name in frame]:
         return {name: column(name, "json") for name in vectors}
-    return pd.DataFrame({name: column(name, "number") for name in frame if normalized(name) not in _NOT_ACTIONS})
+    channels = [name for name in frame if normalized(name) not in _NOT_ACTIONS and not _is_note(frame[name])]
+    return pd.DataFrame({name: column(name, "number") for name in channels})
+
+
+def _is_note(cells: pd.Series) -> bool:
+    """By name as well as by content, since a gripper's `open` and `closed` must be refused and not dropped."""
+    return normalized(cells.name) in _NOTES and bool(pd.to_numeric(texts(cells), errors="coerce").isna().any())
 
 
 def _matrix(values: Any, name: str) -> np.ndarray:

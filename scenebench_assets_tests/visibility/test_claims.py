@@ -141,7 +141,7 @@ def test_false_claims_are_rare(design):
 def test_spaces_split_no_name_and_case_is_warned_of():
     pixels = pixel_table([0, 0], kind=["target", "Target"])
     names = {
-        "strategy": ["no memory", "no\xa0memory", "Ours", "ours"],
+        "strategy": ["no memory", "no\xa0memory", "\x1b[32mOurs\x1b[0m", "ours"],
         "model": ["m 1", "m  1\u200b", "m 1\u200d", "\u3164m 1"],
     }
     scores = pd.DataFrame(names | {"query_id": ["q000", "q001"] * 2, "loc": 0.5})

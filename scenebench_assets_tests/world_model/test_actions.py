@@ -56,6 +56,7 @@ def test_every_file_format_gives_the_same_rows(tmp_path):
     (tmp_path / "titled.csv").write_text("Episode 7\n\n" + named.to_csv(index=False))
     named.assign(Timestamp=[0, 0.1]).to_csv(tmp_path / "timed.csv", index_label="step")
     named.to_csv(tmp_path / "european.csv", index=False, sep=";", decimal=",")
+    named.assign(Remarks=["잘 됨", None]).to_csv(tmp_path / "noted.csv", index=False, encoding="cp949")
     named.to_csv(tmp_path / "a.tsv", index=False, sep="\t")
     named.to_excel(tmp_path / "a.xlsx", index=False)
     named.to_parquet(tmp_path / "a.parquet")
@@ -84,7 +85,7 @@ def test_the_gripper_is_the_column_named_so_or_else_the_last(tmp_path, header, g
         ("a.json", '{"poses": []}', "there is no `action`"),
         ("a.json", '{"action": 3}', "a.json"),
         ("a.csv", "1,2\n3,4\n", "must name the columns"),
-        ("a.csv", "x,y\n3,\n", "not finite"),
+        ("a.csv", "x,y\n3,\n", "row 2: y is blank"),
         ("a.csv", "x,y\n3,left\n", "row 2"),
         ("a.csv", "", "a.csv"),
         ("a.npy", "\x93NUMPY", "damaged"),
