@@ -1,6 +1,6 @@
 """Which rows of a CSV file or a sheet are headers, and which sheet is the table.
 
-Only a title or a sheet about something else is ever left out. What could be rows of the table is read or refused.
+Only a title, a closing total or a sheet about something else is left out. What could be rows is read or refused.
 """
 
 import re
@@ -24,6 +24,20 @@ _KINDS = {
     "nested": re.compile(r"(?s)[\[{].*[\]}]"),
 }
 _VALUES = {"bit", "number", "yes or no"}
+_TOTALS = {
+    "total",
+    "totals",
+    "grand_total",
+    "sum",
+    "average",
+    "mean",
+    "overall",
+    "합계",
+    "평균",
+    "合计",
+    "合計",
+    "平均",
+}
 
 
 @dataclass(frozen=True)
@@ -87,6 +101,9 @@ def sections(rows: NumberedRows, expected: Expected, path: Path) -> list[Section
                 found.append(Section(row, cells, []))
         else:
             (found[-1].body if found else title).append((row, cells))
+    for section in found:
+        while section.body and _ends_in_a_total(section.body):
+            section.body.pop()
     if title:
         _require_title(title, found[0], path)
     if expected.names and not expected.among(header) and not any(section.body for section in found):
@@ -142,6 +159,22 @@ def _heads_alike(cells: Sequence[Any], header: Sequence[Any], expected: Expected
     if len(ours & theirs) < 2 or not _VALUES.isdisjoint(_shape(cells)):
         return False
     return theirs <= {*ours, *expected.names} or not theirs.isdisjoint(expected.among(header)[:1])
+
+
+def _ends_in_a_total(body: NumberedRows) -> bool:
+    """Whether the last row is one such as `Total,,15`. A strategy named `mean` has rows like the others, and stays."""
+
+    def is_named(cells: Sequence[Any]) -> bool:
+        return not _TOTALS.isdisjoint(_names(cells)[:1])
+
+    last = body[-1][1]
+    if not is_named(last):
+        return False
+    others = [cells for _, cells in body[-_SAMPLE_ROWS:-1]]
+    if any(_names(cells)[0] == _names(last)[0] for cells in others if is_named(cells)):
+        return False
+    shapes = {_shape(cells) for cells in others if not is_named(cells)}
+    return bool(shapes) and _shape(last) not in shapes
 
 
 def _require_title(title: NumberedRows, first: Section, path: Path) -> None:

@@ -163,3 +163,14 @@ def test_a_formula_without_its_value_is_not_a_blank(book):
         for name, content in members.items():
             archive.writestr(name, content.replace(b'3"><f>', b'3" t="str"><f>'))
     assert read_table(path, FIELDS)["query_id"].tolist() == ["q"]
+
+
+@pytest.mark.parametrize("closing", ["Total,3\n", "합계,\n", "Sum:,3\n\nAverage,0.1\n"])
+def test_a_closing_total_is_no_trial(read, closing):
+    rows = read(HEADER + ROWS + closing)
+    assert (len(rows), rows["success"].sum()) == (30, 3)
+
+
+@pytest.mark.parametrize("rows", ["max,q1,1\nmean,q1,0\n", "max,q1,1\nmean,q1,0\nmean,q2,\n", "mean,q1,\n"])
+def test_a_name_that_sounds_like_a_total_keeps_its_rows(read, rows):
+    assert len(read("cell,query_id,success\n" + rows)) == rows.count("\n")
