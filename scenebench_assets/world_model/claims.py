@@ -32,6 +32,7 @@ def trusted(summary: pd.DataFrame, level: float) -> Reach:
     """How long outcome accuracy is shown to be at least `level`, from `wm_summary`.
 
     The exact binomial test must agree with the interval, since Wilson's bounds are too bold on a handful of verdicts.
+    Seeds do not stand in for episodes: these must be too many to all match, or all miss, by chance.
     """
     # Conditions that share a horizon end on one picture, so verdicts on one of them are enough.
     judged = summary["n_judged"] > 0
@@ -41,7 +42,8 @@ def trusted(summary: pd.DataFrame, level: float) -> Reach:
     lost = table["n_judged"] - table["n_decidable"]
     above = (table["trust_ci_low"] >= level) & (scipy.special.bdtrc(matches - 1, planned, level) <= _ALPHA)
     below = (table["trust_ci_high"] < level) & (scipy.special.bdtr(possible, planned - lost, level) <= _ALPHA)
-    return _reach(table, above, below & (table["n_episodes"] > 1))
+    episodes = table["n_episodes"]
+    return _reach(table, above & (level**episodes <= _ALPHA), below & ((1 - level) ** episodes <= _ALPHA))
 
 
 def episodes_to_decide(rate: float, level: float) -> int:

@@ -67,7 +67,8 @@ def judged(by_n, **given):
         ({8: [MATCH]}, "undecided", "about 35 episodes would decide it"),
         ({8: [MISS]}, "undecided", "would decide it"),
         ({8: [MATCH] + [""] * 31}, "undecided", "judge the rollouts without a verdict (31)"),
-        ({8: [MATCH] + [LOST] * 31}, "undecided", "31 of 32 are object_lost"),
+        ({8: [MATCH] + [""] * 31}, "undecided", "Even if all match, trust takes 35 episodes"),
+        ({8: [MATCH] + [LOST] * 31}, "undecided", "31 of 32 is object_lost"),
         ({8: [LOST] * 32}, "undecided", "no rollout has a decidable verdict"),
         ({8: [""] * 32}, "undecided", "No rollout has a verdict yet"),
         ({8: [MATCH] * 34}, "undecided", "about 35 episodes"),
@@ -109,6 +110,28 @@ def test_an_accuracy_on_the_level_is_seldom_put_on_either_side_of_it(count, leve
     assert max(above, below) <= 0.05
 
 
+@pytest.mark.parametrize(
+    ("misses", "level", "macro"),
+    [
+        ([1] + [0] * 9, 0.8, "undecided"),
+        ([1] + [0] * 29, 0.8, "8.00"),
+        ([10] * 2, 0.7, "undecided"),
+        ([10] * 3, 0.7, "none"),
+    ],
+)
+def test_seeds_do_not_stand_in_for_episodes(misses, level, macro):
+    settings = settings_with(n=[8], seeds=list(range(10)), min_accuracy=level)
+    votes = pd.DataFrame(
+        {"episode_id": f"e{place}", "n": 8, "seed": seed, "verdict": MISS if seed < missed else MATCH}
+        for place, missed in enumerate(misses)
+        for seed in settings.seeds
+    )
+    verdicts = wm_verdicts(settings, votes[["episode_id"]].drop_duplicates().assign(success=False), votes).frame
+    summary = wm_summary(settings, verdicts)
+    content = section(Tables(settings, {"wm_summary": summary.frame}, summary.facts))
+    assert content.numbers["trusted horizon s"] == macro
+
+
 def test_ties_are_called_ties_wherever_the_rate_is_shown():
     content = section(judged({8: [MATCH] * 3 + [TIE, MISS, "under_commit over_commit"]}))
     assert "3 of 6 (50%, 95% interval 18.8% to 90.3%)" in content.findings[1] and "Ties" in content.findings[1]
@@ -135,6 +158,17 @@ def test_a_verdict_is_reported_under_the_time_that_its_frame_was_imagined(tmp_pa
     assert imagined == [16, 32, 32, 64, 32, 128, 128]
     assert (wm_summary(given.settings, verdicts.frame).frame["horizon_s"] * 15).round().tolist() == imagined
     assert "N = 3 for 2.13 s and not 3.20 s, N = 6 for 2.13 s and not 6.40 s." in failed(verdicts)["whole_horizons"]
+
+
+@pytest.mark.parametrize(("conditions", "shared"), [((2, 3, 6), True), ((2, 4, 8), False)])
+def test_the_caption_says_where_conditions_end_on_one_frame(conditions, shared):
+    caption = section(judged({n: [MATCH] for n in conditions})).blocks[0].caption
+    assert ("not separate evidence" in caption) == shared
+
+
+def test_perfect_accuracy_cannot_be_shown_but_can_be_refuted():
+    for cast, macro in (("", "undecided"), (MATCH, "undecided"), (MISS, "none")):
+        assert section(judged({8: [MATCH] * 50 + [cast]}, min_accuracy=1)).numbers["trusted horizon s"] == macro
 
 
 def test_the_longest_horizon_need_not_be_the_largest_n():
@@ -167,6 +201,14 @@ def test_beating_persistence_needs_its_evidence(by_chunk, beats, first_lost, wor
     content = section(Tables(settings, {"wm_horizon": wm_horizon(settings, metrics).frame}, {}))
     assert (content.numbers["beats persistence s"], content.numbers["persistence horizon s"]) == (beats, first_lost)
     assert words in content.findings[0] and ("beats" in content.findings[0]) == beats[0].isdigit()
+
+
+def test_a_bound_that_does_not_exist_is_explained():
+    settings = settings_with(n=[1], steps=16)
+    metrics = pd.DataFrame({"episode_id": range(3), "lpips": [0.1, 0, 0], "lpips_persistence": [0.4, 0, 0]})
+    metrics = metrics.assign(n=1, step=16, psnr=1.0, ssim=1.0, psnr_persistence=1.0, ssim_persistence=1.0)
+    content = section(Tables(settings, {"wm_horizon": wm_horizon(settings, metrics).frame}, {}))
+    assert all("no lower bound" in text for text in (content.findings[0], *(block.caption for block in content.blocks)))
 
 
 @pytest.mark.parametrize(

@@ -120,6 +120,8 @@ def _horizon(tables: Published) -> Part:
     gain = Column("improvement", "Improvement", "percent", 1, ("ci_low", "ci_high"))
     intervals = "with 95% intervals over episodes" if table["n_episodes"].max() > 1 else "on one episode"
     caption = f"{net} against persistence at each chunk's last step, {intervals}."
+    if (table["ci_low"].isna() & table["ci_high"].notna()).any():
+        caption += " A dash in an interval means that the episodes give no lower bound."
     if last.n_failed:
         caption += f" Episodes left out under N = {last.n}, as their rollouts failed: {last.n_failed:,}."
     longest = f"Under N = {last.n}: {caption}"

@@ -54,7 +54,7 @@ def part(tables: Published) -> Part:
         "trusted horizon s": reach_macro(reach),
     }
     if planned and failed == planned:
-        return Part([f"All {planned:,} rollouts failed, so there is nothing to judge."], numbers=numbers)
+        return Part([f"{failed:,} of {planned:,} rollouts failed, so there is nothing to judge."], numbers=numbers)
     if not judged:
         finding = f"No rollout has a verdict yet ({planned:,} planned), so the trusted horizon is {UNDECIDED}."
         return Part([f"{finding} Drop labels or name a judge."], numbers=numbers)
@@ -117,9 +117,11 @@ def _what_would_decide(row: Row, level: float) -> Iterator[str]:
         "mend the failed rollouts": row.n_failed,
     }
     if lost := row.n_judged - row.n_decidable:
-        yield f"Another {lost:,} of {row.n_planned:,} are object_lost, which counts against trust."
+        yield f"The verdict on another {lost:,} of {row.n_planned:,} is object_lost, which counts against trust."
     if to_do := [f"{chore} ({count:,})" for chore, count in chores.items() if count]:
         yield f"To decide it, first {', and '.join(to_do)} under N = {row.n}."
+        if level < 1 and row.n_planned < (fewest := episodes_to_decide(1, level)):
+            yield f"Even if all match, trust takes {fewest:,} episodes."
     elif row.state_match > level or (row.n_decidable and row.outcome_accuracy < level):
         rate = row.state_match if row.state_match > level else row.outcome_accuracy
         needed = episodes_to_decide(rate, level)
@@ -181,12 +183,15 @@ def _summary_tables(tables: Published, source: str) -> list[Block]:
     detector = [_count("n_flagged", "Drawn as failed"), _rate("precision", "Precision")]
     detector += [_count("n_failure_decidable", "Decidable failures"), _rate("recall", "Recall")]
     ties = [_count("n_tied", "Ties")] if _summary(tables)["n_tied"].any() else []
+    horizon = "The horizon is the time since the last of them."
+    if tables["wm_summary"]["horizon_s"].duplicated().any():
+        horizon += " Rows that share a horizon were last fed the same frame, and are not separate evidence."
     blocks: list[Block] = [
         block(
             "wm_summary",
             "Final-state verdicts",
             "How often the imagined final state matches the real one, with a real frame fed in every N chunks. "
-            "The horizon is the time since the last of them.",
+            + horizon,
             [
                 _count("n_judged", "Verdicts"),
                 *ties,
