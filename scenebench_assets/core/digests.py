@@ -10,6 +10,7 @@ import orjson
 from scenebench_assets.core.paths import expand, fixed_folder, spelled
 
 _HASHED_BYTES = 64 << 20
+_MODEL_INPUTS = (".mp4", ".pt", ".pth", ".safetensors")
 
 
 def digest(*parts: object) -> str:
@@ -36,8 +37,8 @@ def stamp(path: Path | str) -> str:
     except FileNotFoundError:
         return "missing"
     # Files of one size that were copied within a clock tick have equal times, which renaming their folders keeps.
-    # Videos differ in size, and what is made from them costs too much to lose where inodes change between mounts.
-    return _stamp(status) if str(path).endswith(".mp4") else f"{_stamp(status)}-{status.st_ino}"
+    # What a model makes of videos, weights and tensors costs too much to lose where inodes change between mounts.
+    return _stamp(status) if str(path).endswith(_MODEL_INPUTS) else f"{_stamp(status)}-{status.st_ino}"
 
 
 def stamps(paths: Sequence[Path]) -> list[str]:

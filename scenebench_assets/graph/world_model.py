@@ -15,12 +15,12 @@ from scenebench_assets.world_model import (
     control,
     episodes,
     judging,
+    python_model,
     rollouts,
     schemas,
     verdicts,
 )
 from scenebench_assets.world_model.labels import SPEC
-from scenebench_assets.world_model.model_files import own_modules, weight_files
 from scenebench_assets.world_model.settings import PythonSettings, RecordedSettings
 from scenebench_assets.world_model.sources import find_recordings, listing_files
 
@@ -49,9 +49,9 @@ def _reads_all(step: WmStep, paths: Iterable[Path]) -> None:
 
 
 def _reads_model(step: WmStep) -> None:
+    """After the work, since only running the model shows what it reads."""
     if isinstance(backend := step.settings.backend, PythonSettings):
-        step.reads(*own_modules(backend).values(), backend.checkpoint)
-        step.reads(*(() if backend.checkpoint else weight_files(backend)))
+        step.reads(backend.function.source(), backend.checkpoint, *python_model.files_read(_study(step), backend))
 
 
 @lane.table(schemas.WmEpisodes, episodes.CHECKS)
@@ -70,8 +70,8 @@ def wm_rollouts(step: WmStep, wm_episodes: pd.DataFrame) -> Built:
             step,
             rollouts.recorded_videos(settings.backend, product(wm_episodes["episode_id"], settings.n, settings.seeds)),
         )
-    _reads_model(step)
     built = world_model.wm_rollouts(study, wm_episodes, step.work)
+    _reads_model(step)
     # The metrics read these chunks, so one that is lost or damaged later must bring this table round again.
     step.reads(study.cache_folder("chunks") if settings.generates else None)
     return built
@@ -95,8 +95,10 @@ def wm_videos(step: WmStep, wm_episodes: pd.DataFrame, wm_rollouts: pd.DataFrame
 
 @lane.table(schemas.WmControl, control.CHECKS, when=lambda settings: settings.control)
 def wm_control(step: WmStep, wm_episodes: pd.DataFrame, wm_frame_metrics: pd.DataFrame) -> Built:
+    built = world_model.wm_control(_study(step), wm_episodes, wm_frame_metrics, step.work)
     _reads_model(step)
-    return world_model.wm_control(_study(step), wm_episodes, wm_frame_metrics, step.work)
+    step.reads(step.settings.lpips_weights)
+    return built
 
 
 @lane.table(schemas.WmJudged, judging.CHECKS, when=lambda settings: settings.judge)

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from email.utils import mktime_tz, parsedate_tz
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import httpx
 import tenacity
@@ -37,6 +37,11 @@ class ServerSettings(Settings):
 
     url: Annotated[str, AfterValidator(_plain_address)]
     """Its address. There is no default, and redirects are not followed."""
+    model: str = Field(min_length=1)
+    """The model's name on that server."""
+    on_new_url: Literal["stop", "keep", "ask_again"] = "stop"
+    """What to do when `url` is not the server whose answers are cached under `model`: stop before any request, keep
+    those answers as this server's, or ask again for them all."""
     api_key_env: str | None = Field(None, pattern=r"^[A-Z_][A-Z0-9_]*$")
     """The name of the environment variable that holds the key. Without it no key is sent."""
     timeout_s: float = Field(300, gt=0)

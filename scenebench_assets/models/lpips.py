@@ -19,6 +19,7 @@ import safetensors
 import torch
 from torch.nn import functional
 
+from scenebench_assets.core.digests import stamp
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.models import winograd
 from scenebench_assets.models.buffers import recycled
@@ -162,11 +163,11 @@ def _normalized(signal: torch.Tensor, channel_scale: torch.Tensor, into: torch.T
 
 def load(net: str, weights: Path | None = None) -> Lpips:
     """The trained metric, kept for the life of the process. `weights` replaces the download of its backbone."""
-    return _load(net, weights, weights.stat().st_mtime_ns if weights and weights.exists() else 0)
+    return _load(net, weights, stamp(weights) if weights else None)
 
 
 @functools.lru_cache(maxsize=1)
-def _load(net: str, weights: Path | None, _modified: int) -> Lpips:
+def _load(net: str, weights: Path | None, _stamp: str | None) -> Lpips:
     return Lpips(net, backbone_weights(net, weights))
 
 

@@ -1,14 +1,27 @@
 """Loading a Hugging Face model whole, without running any code of its own."""
 
 import functools
+from pathlib import Path
 from typing import Any
 
+from scenebench_assets.core.digests import stamps
 from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.paths import expand
 
 
-@functools.cache
+def state_of(name: str) -> tuple[str, ...]:
+    """Changes whenever a file in a model's folder does. Empty for a Hugging Face name."""
+    files = expand(Path(name)) if Path(name).is_dir() else []
+    return (*map(str, files), *stamps(files))
+
+
 def load_model(auto_class: str, name: str, role: str) -> Any:
-    """Once a process, and on the GPU if there is one. `role` names the model in errors: "the scene encoder"."""
+    """Kept until its files change, on the GPU if there is one. `role` names it in errors: "the scene encoder"."""
+    return _load(auto_class, name, role, state_of(name))
+
+
+@functools.lru_cache(2)
+def _load(auto_class: str, name: str, role: str, _state: tuple[str, ...]) -> Any:
     import torch
     import transformers
 

@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.models.pretrained import load_model
+from scenebench_assets.models.pretrained import load_model, state_of
 
 
-@functools.cache
 def _tokenizer(name: str) -> Any:
+    return _load_tokenizer(name, state_of(name))
+
+
+@functools.lru_cache(1)
+def _load_tokenizer(name: str, _state: tuple[str, ...]) -> Any:
     import transformers
 
     try:

@@ -13,12 +13,13 @@ from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.work import Work
 from scenebench_assets.stats.means import mean_interval
 from scenebench_assets.world_model.metrics import Comparer, Frame
+from scenebench_assets.world_model.python_model import ONE_MODEL
 from scenebench_assets.world_model.regrounding import predicted_frames
 from scenebench_assets.world_model.rollouts import COMPLETE, wm_rollouts
 from scenebench_assets.world_model.study import LOCAL, Row, Study, rows
 
 LISTENS = Check("listens_to_actions", "warn", "The model is clearly further from the truth with the wrong actions.")
-CHECKS = [COMPLETE, LISTENS]
+CHECKS = [COMPLETE, ONE_MODEL, LISTENS]
 
 
 def wm_control(study: Study, episodes: pd.DataFrame, metrics: pd.DataFrame, work: Work = LOCAL) -> Built:
@@ -43,7 +44,7 @@ def wm_control(study: Study, episodes: pd.DataFrame, metrics: pd.DataFrame, work
     finding = f"swapped actions change LPIPS by {gap:+.3f} [{low:+.3f}, {high:+.3f}] over {len(gaps)} episodes"
     # Float32 sums differ by about this much between batches.
     listens = LISTENS.passed(finding) if low > 1e-6 else LISTENS.failed(f"the model may ignore its actions: {finding}")
-    outcomes = [listens, *(outcome for outcome in made.outcomes if outcome.check == COMPLETE)]
+    outcomes = [listens, *(outcome for outcome in made.outcomes if outcome.check in CHECKS)]
     facts = {"n": n, "lpips_net": settings.lpips_net, "listens": listens.passed}
     return Built(frame, outcomes, facts, made.files, made.reusable)
 

@@ -11,6 +11,7 @@ from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.work import Work
 from scenebench_assets.formats.frames import decode_image
 from scenebench_assets.models.judge import Judge, Part
+from scenebench_assets.models.origins import origin
 from scenebench_assets.world_model.labels import KEYS, MEANINGS
 from scenebench_assets.world_model.study import LOCAL, Study
 
@@ -34,6 +35,8 @@ def wm_judged(study: Study, episodes: pd.DataFrame, rollouts: pd.DataFrame, work
     """Rollouts that end on the same frame are one question."""
     if (settings := study.settings.judge) is None:
         raise InputError("there is no `judge`")
+    replies = study.cache("judge")
+    server = origin(settings, "world_model.judge", study.cache("judge_servers"), replies, study.root, "wm_judged")
     shown = ["instruction", "real_image", "predicted_image"]
     cases = (
         rollouts[rollouts["error"].isna()].merge(episodes[["episode_id", "instruction"]]).fillna({"instruction": ""})
@@ -54,9 +57,12 @@ def wm_judged(study: Study, episodes: pd.DataFrame, rollouts: pd.DataFrame, work
             QUESTION,
         ]
         answer = judge.ask(parts, FinalState)
-        return question | (answer.reply.model_dump() if answer.reply else {"error": answer.error})
+        if answer.reply is None:
+            return question | {"error": answer.error}
+        server.record()
+        return question | answer.reply.model_dump()
 
-    with Judge(settings, study.cache("judge")) as judge:
+    with Judge(settings, server.cache(replies)) as judge:
         answers = list(work.requests(ask, questions, "Judging", settings.concurrency))
     frame = cases[[*KEYS, *shown]].merge(
         pd.DataFrame(answers, columns=[*shown, "verdict", "reason", "error"], dtype="str")

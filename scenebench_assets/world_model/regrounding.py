@@ -6,10 +6,10 @@ from itertools import islice
 
 import numpy as np
 
-from scenebench_assets.core.digests import digest
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.world_model import footage
-from scenebench_assets.world_model.backends import Model, Request
+from scenebench_assets.world_model.backends import Model
+from scenebench_assets.world_model.calls import Request
 from scenebench_assets.world_model.settings import WorldModelSettings
 from scenebench_assets.world_model.study import Row, Study
 
@@ -63,9 +63,7 @@ class Imagination:
             if settings.anchor(n, start + 1) == start:
                 frame = real[start]
             request = Request(frame, actions[start : start + settings.chunk], self.seed, self.episode.instruction)
-            key = digest(
-                self.model.identity, footage.frame_digest(frame), request.actions, self.seed, request.instruction
-            )
+            key = request.key(self.model.identity)
             frames = self._chunk(key, request)
             yield key, frames
             frame = frames[-1]

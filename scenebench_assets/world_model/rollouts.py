@@ -19,11 +19,10 @@ from scenebench_assets.core.work import Work
 from scenebench_assets.formats.video import write_video
 from scenebench_assets.models.cosmos import CosmosSettings
 from scenebench_assets.models.judge import jpeg
-from scenebench_assets.world_model import footage
+from scenebench_assets.world_model import footage, python_model
 from scenebench_assets.world_model.backends import Model, model_of
 from scenebench_assets.world_model.copies import copies_truth
 from scenebench_assets.world_model.labels import KEYS
-from scenebench_assets.world_model.model_files import weight_files
 from scenebench_assets.world_model.regrounding import (
     Imagination,
     calls_per_episode,
@@ -32,14 +31,14 @@ from scenebench_assets.world_model.regrounding import (
     predicted_frames,
 )
 from scenebench_assets.world_model.schemas import WmRollouts
-from scenebench_assets.world_model.settings import PythonSettings, RecordedSettings, WorldModelSettings
+from scenebench_assets.world_model.settings import RecordedSettings, WorldModelSettings
 from scenebench_assets.world_model.study import LOCAL, Row, Study, rows
 
 COMPLETE = Check("complete", "error", "Every episode that could be read has a rollout for each condition and seed.")
 JOINS = Check("no_doubled_frames", "warn", "No rollout repeats its conditioning frame where chunks are joined.")
 SAME_START = Check("same_start", "warn", "A recorded video that keeps its conditioning frame opens on the real one.")
 FORESIGHT = Check("no_foresight", "warn", "No generated rollout is the real video. A recorded one that is, fails.")
-CHECKS = [COMPLETE, JOINS, SAME_START, FORESIGHT]
+CHECKS = [COMPLETE, JOINS, SAME_START, FORESIGHT, *python_model.CHECKS]
 
 _OTHER_SCENE_SHARE = 0.25
 _MOVING_LEVELS, _STALL_RATIO = 0.3, 0.1
@@ -59,9 +58,7 @@ def wm_rollouts(study: Study, episodes: pd.DataFrame, work: Work = LOCAL) -> Bui
     if settings.generates:
         facts["calls_per_episode"] = calls = calls_per_episode(settings) * len(settings.seeds)
         work.progress.say(f"At most {calls * episodes['error'].isna().sum():,} model calls. Cached chunks take none")
-    if isinstance(backend, PythonSettings):
-        facts["weight_files"] = [study.relative(path) for path in weight_files(backend)]
-    with model_of(study) as model:
+    with model_of(study, work) as model:
         roll = partial(_roll, study, model)
         if isinstance(backend, CosmosSettings):
             results = work.requests(roll, jobs, "Rollouts", backend.concurrency)
@@ -87,7 +84,8 @@ def wm_rollouts(study: Study, episodes: pd.DataFrame, work: Work = LOCAL) -> Bui
     ]
     ours = ["real_image", "predicted_image", *["video"] * settings.generates]
     files = sorted({study.path(path) for column in ours for path in frame[column].dropna()})
-    return Built(frame.drop(columns=_MARKS), outcomes, facts, files, reusable=failed.empty)
+    built = Built(frame.drop(columns=_MARKS), outcomes, facts, files, reusable=failed.empty)
+    return python_model.described(built, study, model)
 
 
 def recorded_videos(backend: RecordedSettings, cases: Iterable[tuple[str, int, int]]) -> Iterator[Path]:

@@ -35,8 +35,8 @@ class PythonSettings(Settings):
     """`module:function`, from an RGB frame and a chunk's action rows to one frame for each row. It is also given
     `seed` and `instruction` if it has parameters of those names."""
     checkpoint: ProjectPath | None = None
-    """The file, folder or glob of its weights. Chunks are made again when their content changes. Default: the weight
-    files whose paths its code spells out."""
+    """The file, folder or glob of its weights. Chunks are made again when their content changes. Without it, each run
+    asks the model for a cached chunk, twice at most, to see whether it has changed."""
     version: str = ""
     """Change this text to have chunks made again for any other reason, such as a new release of a library."""
 

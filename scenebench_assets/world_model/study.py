@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -40,6 +40,11 @@ class Study:
     root: Path = field(default_factory=Path.cwd)
     name: str = "wm"
     """Keeps the control's files apart from those of the study proper."""
+
+    @property
+    def proper(self) -> Study:
+        """With the caches of the study proper, where the control finds out which model it is given."""
+        return replace(self, name=Study.name)
 
     def cache(self, kind: str) -> Cache:
         return Cache(self.cache_folder(kind))

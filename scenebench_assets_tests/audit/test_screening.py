@@ -104,7 +104,7 @@ def test_a_run_says_what_it_will_ask_and_resumes_where_the_server_died(study):
     assert "5 requests to double: 4 first passes and 1 rechecks" in study.work.progress.last
     assert table["status"].tolist() == ["judged", "unjudged", "unjudged", "unjudged"]
     assert failed(study.built) == ["model_answered", "all_judged"]
-    with JudgeDouble(by_text) as double:
+    with JudgeDouble(by_text, double.port) as double:
         resumed = study.screen(double)
         assert "4 requests" in study.work.progress.last and len(double.asked) == 5
         pd.testing.assert_frame_equal(study.screen(double), resumed)
@@ -113,6 +113,17 @@ def test_a_run_says_what_it_will_ask_and_resumes_where_the_server_died(study):
         study.screen(double)
         assert len(double.asked) == 6
     assert set(resumed["status"]) == {"judged"}
+
+
+def test_another_judge_is_asked_only_once_the_settings_say_so(study):
+    with JudgeDouble(by_text) as first, JudgeDouble(lambda _: reply("no_issue")) as second:
+        theirs = study.screen(first)
+        with pytest.raises(InputError, match=r"\[audit.judge\] `url` .* `on_new_url"):
+            study.screen(second)
+        assert study.screen(second, on_new_url="keep").equals(theirs) and not second.asked
+        assert set(study.screen(second, on_new_url="ask_again")["category"]) == {"no_issue"}
+        assert study.screen(first).equals(theirs)
+    assert (len(first.asked), len(second.asked)) == (6, 5)
 
 
 def test_batches_after_the_server_went_down_are_unjudged(study, monkeypatch):

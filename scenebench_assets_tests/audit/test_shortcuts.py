@@ -129,6 +129,20 @@ def test_an_encoder_that_cannot_be_loaded_is_a_warning(search, tmp_path):
 
 
 @pytest.mark.slow
+def test_new_encoder_weights_are_used_in_the_same_process(search, tmp_path):
+    import torch
+    import transformers
+
+    config = transformers.ViTConfig(hidden_size=32, num_hidden_layers=1, num_attention_heads=2, intermediate_size=32)
+    similarities = []
+    for seed, folder in [(0, "encoder"), (1, "encoder"), (0, "encoder")]:
+        torch.manual_seed(seed)
+        transformers.ViTModel(config).save_pretrained(tmp_path / folder)
+        similarities.append(search(scene_encoder=folder)[0]["similarity"].tolist())
+    assert similarities[0] == similarities[2] != similarities[1]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["ViT", "Dinov2WithRegisters", "DINOv3ViT", "Bert"])
 def test_every_dino_family_loads_and_a_text_model_is_refused(family, tmp_path):
     import transformers

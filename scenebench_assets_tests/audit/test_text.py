@@ -9,6 +9,7 @@ from scenebench_assets.audit.rendering import render, target_template
 from scenebench_assets.audit.settings import MASK_MODES, TextSettings
 from scenebench_assets.audit.text_checks import check_text
 from scenebench_assets.core.work import Work
+from scenebench_assets.models.text_encoder import count_tokens, encode
 from scenebench_assets_tests.audit.datasets import cut
 
 T5 = "google-t5/t5-small"
@@ -123,3 +124,20 @@ def test_masks_and_vectors_against_the_real_encoder(tmp_path):
     save(tmp_path, GOALS[1], ".pt", encoded(GOALS[0]))
     save(tmp_path, GOALS[2], ".pt", encoded(GOALS[2]) | {"mask": torch.arange(16) < 3})
     assert check(tmp_path, **given)[0] == [("cache_stale", "w00001"), ("cache_mask", "w00002")]
+
+
+@pytest.mark.slow
+def test_a_new_encoder_and_tokenizer_in_one_folder_are_used_in_the_same_process(tmp_path):
+    import transformers
+
+    folder, tokenizer = str(tmp_path / "encoder"), transformers.AutoTokenizer.from_pretrained(T5)
+    config = transformers.T5Config(d_model=8, d_kv=4, d_ff=8, num_layers=1, num_heads=2)
+    vectors, counts = [], []
+    for seed in (0, 1):
+        torch.manual_seed(seed)
+        transformers.T5EncoderModel(config).save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        vectors.append(encode(folder, folder, GOALS[0], 16).tolist())
+        counts += count_tokens(folder, ["xqzzy"])
+        tokenizer.add_tokens(["xqzzy"])
+    assert vectors[0] != vectors[1] and counts[0] > counts[1] == 2

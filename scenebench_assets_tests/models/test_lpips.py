@@ -112,3 +112,13 @@ def test_a_view_too_small_for_the_backbone_is_refused(lpips, tmp_path):
     assert distance(metric, *(frame[:31, :31] for frame in textured(2))) > 0
     with pytest.raises(InputError, match="31 pixels a side"):
         distance(metric, *(frame[:30] for frame in textured(2)))
+
+
+def test_weights_that_were_replaced_with_their_time_kept_are_loaded_again(lpips, tmp_path):
+    from safetensors.numpy import load_file, save_file
+
+    path = write_untrained_alexnet(tmp_path / "alex.safetensors")
+    before, status = distance(lpips.load("alex", path), *textured(2)), path.stat()
+    save_file({name: -weight for name, weight in load_file(path).items()}, path)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert distance(lpips.load("alex", path), *textured(2)) != before

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from scenebench_assets.core.errors import InputError
 from scenebench_assets.formats.video import read_frames
 from scenebench_assets.models.cosmos import Cosmos
 from scenebench_assets.world_model import wm_episodes, wm_rollouts, wm_videos
+from scenebench_assets.world_model.backends import model_of
 from scenebench_assets.world_model.footage import encode_losslessly
 from scenebench_assets.world_model.regrounding import predicted_frames
 from scenebench_assets.world_model.study import rows
@@ -55,8 +57,25 @@ def test_concurrency_is_bounded_and_a_cached_run_needs_no_server(tmp_path, exami
     assert len(server.submitted) == 3 and server.most_open <= 2
     assert server.submitted[0].extra["guardrails"] is False
     with CosmosDouble() as moved:
-        assert roll(tmp_path, moved, examined, guardrails=False)[1].frame.equals(first.frame)
+        assert roll(tmp_path, moved, examined, guardrails=False, on_new_url="keep")[1].frame.equals(first.frame)
     assert not moved.submitted
+
+
+def test_another_server_is_asked_only_once_the_settings_say_so(tmp_path, examined):
+    with CosmosDouble() as first, CosmosDouble() as second:
+        chunks = roll(tmp_path, first, examined[:1])[1].frame["chunks"].item()
+        with pytest.raises(InputError, match=r"\[world_model.backend\] `url` .* `on_new_url"):
+            roll(tmp_path, second, examined[:2])
+        assert not second.submitted
+        assert roll(tmp_path, second, examined[:1], on_new_url="ask_again")[1].frame["chunks"].item() != chunks
+        roll(tmp_path, second, examined[:1])
+        assert roll(tmp_path, first, examined[:1])[1].frame["chunks"].item() == chunks
+    assert len(first.submitted) == len(second.submitted) == 1
+
+
+def test_the_first_servers_chunks_keep_the_identity_that_release_8b95c82_gave_them(tmp_path):
+    with CosmosDouble() as server, model_of(study(tmp_path, chunk=16, backend=server.settings())) as model:
+        assert model.identity == "defff50870f03f64a1a5c783a432d8478cd1b27ce57efaa9ff98948b5d9dfe1e"
 
 
 @pytest.mark.parametrize(

@@ -119,10 +119,10 @@ def test_a_rerun_notices_a_changed_video_and_mends_a_damaged_chunk(tmp_path, run
         chunk.write_bytes(b"")
     shutil.rmtree(tmp_path / "out/cache/wm_metrics")
     (tmp_path / "out/tables/wm_frame_metrics.parquet").unlink()
-    assert not problems(run_project(tmp_path)) and len(calls) == 8
+    assert not problems(run_project(tmp_path)) and len(calls) == 4 + 1 + 4
     save(tmp_path / "real/e1.mp4", numbered(5, episode=50))
     assert problems(run_project(tmp_path)) == {("wm_verdicts", "labels_current"), ("wm_verdicts", "all_judged")}
-    assert len(calls) == 10 and len(list((tmp_path / "out/report/media/wm_videos").iterdir())) == 2
+    assert len(calls) == 9 + 1 + 2 and len(list((tmp_path / "out/report/media/wm_videos").iterdir())) == 2
 
 
 def test_when_every_rollout_fails_the_run_fails_and_still_reports(tmp_path, run_project):

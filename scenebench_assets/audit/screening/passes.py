@@ -15,6 +15,7 @@ from scenebench_assets.audit.stills import frame_keys, save_stills
 from scenebench_assets.core.digests import digest
 from scenebench_assets.core.work import Work
 from scenebench_assets.models.judge import Judge, JudgeSettings
+from scenebench_assets.models.origins import origin
 
 _BATCH = 500
 
@@ -43,7 +44,9 @@ def run_passes(
     The judge caches by request, which takes the frames to look up. Answers are cached by window as well, so that a
     resumed run knows what is left, and decodes only that.
     """
-    cache = work.cache("screening")
+    replies = work.cache("judge")
+    server = origin(settings, "audit.judge", work.cache("judge_servers"), replies, root, "audit_screening")
+    cache = server.cache(work.cache("screening"))
     asking = digest(settings.model_dump(include={"model", "parameters", "image_px"}), Assessment.model_json_schema())
     shown = windows[windows["is_rebuilt"] & windows["video"].notna()]
     state: dict[str, _Window] = {}
@@ -67,10 +70,11 @@ def run_passes(
             answer = window.questions[due[0]].ask(judge, images)
             window.answers[due[0]] = answer
             if not answer["error"]:
+                server.record()
                 cache.put_json(window.keys[due[0]], answer)
 
     if len(left):
-        with Judge(settings, work.cache("judge")) as judge:
+        with Judge(settings, server.cache(replies)) as judge:
             for batch, label in _batches(left):
                 if judge.server.down:
                     break

@@ -71,7 +71,6 @@ def _design(tables: Published) -> Part:
     limits = {
         "No backend is set, so nothing was rolled out: the verdicts are as they were dropped.": not backend,
         "The predicted videos were made elsewhere, and what their model was given is not known.": recorded,
-        "No `checkpoint` is known, so if the model has weights, a change in them would go unnoticed.": weights == [],
         "No control was run to show that the model listens to its actions.": backend and not settings["control"],
         "Nothing says which failures are dynamic, and predicting no change gets static ones right.": not bases,
         "The real videos are slower than the steps, so some steps are scored against an earlier real frame.": held,
