@@ -9,8 +9,10 @@ import pandera.pandas as pa
 from scenebench_assets.core.checks import Built, Check
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.schema import Table
+from scenebench_assets.formats.cells import alike_names
 from scenebench_assets.formats.tables import Field, row_error, typed
-from scenebench_assets.stats.means import mean_interval
+from scenebench_assets.stats.means import mean_interval, p_value
+from scenebench_assets.stats.proportions import holm
 
 ROLLOUTS = ("single_window", "autoregressive")
 _PREDICTED = [f"pred_{axis}_m" for axis in "xyz"]
@@ -20,12 +22,12 @@ _SAME_TRUTH_M = 1e-3
 _REACH_M = 20
 
 FIELDS = (
-    Field("mask_mode", required=True),
+    Field("mask_mode", "name", required=True),
     Field("rollout", "choice", required=True, choices=ROLLOUTS, synonyms={"true_feedback": "single_window"}),
-    Field("trajectory_id", required=True),
+    Field("trajectory_id", "name", required=True),
     Field("step", "integer", required=True),
-    Field("episode_id"),
-    Field("arm"),
+    Field("episode_id", "name"),
+    Field("arm", "name"),
     *(Field(name, "number", required=True, blanks=True) for name in _PREDICTED),
     *(Field(name, "number", required=True) for name in _TRUE),
 )
@@ -49,6 +51,10 @@ class LevelAblation(Table):
     delta_mm: float = pa.Field(nullable=True, description="RMSE less the reference's, on the points that both have.")
     delta_ci_low: float = pa.Field(nullable=True, description="Lower 95% bound of that paired difference.")
     delta_ci_high: float = pa.Field(nullable=True, description="Upper 95% bound.")
+    n_paired: int = pa.Field(ge=0, description="The episodes, or else trajectories, that the difference rests on.")
+    p_holm: float = pa.Field(
+        ge=0, le=1, nullable=True, description="Its paired t-test, Holm-adjusted over this kind of rollout's modes."
+    )
 
     class Config:
         name = "level_ablation"
@@ -69,14 +75,20 @@ def ablate_levels(positions: pd.DataFrame) -> Built:
         names = {"rollout": rollout, "reference": reference}
         rows += [names | {"mask_mode": mode} | _scores(errors[mode], errors[reference]) for mode in given]
     table = pd.DataFrame(rows)
+    tested = table[table["mask_mode"] != table["reference"]].dropna(subset="p")
+    table["p_holm"] = tested.groupby("rollout")["p"].transform(lambda p: holm(p.to_numpy()))
     short = table.loc[table["n_missing"] > 0, ["rollout", "mask_mode", "n_missing"]]
     distance = np.median(np.linalg.norm(points[_TRUE], axis=1))
     units = f"the median true position is {distance:,.0f} from the origin. Is it in millimetres rather than metres?"
+    lacking = "mask modes that lack some predictions, so that their RMSE is over other points"
+    same_points = SAME_POINTS.none_of(short, lacking)
+    if alike := alike_names(modes):
+        same_points = SAME_POINTS.failed(f"{' and '.join(alike[0])} differ only in case, and count as two modes", short)
     outcomes = [
-        SAME_POINTS.none_of(short, "mask modes that lack some predictions, so that their RMSE is over other points"),
+        same_points,
         IN_METRES.failed(units) if distance > _REACH_M else IN_METRES.passed(),
     ]
-    return Built(table, outcomes)
+    return Built(table.drop(columns="p"), outcomes)
 
 
 def _levels_shown(mode: str) -> int:
@@ -99,6 +111,7 @@ def _scores(squared: pd.Series, reference: pd.Series) -> dict[str, float]:
     # √a - √b = (a - b)/(√a + √b), which carries the paired interval of squared errors over to the RMSE.
     both = squared[paired.index].mean() ** 0.5 + reference[paired.index].mean() ** 0.5
     delta, delta_low, delta_high = np.divide(mean_interval(paired, _clusters(paired)), both or 1)
+    n_paired = _clusters(paired).nunique()
     return {
         "n_trajectories": known.index.droplevel(["arm", "step"]).nunique(),
         "n_points": len(known),
@@ -110,6 +123,8 @@ def _scores(squared: pd.Series, reference: pd.Series) -> dict[str, float]:
         "delta_mm": delta,
         "delta_ci_low": delta_low,
         "delta_ci_high": delta_high,
+        "n_paired": n_paired,
+        "p": p_value(delta, delta_high - delta, n_paired),
     }
 
 

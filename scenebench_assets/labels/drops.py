@@ -51,13 +51,17 @@ class LabelSet:
     """Of the files' contents. Empty without files."""
     files: Sequence[str] = ()
 
-    def decided(self, rater_kind: str = "human") -> pd.DataFrame:
-        """For each case that such raters voted on: its keys, the majority's value (blank on a tie) and `n_votes`."""
+    def leaders(self, rater_kind: str = "human") -> pd.DataFrame:
+        """A row for each value with the most of such raters' votes on a case, and the case's `n_votes`."""
         keys, value = self.spec.key_names, self.spec.value.name
         votes = self.votes[self.votes["rater_kind"] == rater_kind]
         tally = votes.groupby([*keys, value], dropna=False).size().rename("count").reset_index()
         cases = tally.groupby(keys, dropna=False)["count"]
-        leaders = tally.assign(n_votes=cases.transform("sum"))[tally["count"] == cases.transform("max")]
+        return tally.assign(n_votes=cases.transform("sum"))[tally["count"] == cases.transform("max")]
+
+    def decided(self, rater_kind: str = "human") -> pd.DataFrame:
+        """For each case that such raters voted on: its keys, the majority's value (blank on a tie) and `n_votes`."""
+        keys, value, leaders = self.spec.key_names, self.spec.value.name, self.leaders(rater_kind)
         leaders[value] = leaders[value].mask(leaders.duplicated(keys, keep=False))
         return leaders.drop_duplicates(keys)[[*keys, value, "n_votes"]].reset_index(drop=True)
 

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from scenebench_assets.audit.labels import CATEGORIES
 from scenebench_assets.audit.screening.estimates import estimate_shares
 from scenebench_assets.audit.screening.review import label_windows
 from scenebench_assets.audit.screening.schemas import KEY, AuditEstimates, AuditLabels
@@ -41,7 +42,7 @@ def test_counts_stand_apart_from_weighted_shares_and_unjudged_windows_are_counte
     assert (suspect.n, suspect.n_total, suspect.sample_share) == (400, 2000, 0.2)
     assert suspect.weighted_share == pytest.approx(1 / 91)
     assert (unjudged.n, unjudged.weighted_share) == (16, pytest.approx(0.9 / 91))
-    assert none.ci_low == 0 < none.ci_high < 0.003
+    assert none.ci_low == 0 and none.ci_high == unjudged.ci_high
     assert table.groupby("source")["weighted_share"].sum().tolist() == pytest.approx([1, 1, 1])
 
 
@@ -70,8 +71,28 @@ def test_ties_and_skips_are_counted_and_widen_the_interval():
     whole = corrected(answers(WRONG, RANK.le(300)))
     skipping = answers(WRONG, RANK.le(300) & ~RANK.isin([2, 50, 51]), rater="a")
     row = corrected(pd.concat([skipping, answers(~WRONG, RANK.isin([7, 8]), rater="b")]))
-    assert (row.n_total, row.n_undecided) == (295, 5)
+    assert (row.n_total, row.n_undecided, row.n_tied) == (297, 5, 2)
     assert row.ci_low < whole.ci_low and row.ci_high > whole.ci_high
+
+
+@pytest.mark.parametrize("count", [10, 25, 150])
+def test_corrected_shares_add_up_to_one_overall_and_by_source(count):
+    random = np.random.default_rng(count)
+    people, model = (SAMPLE[KEY].assign(category=random.choice(CATEGORIES, 2000)) for _ in range(2))
+    table = estimates(people[RANK.le(count)], import_screening(SAMPLE, model[50:]).frame).loc["human_corrected"]
+    assert table.groupby("source")["weighted_share"].sum().to_numpy() == pytest.approx(1)
+    assert table["weighted_share"].between(table["ci_low"], table["ci_high"]).all()
+
+
+def test_the_interval_holds_the_truth_when_the_suspects_are_what_nobody_could_judge():
+    truth = np.average(WRONG, weights=SAMPLE["weight"])
+    labels = answers(WRONG, RANK.le(600))
+    hidden = corrected(labels.replace({SUSPECT: "insufficient_evidence"}))
+    assert hidden.weighted_share == 0 and hidden.ci_high > truth and pd.isna(hidden.labels_needed)
+    tied = corrected(pd.concat([labels.assign(rater="a"), labels.assign(rater="b", category="no_issue")]))
+    assert tied.n_tied == (WRONG & RANK.le(600)).sum() and tied.ci_high > truth and pd.isna(tied.labels_needed)
+    unjudged = estimates(pd.DataFrame(), import_screening(SAMPLE, answers(WRONG, ~WRONG)).frame)
+    assert unjudged.loc["model", "all", SUSPECT].ci_high > truth
 
 
 def test_second_passes_that_only_the_recheck_set_gets_do_not_enter_the_correction():

@@ -86,3 +86,10 @@ def test_a_mode_named_full_is_the_reference_and_one_with_no_prediction_is_counte
     table = ablate_levels(pd.DataFrame(rows)).frame
     assert set(table["reference"]) == {"full"}
     assert table["delta_mm"][0] == pytest.approx(2) and table["n_missing"].tolist() == [0, 0, 1]
+
+
+def test_an_unseen_space_does_not_split_a_mode_and_case_is_warned_of():
+    given = positions({"l1 only": [(3, 4, 0), (0, 0, 5)]})
+    given.loc[2:, "mask_mode"] = "l1\N{NO-BREAK SPACE}only"
+    assert ablate_levels(given).frame["n_points"].tolist() == [4]
+    assert failed(ablate_levels(positions({"full": [(3, 4, 0)], "Full": [(3, 4, 0)]}))) == ["same_points"]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from scenebench_assets.stats.ppi import corrected_share, labels_needed
+from scenebench_assets.stats.ppi import corrected_share, corrected_shares, labels_needed
 from scenebench_assets.stats.survey import stratified_share
 from scenebench_assets_tests.stats import glide_case
 
@@ -48,6 +48,25 @@ def test_intervals_cover_93_to_97_percent_with_a_biased_model(n_sources, rate, n
     assert 0.93 <= np.mean([share.low <= study.true_share <= share.high for share in shares]) <= 0.97
 
 
+@pytest.mark.parametrize(("n_labels", "accuracy"), [(10, 0.5), (60, 0.1), (200, 0.7)])
+def test_shares_of_exclusive_categories_add_up_to_one_and_are_covered(n_labels, accuracy):
+    random, rates = np.random.default_rng(3), np.array([[0.65, 0.15, 0.1, 0.1], [0.3, 0.4, 0.2, 0.1]])
+    strata, weights = np.repeat([0, 1], [400, 100]), np.repeat([2000.0, 500.0], [400, 100])
+    true_shares, values, covered = np.average(rates, 0, [16, 1]), [], []
+    for _ in range(400):
+        truth = (random.random((500, 1)) > rates.cumsum(axis=1)[strata]).sum(axis=1)
+        guess = random.choice([0, 1, 2, 3, np.nan], 500, p=[0.4, 0.35, 0.15, 0.03, 0.07])
+        predicted = np.where(random.random(500) < accuracy, truth, guess)
+        labels = np.where(random.permutation(500)[:, None] < n_labels, np.eye(4)[truth], np.nan)
+        values.append(corrected_shares(labels, predicted, weights, strata))
+        answers = np.where(np.isnan(predicted)[:, None], np.nan, predicted[:, None] == np.arange(4))
+        shares = [corrected_share(labels[:, at], answers[:, at], weights, strata) for at in range(4)]
+        covered.append([share.low <= true <= share.high for share, true in zip(shares, true_shares, strict=True)])
+    assert np.sum(values, axis=1) == pytest.approx(1)
+    assert np.mean(values, axis=0) == pytest.approx(true_shares, abs=0.3 / n_labels + 0.005)
+    assert np.mean(covered) >= 0.945 and np.mean(covered, axis=0).min() >= 0.92
+
+
 def test_the_model_narrows_the_interval():
     truth, predicted, weights, strata = Study(3, 0.2).draw(400)
     alone, helped = (corrected_share(truth, answers, weights, strata) for answers in (predicted * np.nan, predicted))
@@ -75,3 +94,4 @@ def test_the_labels_said_to_be_needed_reach_the_width():
     assert np.median([share.high - share.low for share in after]) == pytest.approx(0.05, rel=0.06)
     assert labels_needed(after[0], 600, study.weights, 0.2) == 0
     assert labels_needed(after[0], 600, study.weights, 0.001) is None
+    assert labels_needed(after[0], 600, study.weights, 0.03, fixed_width=0.03) is None

@@ -25,6 +25,8 @@ def label_windows(sample: pd.DataFrame, labels: LabelSet | pd.DataFrame) -> Buil
     labels = label_set(labels, SPEC) if isinstance(labels, pd.DataFrame) else labels
     table = sample.merge(labels.decided(), on=KEY, how="left").astype(sample.dtypes[KEY].to_dict())
     table["n_votes"] = table["n_votes"].fillna(0).astype("int64")
+    leaders = labels.leaders().groupby(KEY)["category"].agg(sorted).to_dict()
+    table["most_voted"] = [leaders.get(key, []) for key in table[KEY].itertuples(index=False, name=None)]
     order = table[table["is_recheck"]].sort_values("review_rank")
     voted = order["n_votes"] > 0
     length = _labelled_start(voted.to_numpy())

@@ -45,6 +45,7 @@ class AuditLabels(_Window):
     is_recheck: bool = pa.Field(description="Whether it is in the random recheck set.")
     category: str = pa.Field(isin=CATEGORIES, nullable=True, description="The majority's label. Blank on a tie.")
     n_votes: int = pa.Field(ge=0, description="People who labelled it.")
+    most_voted: list[str] = pa.Field(description="The labels with the most votes: several on a tie.")
     in_estimate: bool = pa.Field(description="Whether it is in the labelled start of that order, which is random.")
 
     class Config:
@@ -61,12 +62,19 @@ class AuditEstimates(Table):
     )
     basis: str = pa.Field(isin=("model", "human_corrected"), description="Whose labels the row rests on.")
     n: int = pa.Field(ge=0, description="Windows in the category: by the model, or by people in the random set.")
-    n_total: int = pa.Field(ge=1, description="Sampled windows, or those of the random set that people decided.")
-    n_undecided: int = pa.Field(ge=0, description="Windows of the random set that were tied or skipped.")
+    n_total: int = pa.Field(ge=1, description="Sampled windows, or those of the random set that people labelled.")
+    n_undecided: int = pa.Field(ge=0, description="Windows of the random set that were skipped, and `n_tied`.")
+    n_tied: int = pa.Field(ge=0, description="Windows on which raters tied, so that they may be in this category.")
     sample_share: float = pa.Field(ge=0, le=1, description="`n` / `n_total`. It overweights small sources.")
     weighted_share: float = pa.Field(ge=0, le=1, description="The estimated share of all the source's windows.")
-    ci_low: float = pa.Field(ge=0, le=1, description="Lower 95% bound. It holds however undecided windows fall.")
-    ci_high: float = pa.Field(ge=0, le=1, description="Upper 95% bound.")
+    open_share: float = pa.Field(
+        ge=0,
+        le=1,
+        description="The share that may or may not be in the category: unjudged, tied, skipped or "
+        "`insufficient_evidence`.",
+    )
+    ci_low: float = pa.Field(ge=0, le=1, description="Lower 95% bound. It holds if no open window is in the category.")
+    ci_high: float = pa.Field(ge=0, le=1, description="Upper 95% bound. It holds if every one is.")
     labels_needed: pd.Int64Dtype = pa.Field(
         ge=0,
         nullable=True,
