@@ -40,7 +40,7 @@ FAULTS = {
     "unknown_task": Fault("error", "alignment", "A row's task or sub-task index is not in its table."),
     "span_gap": Fault("warn", "alignment", "Some frames have no sub-task or action text."),
     "span_overlap": Fault("error", "alignment", "Sub-task spans overlap, run backwards or leave the episode."),
-    "window_bounds": Fault("error", "alignment", "A window of the trainer's leaves its episode, or names none."),
+    "window_bounds": Fault("error", "alignment", "A listed window leaves its episode unpadded, or names none."),
     "state_mismatch": Fault("error", "alignment", "The trainer's state or action differs from the source's."),
     "text_mismatch": Fault("error", "alignment", "A text level of the trainer's differs from the source's."),
     "episode_mismatch": Fault("error", "alignment", "The trainer's window is of another episode or frame."),
@@ -59,6 +59,7 @@ FAULTS = {
     "cache_non_finite": Fault("error", "text", "A cache holds NaN or infinity."),
     "cache_stale": Fault("error", "text", "A cache's vectors are not what the encoder gives for its text."),
 }
+ALIGNMENT_ERRORS = [name for name, fault in FAULTS.items() if fault[:2] == ("error", "alignment")]
 
 
 class Finding(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from scenebench_assets.audit.episodes import scan_sources, summarize_sources
-from scenebench_assets.audit.faults import FAULTS, is_settled
+from scenebench_assets.audit.faults import ALIGNMENT_ERRORS, FAULTS, is_settled
 from scenebench_assets.audit.sampling import draw_sample
 from scenebench_assets.audit.schemas import AuditFindings
 from scenebench_assets.audit.settings import AuditSettings
@@ -26,7 +26,7 @@ _CARRIED = {"checks": "check", "paths": "path", "details": "detail"}
 def audit_data(
     settings: AuditSettings, pictures: Path, root: Path = Path(), work: Work | None = None
 ) -> dict[str, Built]:
-    """Every table up to `audit_findings`, by name. `pictures` is a folder of its own for the windows' strips."""
+    """Every table up to `audit_findings`, by name. `pictures` is a folder for the windows' strips."""
     sample, episodes = draw_sample(settings), scan_sources(settings, root, work)
     sources = summarize_sources(sample.frame, episodes.frame, episodes.facts)
     windows = rebuild_windows(sample.frame, episodes.frame, settings, root, work)
@@ -81,8 +81,7 @@ def touched_by_faults(windows: pd.DataFrame, findings: pd.DataFrame) -> pd.Serie
 
     Errors that a source accepts count too: they no longer fail the run, but the data is the same.
     """
-    errors = [name for name, fault in FAULTS.items() if fault[:2] == ("error", "alignment")]
-    found = findings[findings["check"].isin(errors)]
+    found = findings[findings["check"].isin(ALIGNMENT_ERRORS)]
     wide = found[found["window_id"].isna()]
     episodes = set(zip(wide["source"], wide["episode_index"], strict=True))
     in_episode = [key in episodes for key in zip(windows["source"], windows["episode_index"], strict=True)]

@@ -50,7 +50,7 @@ def draw_sample(settings: AuditSettings, episodes: pd.DataFrame | None = None) -
     repeats: dict[str, int] = {}
     strangers = {}
     if settings.windows and episodes is None:
-        listed, repeats = listed_windows(settings.windows, settings.columns)
+        listed, repeats = listed_windows(settings.windows, settings.columns, settings.encoding)
         strangers = {name: len(listed.pop(name)) for name in sorted(set(listed) - set(settings.sources))}
         sizes = {name: len(keys) for name, keys in listed.items()}
         population = {name: np.split(keys, range(_AT_ONCE, len(keys), _AT_ONCE)) for name, keys in listed.items()}

@@ -119,6 +119,11 @@ class AuditSettings(ScreeningSettings):
     """`module:function` of (source, episode_index, start_frame), which returns what the trainer is fed."""
     state_tolerance: float = Field(1e-5, ge=0)
     """How far the trainer's state may be from the source's, both absolutely and as a share of the value."""
+    row_offsets: dict[str, int | Annotated[list[int], Field(min_length=1)]] = {}
+    """The frames that the rows of `state` or `action` are of, counted from the current one: the first, or a list of
+    all. Default: learnt from the windows, where they can be told from a shift."""
+    ignore: list[str] = []
+    """Keys of the loader, or columns of `windows`, that need no comparing. `observation.images` covers every camera."""
     text: TextSettings = TextSettings()
     columns: Renames = {}
     """Our column names to yours, for `windows`, `screening` and labels."""

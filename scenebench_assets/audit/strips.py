@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -13,11 +14,13 @@ from PIL import Image, ImageChops
 
 from scenebench_assets.audit.faults import Finding, as_columns, is_settled
 from scenebench_assets.audit.frames import window_frames
+from scenebench_assets.audit.motion import watched
 from scenebench_assets.audit.remembering import remembered
 from scenebench_assets.audit.schemas import WINDOW_KEY
 from scenebench_assets.core.checks import Built
 from scenebench_assets.core.digests import digest, stamp
-from scenebench_assets.core.files import keep_only, write
+from scenebench_assets.core.files import write
+from scenebench_assets.core.own_files import OwnFiles
 from scenebench_assets.core.work import Work
 
 _SIDE_PX = 192
@@ -32,9 +35,9 @@ def draw_strips(
     root: Path = Path(),
     work: Work | None = None,
 ) -> Built:
-    """`audit_strips`, from `audit_windows` and `audit_episodes`. `folder` ends up holding just these pictures."""
+    """`audit_strips`, from `audit_windows` and `audit_episodes`. Earlier strips in `folder` are deleted."""
     work, folder = work or Work(), folder.absolute()
-    ticks = sorted({round(horizon * third / 3) for third in range(4)})
+    ticks = _thirds(horizon)
     of_episode = ["cameras", "videos", "video_starts_s", "checks"]
     seen = windows[windows["is_rebuilt"] & windows["video"].notna()].drop(columns="checks")
     seen = seen.merge(episodes[[*WINDOW_KEY[:2], *of_episode]])
@@ -49,25 +52,49 @@ def draw_strips(
     glanced = _decode(others, [0, horizon], _stillness, root, work, "audit_other_cameras")
 
     findings: dict[str, list[Finding]] = {window_id: [] for window_id in windows["window_id"]}
+    still = []
     for views, results, check in ((seen, shown, "frozen_video"), (others, glanced, "frozen_other_camera")):
         for view, result in zip(views.to_dict("records"), results, strict=True):
             if "error" in result and not _EXPLAINED_BY & set(view["checks"]):
                 found = Finding("unreadable_file", f"{view['camera']}: {result['error']}", view["video"])
                 findings[view["window_id"]].append(found)
             elif result.get("is_still") and view["state_moves"]:
-                detail = f"{view['camera']} shows one picture for {horizon} ticks while the state moves"
-                findings[view["window_id"]].append(Finding(check, detail, view["video"]))
+                still.append(view | {"check": check})
+    for view in _frozen(still, horizon, root, work):
+        last = view["start_frame"] + view["ticks"]
+        detail = f"{view['camera']} shows one picture from frame {view['start_frame']} to {last} while the state moves"
+        findings[view["window_id"]].append(Finding(view["check"], detail, view["video"]))
+    ticks_left = dict(zip(seen["window_id"], seen["length"] - 1 - seen["start_frame"], strict=True))
     names = {key: result["image"] for key, result in zip(seen["window_id"], shown, strict=True) if "image" in result}
     place = os.path.relpath(folder, root)
     rows: list[dict[str, Any]] = [
         {"window_id": key, "image": f"{place}/{names[key]}" if key in names else None}
-        | {"ticks": ticks if key in names else []}
+        | {"ticks": [min(tick, int(ticks_left[key])) for tick in ticks] if key in names else []}
         | as_columns(found)
         for key, found in findings.items()
     ]
     files = [folder / name for name in sorted(set(names.values()))]
-    keep_only(folder, files)
+    OwnFiles(folder, _is_strip).replace({}, strays=set(folder.glob("*.jpg")).difference(files))
     return Built(pd.DataFrame(rows), files=files, reusable=is_settled(check for row in rows for check in row["checks"]))
+
+
+def _thirds(ticks: int) -> list[int]:
+    return sorted({round(ticks * third / 3) for third in range(4)})
+
+
+def _frozen(still: list[dict[Any, Any]], horizon: int, root: Path, work: Work) -> Iterator[dict[Any, Any]]:
+    """Of views that are still for their window, those that stay so for all the `ticks` that are `watched`."""
+    longer = defaultdict(list)
+    for view in still:
+        first, ticks = watched(view["start_frame"], horizon, view["length"], view["fps"])
+        if (first, ticks) == (view["start_frame"], horizon):
+            yield view | {"ticks": ticks}
+        else:
+            time_s = view["video_time_s"] + (first - view["start_frame"]) / view["fps"]
+            longer[ticks].append(view | {"start_frame": first, "video_time_s": time_s, "ticks": ticks})
+    for ticks, views in longer.items():
+        results = _decode(pd.DataFrame(views), _thirds(ticks), _stillness, root, work, f"audit_still_{ticks}")
+        yield from (view for view, result in zip(views, results, strict=True) if result.get("is_still"))
 
 
 def _decode(
@@ -112,11 +139,20 @@ def _stillness(frames: list[np.ndarray]) -> dict[str, Any]:
     return {"is_still": is_still(frames)}
 
 
+def _name_of(picture: bytes) -> str:
+    return f"{digest(picture)[:20]}.jpg"
+
+
+def _is_strip(path: Path) -> bool:
+    """A name that is the digest of the content records who wrote it. A renamed or edited strip is the user's."""
+    return path.name == _name_of(path.read_bytes())
+
+
 def _strip(frames: list[np.ndarray], folder: Path) -> dict[str, Any]:
     if len({frame.shape for frame in frames}) > 1:
         return {"error": "its images differ in size"}
     picture = io.BytesIO()
     Image.fromarray(np.hstack(frames)).save(picture, "JPEG", quality=80)
-    name = f"{digest(picture.getvalue())[:20]}.jpg"
+    name = _name_of(picture.getvalue())
     write(folder / name, picture.getvalue())
     return {"image": name} | _stillness(frames)

@@ -2,11 +2,11 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,25 +15,18 @@ from scenebench_assets.audit.faults import Finding
 from scenebench_assets.audit.rendering import render, text_sha256
 from scenebench_assets.audit.schemas import WINDOW_KEY
 from scenebench_assets.audit.settings import LEVELS, AuditSettings
+from scenebench_assets.audit.shortcuts.verbs import words
+from scenebench_assets.audit.trainer_names import NUMERIC, Names
 from scenebench_assets.audit.trainer_table import stored_rows
+from scenebench_assets.audit.window_rows import PAD
 from scenebench_assets.core.errors import some
 from scenebench_assets.core.user_code import UserFunction
 from scenebench_assets.core.work import Work
 from scenebench_assets.formats.cells import as_text, normalized
-from scenebench_assets.formats.tables import Field, their_names
 
 type Key = tuple[str, int, int]
 
-NUMERIC = ("state", "future_state", "action", "timestamp", "index")
-"""Compared with the source's rows, by the worker that reads them."""
-_KINDS: dict[str, Any] = {
-    **dict.fromkeys((*NUMERIC, "video_time_s"), "numbers"),
-    "index": "integers",
-    "episode_length": "integer",
-    **dict.fromkeys(("data_path", "video_path", "text_sha256"), "json"),
-    **dict.fromkeys(LEVELS, "text"),
-}
-_LEROBOT_NAMES = {"observation_state": "state", "task": "l3", "subtask": "l2", "frame_index": "start_frame"}
+_DICTS = ("video_path", "video_time_s", "text_sha256")
 _WINDOWS_WORTH_PROCESSES = 500
 
 
@@ -43,45 +36,62 @@ class Fed:
     """`windows table` or `loader`."""
     path: str
     values: dict[str, Any]
+    """By our names."""
+    meanings: dict[str, str | None]
+    """Each key as the trainer names it, and our name for it where there is one."""
 
 
-def what_is_fed(settings: AuditSettings, sample: pd.DataFrame, root: Path, work: Work) -> dict[Key, list[Fed]]:
-    fed = defaultdict(list)
-    kinds: dict[str, Any] = _KINDS | {f"sha256_{normalized(name)}": "text" for name in settings.text.renderings}
+def what_is_fed(
+    settings: AuditSettings, sample: pd.DataFrame, columns: Mapping[str, Collection[str]], root: Path, work: Work
+) -> dict[Key, list[Fed]]:
+    """`columns` names each source's `row_columns`."""
+    fed, names = defaultdict(list), Names.of(settings)
     if settings.windows:
-        fields = [Field(name, kind) for name, kind in kinds.items()]
-        rows = list(stored_rows(settings.windows, fields, settings.columns, sample, work))
+        of_any = {name for own in columns.values() for name in own}
+        rows = list(stored_rows(settings.windows, settings, of_any, sample, work))
         # A blank text is a fault only where the table stores that level for the source.
-        stored = {(row["source"], level) for _, row in rows for level in LEVELS if level in row}
-        for path, row in rows:
+        stored = {(row["source"], level) for *_, row in rows for level in LEVELS if level in row}
+        for path, meanings, row in rows:
             blanks = {level: "" for level in LEVELS if (row["source"], level) in stored}
-            values = blanks | {name: cell for name, cell in row.items() if name not in WINDOW_KEY}
+            known = {*names.kinds, *columns[row["source"]]}
+            values = blanks | {name: cell for name, cell in row.items() if name.removesuffix(PAD) in known}
             key = (row["source"], row["episode_index"], row["start_frame"])
-            fed[key].append(Fed("windows table", os.path.relpath(path, root), values))
+            fed[key].append(Fed("windows table", os.path.relpath(path, root), values, meanings))
     if settings.loader:
         settings.loader.load()
-        ours = {name: name for name in (*WINDOW_KEY, *kinds)}
-        mapping = their_names(settings.columns).items()
-        names = _LEROBOT_NAMES | ours | {parts[0]: name for name, parts in mapping if name in ours and len(parts) == 1}
         keys = list(sample[WINDOW_KEY].itertuples(index=False, name=None))
         # A loader need not be safe to call from two threads.
         many = len(keys) > _WINDOWS_WORTH_PROCESSES
-        load = partial(_load, settings.loader, names)
+        load = partial(_load, settings.loader, names, columns)
         loaded = work.map(load, keys, "Calling the loader", processes=many, most=None if many else 1)
-        for key, values in zip(keys, loaded, strict=True):
-            fed[key].append(Fed("loader", "", values))
+        for key, given in zip(keys, loaded, strict=True):
+            fed[key].append(given)
     return fed
 
 
-def _load(loader: UserFunction, names: Mapping[str, str], key: Key) -> dict[str, Any]:
+def _load(loader: UserFunction, names: Names, columns: Mapping[str, Collection[str]], key: Key) -> Fed:
     try:
-        given = loader.load()(*key)
-        given = {"state": given} if hasattr(given, "shape") else dict(given)
-        known = {names[normalized(name)]: value for name, value in given.items() if normalized(name) in names}
-        values = {name: _plain(value) for name, value in known.items() if value is not None}
+        returned = loader.load()(*key)
+        given = {"state": returned} if hasattr(returned, "shape") else dict(_flat(dict(returned), names))
+        ours = names.meanings(map(normalized, given), columns[key[0]])
+        meanings = {name: ours[normalized(name)] for name in given if normalized(name) in ours}
+        values = {ours: _plain(given[name]) for name, ours in meanings.items() if ours and given[name] is not None}
     except Exception as error:
-        return {"error": f"{type(error).__name__}: {error}".replace(f"{loader.root}{os.sep}", "")[:300]}
-    return values or {"error": f"it returned {some(given) or 'nothing'}, and none of {', '.join(NUMERIC + LEVELS)}"}
+        problem = f"{type(error).__name__}: {error}".replace(f"{loader.root}{os.sep}", "")[:300]
+        return Fed("loader", "", {"error": problem}, {})
+    nothing = f"it returned {some(given) or 'nothing'}, and none of {', '.join(NUMERIC + LEVELS)}"
+    return Fed("loader", "", values or {"error": nothing}, meanings)
+
+
+def _flat(given: Mapping[Any, Any], names: Names, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """`{"observation": {"state": …}}` holds `observation.state`. A dict by camera or rendering stays whole."""
+    for key, value in given.items():
+        name = f"{prefix}{key}"
+        is_whole = names.mapped.get(normalized(name), normalized(name)) in _DICTS
+        if isinstance(value, Mapping) and not is_whole:
+            yield from _flat(value, names, f"{name}.")
+        else:
+            yield name, value
 
 
 def _plain(value: Any) -> Any:
@@ -89,7 +99,9 @@ def _plain(value: Any) -> Any:
         return {str(name): _plain(part) for name, part in value.items()}
     # Through a list, as NumPy has no bfloat16 and cannot read a tensor on a GPU.
     value = value.tolist() if hasattr(value, "tolist") else value
-    return as_numbers(value) if isinstance(value, list | tuple) else value
+    if not isinstance(value, list | tuple):
+        return value
+    return value[0] if len(value) == 1 and isinstance(value[0], str | bytes) else as_numbers(value)
 
 
 def as_numbers(value: Any) -> np.ndarray:
@@ -103,10 +115,32 @@ def as_numbers(value: Any) -> np.ndarray:
 def differences(
     fed: Fed, window: Mapping[str, Any], episode: Any, timestamp: float, declared: list[str], settings: AuditSettings
 ) -> Iterator[Finding]:
-    """All but the `NUMERIC` values. `episode` is a row of `audit_episodes`, and `declared` its source's cameras."""
+    """All but the rows of numbers. `episode` is a row of `audit_episodes`, and `declared` its source's cameras."""
     found = [*_identity(fed.values, window, episode), *_texts(fed.values, window, episode)]
     found += [*_cameras(fed.values, window, episode, timestamp, declared), *_hashes(fed.values, window, settings)]
+    if prompt_fit(fed, window, settings) == "other":
+        theirs, goal = as_text(fed.values["prompt"]) or "", window["l3"] or ""
+        found.append(("text_mismatch", f"the prompt is {theirs!r}, which is no level or rendering of {goal!r}"))
     return (Finding(check, f"{fed.origin}: {detail}", fed.path) for check, detail in found)
+
+
+def prompt_fit(
+    fed: Fed, window: Mapping[str, Any], settings: AuditSettings
+) -> Literal["same", "wrapped", "other"] | None:
+    """A prompt may be any level or rendering, in any case and punctuation. One with more words is `wrapped`."""
+    if "prompt" not in fed.values:
+        return None
+    texts = [
+        *(window[level] for level in LEVELS),
+        # DROID joins several wordings of a goal.
+        *(window["l3"] or "").split("|"),
+        *(render(form, window) for form in settings.text.renderings.values()),
+    ]
+    theirs, *ours = (f" {' '.join(words(text or ''))} " for text in (as_text(fed.values["prompt"]), *texts))
+    ours = [text for text in ours if text.strip()]
+    if theirs in ours or not (ours or theirs.strip()):
+        return "same"
+    return "wrapped" if any(text in theirs for text in ours) else "other"
 
 
 def _is_file(theirs: Any, ours: str) -> bool:

@@ -1,7 +1,8 @@
 """The trainer's own table of windows, which may have tens of millions of rows."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ import pyarrow
 
 from scenebench_assets.audit.remembering import scan_files
 from scenebench_assets.audit.schemas import WINDOW_KEY
+from scenebench_assets.audit.settings import AuditSettings
+from scenebench_assets.audit.trainer_names import Names
 from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.settings import Renames
@@ -22,6 +25,8 @@ from scenebench_assets.formats.tables import Field, files_of, read_table, row_er
 
 _KEYS = [Field("source", required=True), *(Field(name, "integer", True) for name in WINDOW_KEY[1:])]
 _HALF = 1 << 31
+_NO_COLUMN = re.compile(r"_file|_row|(unnamed|index_level)_\d+|")
+"""The reader's own, and the row numbers that pandas saves."""
 _BYTES_AT_ONCE = 1 << 25
 
 
@@ -34,11 +39,13 @@ def unpack(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return keys >> 32, (keys & 0xFFFFFFFF) - _HALF
 
 
-def listed_windows(pattern: Path, renames: Renames) -> tuple[dict[str, np.ndarray], dict[str, int]]:
+def listed_windows(
+    pattern: Path, renames: Renames, encoding: str | None = None
+) -> tuple[dict[str, np.ndarray], dict[str, int]]:
     """Each source's distinct windows, packed, and how many rows repeat an earlier one where any do."""
     parts = defaultdict(list)
     for path in files_of(pattern):
-        for rows, _ in _batches(path, [], renames):
+        for rows, _ in _batches(path, [], renames, encoding):
             keys = _packed(rows)
             for source, at in rows.groupby("source").indices.items():
                 parts[str(source)].append(keys[at])
@@ -54,25 +61,38 @@ def listed_windows(pattern: Path, renames: Renames) -> tuple[dict[str, np.ndarra
 @dataclass(frozen=True)
 class _Lookup:
     path: str
-    fields: list[tuple[str, Any]]
+    names: Names
+    source_columns: list[str]
     renames: Renames
+    encoding: str | None
     wanted: dict[str, np.ndarray]
 
 
 def stored_rows(
-    pattern: Path, fields: Sequence[Field], renames: Renames, sample: pd.DataFrame, work: Work
-) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """The file and the cells of each row that lists a sampled window. Blank cells are left out."""
+    pattern: Path, settings: AuditSettings, source_columns: Collection[str], sample: pd.DataFrame, work: Work
+) -> Iterator[tuple[Path, dict[str, str | None], dict[str, Any]]]:
+    """For each row that lists a sampled window: its file, the `meanings` of the file's columns, and its cells by our
+    names. Blank cells are left out."""
     wanted = {str(source): _packed(rows) for source, rows in sample.groupby("source")}
-    files, kinds = files_of(pattern), [(field.name, field.kind) for field in fields]
-    jobs = [_Lookup(str(path), kinds, renames, wanted) for path in files]
+    files, how = files_of(pattern), (Names.of(settings), sorted(source_columns), settings.columns, settings.encoding)
+    jobs = [_Lookup(str(path), *how, wanted) for path in files]
     found = scan_files(_look_up, jobs, work, "audit_stored", "Reading the trainer's table", batch=1)
-    return ((path, row) for path, result in zip(files, found, strict=True) for row in result["rows"])
+    return ((path, each["meanings"], row) for path, each in zip(files, found, strict=True) for row in each["rows"])
 
 
 def _look_up(job: _Lookup) -> dict[str, Any]:
+    path, mapping = Path(job.path), their_names(job.renames)
+    # A key may be joined from several columns.
+    key_parts = {part for name in WINDOW_KEY for part in mapping.get(name, ())}
+    headers = [name for name in _headers(path, job.renames, job.encoding) if name not in key_parts]
+    meanings = job.names.meanings(dict.fromkeys([*WINDOW_KEY, *headers]), job.source_columns)
+    compared = {ours: name for name, ours in meanings.items() if ours and ours not in WINDOW_KEY}
+    # The reader applies the user's mapping itself, and refuses a slip in it for a field that it is asked for.
+    unmet = [ours for ours in mapping if ours in job.names.kinds and ours not in compared]
+    fields = [Field(ours, job.names.kind_of(ours)) for ours in (*compared, *unmet)]
+    renames = job.renames | {ours: name for ours, name in compared.items() if ours != name}
     found = []
-    for rows, in_full in _batches(Path(job.path), [Field(*field) for field in job.fields], job.renames):
+    for rows, in_full in _batches(path, fields, renames, job.encoding):
         keys = _packed(rows)
         hits = [
             at[np.isin(keys[at], job.wanted[source])]
@@ -80,10 +100,19 @@ def _look_up(job: _Lookup) -> dict[str, Any]:
             if source in job.wanted
         ]
         if sum(map(len, hits)):
-            cells = in_full(np.sort(np.concatenate(hits)))[[*WINDOW_KEY, *(name for name, _ in job.fields)]]
+            cells = in_full(np.sort(np.concatenate(hits)))[[*WINDOW_KEY, *(field.name for field in fields)]]
             records = cells.astype(object).where(cells.notna(), None).to_dict("records")
             found += [{name: cell for name, cell in row.items() if cell is not None} for row in records]
-    return {"rows": found}
+    return {"rows": found, "meanings": {name: ours for name, ours in meanings.items() if name not in WINDOW_KEY}}
+
+
+def _headers(path: Path, renames: Renames, encoding: str | None) -> list[str]:
+    if path.suffix.lower() in parquet.SUFFIXES:
+        with parquet.open_parquet(path, limits.LISTED_WINDOWS) as file:
+            names = list(map(normalized, file.schema_arrow.names))
+    else:
+        names = list(read_table(path, _KEYS, renames, encoding=encoding).columns)
+    return [name for name in names if not _NO_COLUMN.fullmatch(name)]
 
 
 def _packed(rows: pd.DataFrame) -> np.ndarray:
@@ -94,11 +123,11 @@ def _packed(rows: pd.DataFrame) -> np.ndarray:
 
 
 def _batches(
-    path: Path, fields: Sequence[Field], renames: Renames
+    path: Path, fields: Sequence[Field], renames: Renames, encoding: str | None
 ) -> Iterator[tuple[pd.DataFrame, Callable[[np.ndarray], pd.DataFrame]]]:
     """Each batch's keys, and a function that gives chosen rows in full. Other rows' vectors never reach Python."""
     if path.suffix.lower() not in parquet.SUFFIXES:
-        rows = read_table(path, [*_KEYS, *fields], renames)
+        rows = read_table(path, [*_KEYS, *fields], renames, encoding=encoding)
         yield rows, rows.take
         return
 

@@ -1,7 +1,7 @@
 """Writing files so that a reader, or a crash, never meets half of one."""
 
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -23,10 +23,3 @@ def write(path: Path, content: bytes | str) -> Path:
     with replacing(path, ".tmp") as scratch:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
-
-
-def keep_only(folder: Path, kept: Iterable[Path]) -> None:
-    """Delete every other file in a folder of ours, so that nothing left from earlier inputs passes for current."""
-    for path in set(folder.rglob("*")) - set(kept):
-        if not path.is_dir():
-            path.unlink(missing_ok=True)

@@ -59,6 +59,16 @@ def test_damaged_caches_and_lost_pictures_are_made_again(tmp_path):
     pd.testing.assert_frame_equal(audit(tmp_path)["audit_strips"].frame, first.frame)
 
 
+def test_old_strips_are_deleted_and_the_users_pictures_are_not(tmp_path):
+    write_source(tmp_path)
+    edited, copied, *_ = audit(tmp_path)["audit_strips"].files
+    theirs = {edited, edited.with_name("figure_2.jpg"), edited.with_name("notes.txt")}
+    for path in theirs:
+        path.write_bytes(copied.read_bytes())
+    current = audit(tmp_path, horizon=5)["audit_strips"].files
+    assert set((tmp_path / "pictures").iterdir()) == {*current, *theirs} and not copied.exists()
+
+
 @pytest.mark.slow
 def test_worker_processes_give_the_same_tables(tmp_path, monkeypatch):
     cut(write_source(tmp_path) / "data/chunk-000/file-001.parquet")

@@ -197,6 +197,11 @@ def resting(episode):
     episode.frames = {camera: frames[:1] * LENGTH for camera, frames in episode.frames.items()}
 
 
+def flipping(episode):
+    resting(episode)
+    episode.columns[STATE][LENGTH // 2 :, 3:7] *= -1
+
+
 NO_FAULTS = {
     "29.97 fps": (at_29_97, {"fps": 29.97}),
     "late timestamps": (column("timestamp", ((TICKS + 1) / FPS).astype(np.float32)), {}),
@@ -204,6 +209,7 @@ NO_FAULTS = {
     "16 joints": (joints, {"names": {}}),
     "nested names": (lambda episode: None, {"names": {STATE: {"motors": [f"m{at}" for at in range(16)]}}}),
     "a robot at rest": (resting, {}),
+    "a quaternion that changes sign at rest": (flipping, {}),
 }
 
 
