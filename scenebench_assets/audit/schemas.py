@@ -117,7 +117,8 @@ class AuditStrips(Table):
 
     window_id: str = pa.Field(unique=True, description=_WINDOW)
     image: str = pa.Field(nullable=True, description="A JPEG of frames side by side, relative to `scenebench.toml`.")
-    ticks: list[int] = pa.Field(description="How far after the current frame each of them is.")
+    thumbnail: str = pa.Field(nullable=True, description="Its coarse grey levels, which labels are tied to.")
+    ticks: list[int] = pa.Field(description="How far after the current frame each of its frames is.")
     checks: list[str] = pa.Field(description=_CHECKS)
     paths: list[str] = pa.Field(description=_PATHS)
     details: list[str] = pa.Field(description=_DETAILS)

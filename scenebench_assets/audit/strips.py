@@ -22,6 +22,7 @@ from scenebench_assets.core.digests import digest, stamp
 from scenebench_assets.core.files import write
 from scenebench_assets.core.own_files import OwnFiles
 from scenebench_assets.core.work import Work
+from scenebench_assets.labels.evidence import thumbnail
 
 _SIDE_PX = 192
 _EXPLAINED_BY = {"frame_count", "video_time", "timestamps", "row_count"}
@@ -42,7 +43,11 @@ def draw_strips(
     seen = windows[windows["is_rebuilt"] & windows["video"].notna()].drop(columns="checks")
     seen = seen.merge(episodes[[*WINDOW_KEY[:2], *of_episode]])
     draw = partial(_strip, folder=folder)
-    shown = _decode(seen, ticks, draw, root, work, "audit_strips", lambda value: (folder / value["image"]).exists())
+
+    def is_drawn(value: dict[str, Any]) -> bool:
+        return "thumbnail" in value and (folder / value["image"]).exists()
+
+    shown = _decode(seen, ticks, draw, root, work, "audit_strips", is_drawn)
     others = seen[seen["state_moves"]].explode(of_episode[:3])
     others = others[others["cameras"] != others["camera"]]
     later_s = others["start_frame"] / others["fps"]
@@ -66,11 +71,13 @@ def draw_strips(
         findings[view["window_id"]].append(Finding(view["check"], detail, view["video"]))
     ticks_left = dict(zip(seen["window_id"], seen["length"] - 1 - seen["start_frame"], strict=True))
     names = {key: result["image"] for key, result in zip(seen["window_id"], shown, strict=True) if "image" in result}
+    thumbnails = {key: result.get("thumbnail") for key, result in zip(seen["window_id"], shown, strict=True)}
     place = os.path.relpath(folder, root)
     rows: list[dict[str, Any]] = [
         {"window_id": key, "image": f"{place}/{names[key]}" if key in names else None}
         | {"ticks": [min(tick, int(ticks_left[key])) for tick in ticks] if key in names else []}
         | as_columns(found)
+        | {"thumbnail": thumbnails.get(key)}
         for key, found in findings.items()
     ]
     files = [folder / name for name in sorted(set(names.values()))]
@@ -155,4 +162,4 @@ def _strip(frames: list[np.ndarray], folder: Path) -> dict[str, Any]:
     Image.fromarray(np.hstack(frames)).save(picture, "JPEG", quality=80)
     name = _name_of(picture.getvalue())
     write(folder / name, picture.getvalue())
-    return {"image": name} | _stillness(frames)
+    return {"image": name, "thumbnail": thumbnail(picture.getvalue())} | _stillness(frames)

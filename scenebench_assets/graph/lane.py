@@ -2,18 +2,22 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from scenebench_assets.config import Project
 from scenebench_assets.core.checks import SCHEMA, Built, Check
 from scenebench_assets.core.digests import watched_fingerprint
+from scenebench_assets.core.layout import TIES_FOLDER
 from scenebench_assets.core.schema import Table, table_name
 from scenebench_assets.core.settings import LaneSettings
 from scenebench_assets.core.store import Provenance
 from scenebench_assets.core.work import Work
 from scenebench_assets.labels.drops import LabelSet, LabelSpec, read_labels, when_written
+from scenebench_assets.labels.ties import tied
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,13 @@ class Step[Section: LaneSettings]:
             return read_labels(folder, spec, getattr(self.settings, "columns", {}), self.settings.encoding)
 
         return when_written(folder, read)
+
+    def tied(self, labels: LabelSet, cases: pd.DataFrame, noted: pd.Series | None = None) -> LabelSet:
+        """The labels with the evidence that each judged. A new one judged its case as `cases` has it."""
+        record = self.project.root / TIES_FOLDER / f"{labels.spec.lane}.json"
+        votes = tied(labels.votes, labels.spec, cases, record, noted)
+        self.reads(record)
+        return replace(labels, votes=votes)
 
     def facts(self, upstream: str) -> dict[str, Any]:
         return self.upstream[upstream].facts

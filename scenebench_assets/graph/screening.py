@@ -1,9 +1,11 @@
 """The assets of `[audit]` that rest on models and labels."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from scenebench_assets.audit import levels
-from scenebench_assets.audit.labels import SPEC
+from scenebench_assets.audit.labels import SPEC, with_evidence
 from scenebench_assets.audit.screening import review, screen
 from scenebench_assets.audit.screening.estimates import estimate_shares
 from scenebench_assets.audit.screening.schemas import AuditEstimates, AuditLabels, AuditScreening
@@ -13,26 +15,35 @@ from scenebench_assets.audit.shortcuts.texts import L1Texts, count_l1_texts
 from scenebench_assets.core.checks import Built
 from scenebench_assets.formats.tables import read_table
 from scenebench_assets.graph.lane import Lane, Step
+from scenebench_assets.labels.drops import LabelSet
 
 lane = Lane("audit")
 
 
 @lane.table(AuditScreening, checks=screen.CHECKS)
-def audit_screening(step: Step[AuditSettings], audit_sample: pd.DataFrame, audit_windows: pd.DataFrame) -> Built:
+def audit_screening(
+    step: Step[AuditSettings], audit_sample: pd.DataFrame, audit_windows: pd.DataFrame, audit_strips: pd.DataFrame
+) -> Built:
     settings = step.settings
     if settings.judge:
         step.reads(*settings.folders)
         root = step.project.root
         return screen.screen_windows(audit_sample, audit_windows, settings.judge, settings.horizon, root, step.work)
+    if not settings.screening:
+        return screen.import_screening(audit_sample, None)
     step.reads(settings.screening)
-    path = settings.screening
-    labels = read_table(path, screen.FIELDS, settings.columns, encoding=settings.encoding) if path else None
-    return screen.import_screening(audit_sample, labels)
+    rows = read_table(settings.screening, screen.FIELDS, settings.columns, encoding=settings.encoding)
+    given = LabelSet(replace(SPEC, lane="audit_screening"), rows.dropna(subset="category").assign(rater=""))
+    cases = with_evidence(audit_sample, audit_windows, audit_strips, settings.horizon)
+    return screen.import_screening(cases, step.tied(given, cases).votes)
 
 
-@lane.table(AuditLabels, checks=[review.KNOWN_WINDOWS, review.RANDOM_ORDER])
-def audit_labels(step: Step[AuditSettings], audit_sample: pd.DataFrame) -> Built:
-    return review.label_windows(audit_sample, step.labels(SPEC))
+@lane.table(AuditLabels, checks=review.CHECKS)
+def audit_labels(
+    step: Step[AuditSettings], audit_sample: pd.DataFrame, audit_windows: pd.DataFrame, audit_strips: pd.DataFrame
+) -> Built:
+    cases = with_evidence(audit_sample, audit_windows, audit_strips, step.settings.horizon)
+    return review.label_windows(cases, step.tied(step.labels(SPEC), cases))
 
 
 @lane.table(AuditEstimates)

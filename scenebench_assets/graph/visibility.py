@@ -11,8 +11,9 @@ from scenebench_assets.core.checks import Built
 from scenebench_assets.core.paths import deeper_globs, fill
 from scenebench_assets.formats.tables import read_table
 from scenebench_assets.graph.lane import Lane, Step
+from scenebench_assets.labels.drops import LabelSet
 from scenebench_assets.visibility import ablation, frames, pixels, schemas, scores, swap
-from scenebench_assets.visibility.labels import SPEC
+from scenebench_assets.visibility.labels import SPEC, with_evidence
 from scenebench_assets.visibility.queries import QUERY_FIELDS, checked_queries, paths_of
 from scenebench_assets.visibility.settings import VisibilitySettings
 
@@ -56,8 +57,10 @@ def visibility_thresholds(
 
 
 @lane.table(schemas.VisibilityLabels, checks=swap.CHECKS)
-def visibility_labels(step: Step[VisibilitySettings], tracked_pixels: pd.DataFrame) -> Built:
-    built = swap.visibility_labels(tracked_pixels, step.labels(SPEC))
+def visibility_labels(
+    step: Step[VisibilitySettings], tracked_pixels: pd.DataFrame, visibility_frames: pd.DataFrame | None
+) -> Built:
+    built = swap.visibility_labels(*queries_and_labels(step, tracked_pixels, visibility_frames))
     return replace(built, facts=step.facts("tracked_pixels") | built.facts)
 
 
@@ -74,6 +77,12 @@ def visibility_gain(step: Step[VisibilitySettings], **tables: pd.DataFrame) -> B
 @lane.table(schemas.VisibilityBreakdowns, upstream=_LABELLED)
 def visibility_breakdowns(step: Step[VisibilitySettings], **tables: pd.DataFrame) -> Built:
     return _result(partial(ablation.visibility_breakdowns, sensitivity_px=step.settings.sensitivity_px), step, tables)
+
+
+def queries_and_labels(step: Step, pixels: pd.DataFrame, frames: pd.DataFrame | None) -> tuple[pd.DataFrame, LabelSet]:
+    """Both with their evidence."""
+    cases = with_evidence(pixels, frames, step.facts("tracked_pixels")["camera"])
+    return cases, step.tied(step.labels(SPEC), cases)
 
 
 def _queries(step: Step[VisibilitySettings], template: Path) -> pd.DataFrame:

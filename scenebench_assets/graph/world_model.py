@@ -9,6 +9,7 @@ import pandas as pd
 from scenebench_assets import world_model
 from scenebench_assets.core.checks import Built
 from scenebench_assets.graph.lane import Lane, Step
+from scenebench_assets.labels.drops import LabelSet
 from scenebench_assets.world_model import (
     Study,
     WorldModelSettings,
@@ -20,7 +21,7 @@ from scenebench_assets.world_model import (
     schemas,
     verdicts,
 )
-from scenebench_assets.world_model.labels import SPEC
+from scenebench_assets.world_model.labels import SPEC, cached_ties, with_seeds
 from scenebench_assets.world_model.settings import PythonSettings, RecordedSettings
 from scenebench_assets.world_model.sources import find_recordings, listing_files
 
@@ -110,8 +111,16 @@ def wm_judged(step: WmStep, wm_episodes: pd.DataFrame, wm_rollouts: pd.DataFrame
 def wm_verdicts(
     step: WmStep, wm_episodes: pd.DataFrame, wm_rollouts: pd.DataFrame | None, wm_judged: pd.DataFrame | None
 ) -> Built:
-    labels, first_seen = step.labels(SPEC), step.work.cache("wm_labels")
-    return world_model.wm_verdicts(step.settings, wm_episodes, labels, wm_rollouts, wm_judged, first_seen)
+    labels = dropped_verdicts(step, wm_rollouts)
+    return world_model.wm_verdicts(step.settings, wm_episodes, labels, wm_rollouts, wm_judged)
+
+
+def dropped_verdicts(step: WmStep, made: pd.DataFrame | None) -> LabelSet:
+    """Each with the rollout that it judged, where `made` has one."""
+    labels = with_seeds(step.labels(SPEC), step.settings.seeds[0])
+    if made is None:
+        return labels
+    return step.tied(labels, made, cached_ties(labels.votes, step.work.cache("wm_labels")))
 
 
 @lane.table(schemas.WmSummary)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -14,13 +14,6 @@ from scenebench_assets.stats.proportions import wilson
 
 PEOPLE = "people"
 _NO_ANSWER = "unsure"
-
-
-def within(labels: LabelSet, cases: pd.DataFrame, reason: str) -> tuple[LabelSet, pd.DataFrame]:
-    """The votes on these cases, and the other votes with that `reason`."""
-    keys = labels.spec.key_names
-    known = pd.MultiIndex.from_frame(labels.votes[keys]).isin(pd.MultiIndex.from_frame(cases[keys]))
-    return replace(labels, votes=labels.votes[known]), labels.votes[~known].assign(reason=reason)
 
 
 def answers(labels: LabelSet, unused: pd.DataFrame, machine: pd.DataFrame | None, machine_name: str) -> Built:

@@ -17,6 +17,8 @@ from scenebench_assets.core.paths import expand
 from scenebench_assets.core.settings import Renames
 from scenebench_assets.formats.tables import Field, read_table, row_error, stacked, typed
 
+ROUND = "round"
+"""The optional column whose new value says that a row was judged again, although its answer is the same."""
 _QUIET_S = 1.0
 _PATIENCE_S = 60.0
 _RATER = (Field("rater"), Field("rater_kind", "choice", choices=("human", "model")))
@@ -30,8 +32,8 @@ class LabelSpec:
     keys: Sequence[Field]
     value: Field
     """A required `choice` that allows blanks."""
-    extra: Sequence[Field] = ()
-    """Optional columns that are kept with each vote."""
+    evidence: str = "case_digest"
+    """The optional column that says what a vote judged. Review mode fills it in."""
 
     @property
     def key_names(self) -> list[str]:
@@ -39,7 +41,7 @@ class LabelSpec:
 
     @property
     def fields(self) -> list[Field]:
-        return [*self.keys, self.value, *self.extra, *_RATER]
+        return [*self.keys, self.value, Field(self.evidence), Field(ROUND), *_RATER]
 
 
 @dataclass(frozen=True)
@@ -71,10 +73,9 @@ def label_set(frame: pd.DataFrame, spec: LabelSpec, content_digest: str = "", fi
     value = spec.value.name
     votes = typed(frame, spec.fields).dropna(subset=value).fillna({"rater": "", "rater_kind": "human"})
     votes["rater"] = _one_spelling(votes["rater"])
-    voter = [*spec.key_names, "rater", "rater_kind"]
-    votes = votes.drop_duplicates([*voter, value, *(extra.name for extra in spec.extra)])
-    # Votes on two versions of a case, as the extra columns tell them apart, do not contradict each other.
-    version = [*voter, *(extra.name for extra in spec.extra)]
+    # Votes on two versions of a case do not contradict each other.
+    version = [*spec.key_names, "rater", "rater_kind", spec.evidence, ROUND]
+    votes = votes.drop_duplicates([*version, value])
     if (repeated := votes.duplicated(version)).any():
         second = votes[repeated].iloc[0]
         first = votes.merge(votes[repeated].iloc[:1][version]).iloc[0]
@@ -86,9 +87,13 @@ def label_set(frame: pd.DataFrame, spec: LabelSpec, content_digest: str = "", fi
     return LabelSet(spec, votes[kept].reset_index(drop=True), content_digest, files)
 
 
-def _one_spelling(names: pd.Series) -> pd.Series:
+def plain_name(rater: str) -> str:
     """`Min Kim` and `min  kim` are one person, who must not vote twice."""
-    plain = {name: " ".join(unicodedata.normalize("NFKC", name).casefold().split()) for name in names.unique()}
+    return " ".join(unicodedata.normalize("NFKC", rater).casefold().split())
+
+
+def _one_spelling(names: pd.Series) -> pd.Series:
+    plain = {name: plain_name(name) for name in names.unique()}
     return names.groupby(names.map(plain)).transform("first")
 
 

@@ -61,13 +61,17 @@ def case_scripts(tables: Published, lane: str, cases: Sequence[Case], scrub: Scr
         ["\n".join([*map(str, case.texts.values()), *map(scrub, map(str, case.details.values()))]) for case in cases]
     )
     versions = _versions(tables, lane, [case for case in cases if case.to_review])
+
+    def for_review(case: Case) -> dict[str, Any]:
+        return {"key": case.key | case.evidence, "version": versions[case.id], "rank": case.review_rank}
+
     listed = [
         {
             "id": case.id,
             "picture": _cover(tables, case),
             "line": str(next(iter(case.texts.values()), ""))[:_LINE],
             "facets": scrubbed(case.facets),
-            **({"key": case.key, "version": versions[case.id], "rank": case.review_rank} if case.to_review else {}),
+            **(for_review(case) if case.to_review else {}),
         }
         for case in cases
     ]

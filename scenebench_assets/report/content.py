@@ -112,6 +112,8 @@ class Case:
     details: dict[str, str] = field(default_factory=dict)
     """Findings and the machine's reasons. Hidden in review mode."""
     to_review: bool = True
+    evidence: dict[str, str] = field(default_factory=dict)
+    """More columns for the exported row, which say what the rater was shown."""
     review_rank: int | None = None
     """Its place in a random order that is fixed for every rater. Without one, each rater gets their own shuffle."""
 

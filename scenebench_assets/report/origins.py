@@ -4,12 +4,14 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from scenebench_assets.core.layout import TIES_FOLDER
 from scenebench_assets.core.published import Published
 from scenebench_assets.report.scrubbing import Scrub
 
 SIGNATURE = "Written by scenebench"
 """In each file of `out/paper/`, or for a CSV in its JSON. A file without it is the user's, and is never replaced."""
 SYNTHETIC = "Synthetic data: these numbers describe no real robot or model."
+_OURS = ("out/cache/", TIES_FOLDER)
 
 
 def flat_settings(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -24,9 +26,9 @@ def flat_settings(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[
 def inputs(tables: Published, name: str) -> dict[str, str]:
     """The fingerprint of everything that a table read, itself or through the tables upstream of it.
 
-    Our own caches are no inputs: what they hold depends on earlier runs.
+    Our own caches and records are no inputs: what they hold depends on earlier runs.
     """
-    found = {path: mark for path, mark in tables.provenance[name].inputs.items() if not path.startswith("out/")}
+    found = {path: mark for path, mark in tables.provenance[name].inputs.items() if not path.startswith(_OURS)}
     for parent in tables.provenance[name].upstream:
         if parent in tables:
             found = inputs(tables, parent) | found

@@ -18,6 +18,7 @@ from scenebench_assets.core.files import write
 from scenebench_assets.core.paths import file_stem
 from scenebench_assets.core.work import Work
 from scenebench_assets.formats.frames import open_frames
+from scenebench_assets.labels.evidence import thumbnail
 from scenebench_assets.visibility.queries import checked_queries, paths_of
 
 EXTRACTED = Check("frames_extracted", "warn", "Every query that is not hidden has a picture of its frame.")
@@ -42,7 +43,7 @@ def visibility_frames(
         wanted.setdefault(video, []).append((query_id, int(frame), int(n_frames)))
     extract = partial(_extract, folder=folder, cache=work.cache("visibility_frames"))
     rows = chain.from_iterable(work.map(extract, list(wanted.items()), "Extracting query frames"))
-    table = pd.DataFrame(list(rows), columns=["query_id", "image", "problem", "video"])
+    table = pd.DataFrame(list(rows), columns=["query_id", "image", "thumbnail", "problem", "video"])
     failed = table.loc[table["problem"].notna(), ["query_id", "video", "problem"]]
     return Built(
         table.drop(columns="video").sort_values("query_id", ignore_index=True),
@@ -66,9 +67,9 @@ def _extract(job: tuple[str, list[_Wanted]], folder: Path, cache: Cache) -> list
     except InputError as error:
         problem = str(error).removeprefix(f"{path}: ")
     return [
-        (query_id, write(folder / f"{file_stem(query_id)}.jpg", jpeg).name, None, str(path))
+        (query_id, write(folder / f"{file_stem(query_id)}.jpg", jpeg).name, thumbnail(jpeg), None, str(path))
         if (jpeg := pictures[frame])
-        else (query_id, None, problem, str(path))
+        else (query_id, None, None, problem, str(path))
         for query_id, frame, _ in wanted
     ]
 

@@ -34,6 +34,7 @@ class VisibilityFrames(Table):
 
     query_id: str = pa.Field(description="The query.")
     image: str = pa.Field(nullable=True, description="The JPEG's name in `out/report/media/visibility/`.")
+    thumbnail: str = pa.Field(nullable=True, description="Its coarse grey levels, which labels are tied to.")
     problem: str = pa.Field(nullable=True, description="Why there is no picture.")
 
     class Config:

@@ -8,12 +8,14 @@ import pandas as pd
 from scenebench_assets.core.checks import Built, Check, Outcome
 from scenebench_assets.core.errors import some
 from scenebench_assets.labels.drops import LabelSet, label_set
+from scenebench_assets.labels.evidence import CURRENT, all_current, within
 from scenebench_assets.visibility.labels import SPEC
 
 COMPLETE = Check("labels_complete", "warn", "If there are label files, people have labelled every query in scope.")
 KNOWN = Check("labels_known", "warn", "Every label is for a query in the queries file.")
 DECIDED = Check("labels_decided", "warn", "Raters are tied on no query.")
-CHECKS = (COMPLETE, KNOWN, DECIDED)
+CHECKS = (COMPLETE, KNOWN, CURRENT, DECIDED)
+_UNKNOWN = "no such query"
 
 
 def visibility_labels(pixels: pd.DataFrame, labels: LabelSet | pd.DataFrame | None = None) -> Built:
@@ -23,6 +25,7 @@ def visibility_labels(pixels: pd.DataFrame, labels: LabelSet | pd.DataFrame | No
     """
     if not isinstance(labels, LabelSet):
         labels = label_set(pd.DataFrame() if labels is None else labels, SPEC)
+    given, (labels, unused) = len(labels.votes), within(labels, pixels, _UNKNOWN)
     scope = pixels.loc[~pixels["hidden"], ["query_id", "seen", "pixels"]].astype({"seen": bool, "pixels": int})
     decided = labels.decided().rename(columns={"seen": "answer"})
     scope = scope.merge(decided, how="left", on="query_id")
@@ -34,7 +37,7 @@ def visibility_labels(pixels: pd.DataFrame, labels: LabelSet | pd.DataFrame | No
     table = (people if official else scope)[["query_id", "seen", "pixels"]].assign(source=source)
 
     votes = labels.votes
-    unknown = votes.loc[~votes["query_id"].isin(pixels["query_id"]), ["query_id", "_file", "_row"]]
+    unknown = unused.loc[unused["reason"] == _UNKNOWN, ["query_id", "_file", "_row"]]
     facts = {
         "label_source": source,
         "label_digest": labels.digest,
@@ -51,8 +54,9 @@ def visibility_labels(pixels: pd.DataFrame, labels: LabelSet | pd.DataFrame | No
         "best_threshold": best_threshold(people["pixels"].to_numpy(), people["seen"].to_numpy()),
     }
     outcomes = [
-        _coverage(scope[~covered], facts) if labels.files or len(votes) else COMPLETE.passed("there are no labels yet"),
+        _coverage(scope[~covered], facts) if labels.files or given else COMPLETE.passed("there are no labels yet"),
         KNOWN.none_of(unknown, "labels that are not used because their query is unknown"),
+        all_current(labels, unused),
         DECIDED.none_of(tied, "queries on which raters are tied, and which official tables leave out"),
     ]
     return Built(table.reset_index(drop=True), outcomes, facts)

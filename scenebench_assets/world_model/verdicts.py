@@ -5,18 +5,17 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from scenebench_assets.core.cache import Cache
 from scenebench_assets.core.checks import Built, Check, Outcome
 from scenebench_assets.formats.tables import typed
 from scenebench_assets.labels.drops import LabelSet, label_set
+from scenebench_assets.labels.evidence import CURRENT, all_current, within
 from scenebench_assets.world_model.horizon import imagined_s
-from scenebench_assets.world_model.labels import KEYS, REGENERATED, SPEC, UNKNOWN, VERDICTS, fitting_votes
+from scenebench_assets.world_model.labels import KEYS, SPEC, UNKNOWN, VERDICTS, with_seeds
 from scenebench_assets.world_model.schemas import NO_MATCH, SOURCES
 from scenebench_assets.world_model.settings import WorldModelSettings
 from scenebench_assets.world_model.sources import FIELDS, refuse_repeats
 
 KNOWN = Check("labels_known", "warn", "Every label names an episode, condition and seed of the study.")
-CURRENT = Check("labels_current", "warn", "No label is on a rollout that has since been regenerated.")
 COVERED = Check("all_judged", "warn", "Every rollout that was made has a verdict.")
 UNTIED = Check("no_ties", "warn", "Raters are never evenly split on whether a rollout is a match.")
 WHOLE = Check("whole_horizons", "warn", "Each condition's final frame ends its longest stretch of imagination.")
@@ -29,7 +28,6 @@ def wm_verdicts(
     labels: LabelSet | pd.DataFrame,
     rollouts: pd.DataFrame | None = None,
     judged: pd.DataFrame | None = None,
-    first_seen: Cache | None = None,
 ) -> Built:
     """`episodes` needs `episode_id` and `success`, and `labels` may be a frame like a label file."""
     labels = label_set(labels, SPEC) if isinstance(labels, pd.DataFrame) else labels
@@ -37,7 +35,7 @@ def wm_verdicts(
     made = cases[KEYS].assign(rollout=None) if rollouts is None else rollouts[[*KEYS, "rollout"]]
     cases = cases.merge(made.astype({"episode_id": "str", "rollout": "str"}), how="left", on=KEYS, validate="1:1")
     failed = cases["rollout"].isna() & (rollouts is not None)
-    usable, misfits = fitting_votes(labels, cases, first_seen or Cache())
+    usable, misfits = within(with_seeds(labels, settings.seeds[0]), cases, UNKNOWN)
 
     votes = usable.votes.assign(source=usable.votes["rater_kind"])
     if judged is not None:
@@ -53,7 +51,7 @@ def wm_verdicts(
     shown = misfits[[*KEYS, "_file", "_row"]]
     outcomes = [
         KNOWN.none_of(shown[misfits["reason"] == UNKNOWN], "labels not used, as the study has no such rollout"),
-        CURRENT.none_of(shown[misfits["reason"] == REGENERATED], "labels not used, as their rollout has changed"),
+        all_current(usable, misfits),
         COVERED.none_of(frame.loc[frame["status"] == "unjudged", KEYS], "rollouts without a verdict"),
         UNTIED.none_of(frame.loc[frame["status"] == "tied", KEYS], "ties, which a further rater would settle"),
         _whole_horizons(settings),

@@ -2,8 +2,9 @@ import pandas as pd
 import pytest
 
 from scenebench_assets.core.schema import validated
-from scenebench_assets.labels.agreement import answers, machine_comparisons, rater_comparisons, within
+from scenebench_assets.labels.agreement import answers, machine_comparisons, rater_comparisons
 from scenebench_assets.labels.drops import read_labels
+from scenebench_assets.labels.evidence import within
 from scenebench_assets.labels.schemas import VisibilityReview
 from scenebench_assets.visibility.labels import SPEC
 

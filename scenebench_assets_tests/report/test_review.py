@@ -4,8 +4,9 @@ import pandas as pd
 
 from scenebench_assets.audit.labels import SPEC
 from scenebench_assets.core.store import Store
-from scenebench_assets.labels.agreement import answers, within
+from scenebench_assets.labels.agreement import answers
 from scenebench_assets.labels.drops import label_set
+from scenebench_assets.labels.evidence import within
 from scenebench_assets.labels.schemas import AuditReview
 from scenebench_assets.report.paper import write_paper
 from scenebench_assets.report.review import with_review

@@ -5,11 +5,8 @@ import pandas as pd
 import pytest
 from statsmodels.stats.proportion import proportion_confint
 
-from scenebench_assets.core.cache import Cache
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.core.files import write
 from scenebench_assets.core.schema import validated
-from scenebench_assets.labels.drops import read_labels
 from scenebench_assets.world_model import (
     WorldModelSettings,
     schemas,
@@ -18,7 +15,7 @@ from scenebench_assets.world_model import (
     wm_summary_dynamic,
     wm_verdicts,
 )
-from scenebench_assets.world_model.labels import SPEC, VERDICTS
+from scenebench_assets.world_model.labels import VERDICTS
 from scenebench_assets_tests.models.judge_double import JudgeDouble, Raw
 from scenebench_assets_tests.world_model.small_models import follow
 from scenebench_assets_tests.world_model.studies import failed, python, rolled_out, study, write_episodes
@@ -180,18 +177,8 @@ def test_a_verdict_on_a_regenerated_rollout_is_reported_and_not_used():
     dropped = votes(("a", "match", "r1"), ("a", "object_lost", "r9"), columns=("episode_id", "verdict", "rollout"))
     for digest, verdict in {"r1": "match", "r9": "object_lost", "r5": ""}.items():
         built = wm_verdicts(ONE, EPISODES, dropped, made(digest))
-        assert built.frame["verdict"].fillna("")[0] == verdict and "labels_current" in failed(built)
-
-
-def test_a_file_without_digests_is_tied_to_the_rollouts_that_it_first_met(tmp_path):
-    def used(digest):
-        built = wm_verdicts(ONE, EPISODES, read_labels(tmp_path / "labels", SPEC), made(digest), None, Cache(tmp_path))
-        return built.frame["verdict"].count(), "labels_current" in failed(built)
-
-    write(tmp_path / "labels/v.csv", "episode_id,n,verdict\na,1,match\nb,1,match\n")
-    assert [used(None), used("r1"), used("r9"), used("r1")] == [(1, False), (2, False), (1, True), (2, False)]
-    write(tmp_path / "labels/v.csv", "episode_id,n,verdict\na,1,match\nb,1,object_lost\n")
-    assert used("r9") == (2, False)
+        assert built.frame["verdict"].fillna("")[0] == verdict
+        assert ("labels_current" in failed(built)) == (not verdict)
 
 
 def test_one_rater_cannot_answer_twice_by_leaving_a_column_out():

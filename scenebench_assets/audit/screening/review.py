@@ -7,12 +7,15 @@ from scenebench_assets.audit.labels import SPEC
 from scenebench_assets.audit.screening.schemas import KEY
 from scenebench_assets.core.checks import Built, Check
 from scenebench_assets.labels.drops import LabelSet, label_set
+from scenebench_assets.labels.evidence import CURRENT, all_current, within
 
 FEWEST_LABELS = 10
 _SKIPPED_SHARE = 0.05
 
 KNOWN_WINDOWS = Check("known_windows", "warn", "Every label is on a window of this sample.")
 RANDOM_ORDER = Check("random_order", "warn", "Labels in the recheck set follow its random order, so all are used.")
+CHECKS = (KNOWN_WINDOWS, CURRENT, RANDOM_ORDER)
+UNKNOWN = "the window is not in the sample"
 
 
 def outside(rows: pd.DataFrame, sample: pd.DataFrame) -> pd.DataFrame:
@@ -21,8 +24,10 @@ def outside(rows: pd.DataFrame, sample: pd.DataFrame) -> pd.DataFrame:
 
 
 def label_windows(sample: pd.DataFrame, labels: LabelSet | pd.DataFrame) -> Built:
-    """Each sampled window with people's majority label."""
+    """Each sampled window with people's majority label. Where both have a `case_digest`, it must be the same case."""
+    sample = sample.assign(case_digest=sample.get(SPEC.evidence)).astype({SPEC.evidence: "str"})
     labels = label_set(labels, SPEC) if isinstance(labels, pd.DataFrame) else labels
+    labels, unused = within(labels, sample, UNKNOWN)
     table = sample.merge(labels.decided(), on=KEY, how="left").astype(sample.dtypes[KEY].to_dict())
     table["n_votes"] = table["n_votes"].fillna(0).astype("int64")
     leaders = labels.leaders().groupby(KEY)["category"].agg(sorted).to_dict()
@@ -41,7 +46,7 @@ def label_windows(sample: pd.DataFrame, labels: LabelSet | pd.DataFrame) -> Buil
             f"or by review_rank: {open_cases['window_id'].iloc[0]} is next",
             waiting[["window_id", *KEY, "review_rank"]],
         )
-    unknown = outside(labels.votes, sample)
+    unknown = unused[unused["reason"] == UNKNOWN]
     facts = {
         "label_digest": labels.digest,
         "label_files": list(labels.files),
@@ -50,7 +55,7 @@ def label_windows(sample: pd.DataFrame, labels: LabelSet | pd.DataFrame) -> Buil
         "n_model_votes": int((labels.votes["rater_kind"] == "model").sum()),
     }
     known = KNOWN_WINDOWS.none_of(unknown[[*KEY, "_file", "_row"]], "labels on windows that are not in the sample")
-    return Built(table, [known, in_order], facts)
+    return Built(table, [known, all_current(labels, unused), in_order], facts)
 
 
 def _labelled_start(voted: np.ndarray) -> int:

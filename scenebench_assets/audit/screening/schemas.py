@@ -43,6 +43,7 @@ class AuditLabels(_Window):
 
     review_rank: int = pa.Field(ge=1, description="The window's place in the random order of review.")
     is_recheck: bool = pa.Field(description="Whether it is in the random recheck set.")
+    case_digest: str = pa.Field(nullable=True, description="Of its instructions and frames, which labels are tied to.")
     category: str = pa.Field(isin=CATEGORIES, nullable=True, description="The majority's label. Blank on a tie.")
     n_votes: int = pa.Field(ge=0, description="People who labelled it.")
     most_voted: list[str] = pa.Field(description="The labels with the most votes: several on a tie.")

@@ -13,14 +13,16 @@ from scenebench_assets.audit.screening.schemas import KEY, NOT_SCREENED, UNJUDGE
 from scenebench_assets.core.checks import Built, Check, Outcome
 from scenebench_assets.core.work import Work
 from scenebench_assets.formats.tables import Field, row_error, typed
+from scenebench_assets.labels.drops import ROUND
+from scenebench_assets.labels.evidence import CURRENT, changed, set_aside
 from scenebench_assets.models.judge import JudgeSettings
 
-FIELDS = (*SPEC.keys, SPEC.value, Field("reason"))
+FIELDS = (*SPEC.keys, SPEC.value, Field("reason"), Field(SPEC.evidence), Field(ROUND))
 
 ANSWERED = Check("model_answered", "error", "The model labelled some window, and its server did not go down.")
 ALL_JUDGED = Check("all_judged", "warn", "Every pass over every sampled window gave a label.")
 IN_SAMPLE = Check("in_sample", "warn", "Every row of the screening file is on a window of this sample.")
-CHECKS = (ANSWERED, ALL_JUDGED, IN_SAMPLE)
+CHECKS = (ANSWERED, ALL_JUDGED, IN_SAMPLE, CURRENT)
 
 
 def screen_windows(
@@ -38,7 +40,7 @@ def screen_windows(
     frames = {stage: len(offsets(horizon, stage)) for stage in FUTURE_FRAMES}
     mendable = any(one["error"] and not one.get("final") for both in answers.values() for one in both.values())
     facts = {"origin": "judge", "model": judge.model, "frames": frames}
-    return Built(table, [*_outcomes(table, down), IN_SAMPLE.passed()], facts, reusable=not mendable)
+    return Built(table, [*_outcomes(table, down), IN_SAMPLE.passed(), CURRENT.passed()], facts, reusable=not mendable)
 
 
 def import_screening(sample: pd.DataFrame, labels: pd.DataFrame | None) -> Built:
@@ -46,15 +48,18 @@ def import_screening(sample: pd.DataFrame, labels: pd.DataFrame | None) -> Built
     if labels is None:
         outcomes = [check.passed("not screened") for check in CHECKS]
         return Built(_table(sample, {}, NOT_SCREENED), outcomes, {"origin": NOT_SCREENED})
-    given = typed(labels, FIELDS).dropna(subset="category").drop_duplicates([*KEY, "category"])
+    given = typed(labels, FIELDS).dropna(subset="category")
+    outdated = given[changed(given, SPEC, sample)]
+    given = given.drop(outdated.index).drop_duplicates([*KEY, "category"])
     if (repeated := given.duplicated(KEY)).any():
         raise row_error(given[repeated].iloc[0], "an earlier row gives this window another category")
     matched = sample[["window_id", *KEY]].merge(given[[*KEY, "category", "reason"]], on=KEY, how="left")
-    matched["error"] = matched["category"].isna().map({True: "the screening file has no label for it"})
+    matched["error"] = matched["category"].isna().map({True: "the screening file has no label for it as it is now"})
     rows = matched.astype(object).where(matched.notna(), None).to_dict("records")
     table = _table(sample, {row["window_id"]: {"first": row} for row in rows}, UNJUDGED)
     unknown = IN_SAMPLE.none_of(outside(given, sample)[[*KEY, "_file", "_row"]], "rows on windows outside the sample")
-    return Built(table, [*_outcomes(table, down=False), unknown], {"origin": "file"})
+    current = set_aside(outside(outdated, given), SPEC, "screen these windows again")
+    return Built(table, [*_outcomes(table, down=False), unknown, current], {"origin": "file"})
 
 
 def _table(sample: pd.DataFrame, answers: dict[str, Answers], otherwise: str) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from scenebench_assets.audit.labels import SPEC, with_evidence
 from scenebench_assets.audit.schemas import WINDOW_KEY
 from scenebench_assets.audit.screening.question import LEVEL_NAMES
 from scenebench_assets.core.published import Published
@@ -31,6 +32,9 @@ def cases(tables: Published) -> list[Case]:
     for name, columns in _JOINED.items():
         if _fits(tables, name):
             windows = windows.merge(tables[name][["window_id", *columns]], on="window_id", how="left")
+    if _fits(tables, "audit_windows"):
+        strips = tables["audit_strips"] if _fits(tables, "audit_strips") else None
+        windows = with_evidence(windows, tables["audit_windows"], strips, tables.settings("audit_windows")["horizon"])
     if "audit_labels" in tables:
         people = tables["audit_labels"].query("n_votes > 0").fillna({"category": "tie"})
         windows = windows.merge(people[[*WINDOW_KEY, "category"]].rename(columns={"category": "people"}), how="left")
@@ -96,5 +100,6 @@ def _case(tables: Published, window: dict[str, Any], found: dict[Place, list[dic
         facets,
         details,
         to_review=window["is_recheck"] and "l1" in window,
+        evidence={SPEC.evidence: window[SPEC.evidence]} if window.get(SPEC.evidence) else {},
         review_rank=window["review_rank"],
     )

@@ -16,6 +16,7 @@ from scenebench_assets.report.lanes.visibility_tables import SIDES, Facts, label
 from scenebench_assets.stats.proportions import wilson
 from scenebench_assets.visibility.claims import ALPHA, COVERAGE, LARGER, SMALLER, UNDECIDED
 from scenebench_assets.visibility.estimates import MIN_N
+from scenebench_assets.visibility.labels import SPEC, with_evidence
 
 _signed = partial(formatted, column=Column("", "", "signed"))
 _plain = partial(formatted, column=Column("", "", "number"))
@@ -238,8 +239,11 @@ def _cases(tables: Published) -> list[Case]:
     if "tracked_pixels" not in tables:
         return []
     queries = tables["tracked_pixels"]
+    frames = None
     if "visibility_frames" in tables and "visibility_frames" not in tables.stale:
-        queries = queries.merge(tables["visibility_frames"], how="left", on="query_id")
+        frames = tables["visibility_frames"]
+        queries = queries.merge(frames, how="left", on="query_id")
+    queries = with_evidence(queries, frames, tables.facts("tracked_pixels")["camera"])
     official: dict[str, bool] | None = None
     if "visibility_labels" in tables and tables.facts("visibility_labels")["label_source"] == "official":
         official = tables["visibility_labels"].set_index("query_id")["seen"].to_dict()
@@ -263,4 +267,5 @@ def _case(row: dict[Any, Any], official: dict[str, bool] | None) -> Case:
         facets={name: text for name, text in facets.items() if text},
         details={name: text for name, text in details.items() if text},
         to_review=not hidden,
+        evidence={} if hidden else {SPEC.evidence: row[SPEC.evidence]},
     )
