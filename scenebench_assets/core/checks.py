@@ -60,3 +60,5 @@ class Built:
     """Files written beside the table. If one goes missing, the table is built again."""
     reusable: bool = True
     """False where the same inputs could give more next time, as after a server error."""
+    named_after: list[Path] = field(default_factory=list)
+    """Folders whose names are in the table, so that it is out of date when one is renamed."""

@@ -43,6 +43,8 @@ class Provenance(BaseModel):
     settings: dict[str, Any]
     inputs: dict[str, str]
     """The fingerprint of each path or pattern that was read."""
+    folder_names: dict[str, str] = {}
+    """The name of each folder that rows are named after. A relative path such as `.` does not show it."""
     upstream: dict[str, str]
     """The digest of each table that was read."""
     facts: dict[str, Any]

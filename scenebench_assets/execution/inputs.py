@@ -10,9 +10,10 @@ import pandas as pd
 
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.settings import Renames
+from scenebench_assets.execution.cell_names import cells_from_folders, folder_names
 from scenebench_assets.execution.rule import apply_rule
 from scenebench_assets.formats.cells import FALSE, convert, normalized
-from scenebench_assets.formats.tables import Field, read_table, row_error, their_names, typed
+from scenebench_assets.formats.tables import Field, files_of, read_table, row_error, their_names, typed
 
 QUERY_FIELDS = (
     Field("query_id", required=True),
@@ -31,19 +32,21 @@ _ANSWER_FIELDS = (
 )
 PREDICTION_FIELDS = (
     Field("query_id", required=True),
-    Field("cell"),
+    Field("cell", "name"),
     Field("targets", "json", required=True, blanks=True),
     Field("plan_id"),
 )
-_NOTHING = (*FALSE, "0.0", "none", "null", "nan", "na", "n/a", "[]", "{}")
+_NOTHING = (*FALSE, "0.0", "none", "null", "nan", "na", "n/a", "[]", "{}", "-", "–", "nil", "ok", "no error", "success")
 
 
-def read_queries(pattern: Path, columns: Renames | None = None, strata: Sequence[str] | None = None) -> pd.DataFrame:
+def read_queries(
+    pattern: Path, columns: Renames | None = None, strata: Sequence[str] | None = None, encoding: str | None = None
+) -> pd.DataFrame:
     """The queries in the files that a path or glob names. `columns` also renames the keys inside an answer.
 
-    Given `strata`, a doubt about a file's encoding is let pass where it touches none of the columns that are used.
+    `strata` names the other columns that will be used. `encoding` is the code page of files that are not UTF-8.
     """
-    queries = read_table(pattern, QUERY_FIELDS, columns, strata)
+    queries = read_table(pattern, QUERY_FIELDS, columns, strata, encoding=encoding)
     mapping = their_names(columns or {})
     renames = {mapping[key.name][0]: key.name for key in _ANSWER_FIELDS if len(mapping.get(key.name, ())) == 1}
     ours = cache(lambda key: renames.get(normalized(key), key))
@@ -54,16 +57,12 @@ def read_queries(pattern: Path, columns: Renames | None = None, strata: Sequence
     return queries.assign(answers=[[*map(renamed, listed(answers))] for answers in queries["answers"]])
 
 
-def read_predictions(pattern: Path, columns: Renames | None = None) -> pd.DataFrame:
-    """The predictions in the files that a path or glob names."""
-    return cell_from_folder(read_table(pattern, PREDICTION_FIELDS, columns))
-
-
-def cell_from_folder(rows: pd.DataFrame) -> pd.DataFrame:
-    """Where a file names no cell, its folder's name is the cell."""
-    named = rows["cell"].notna().groupby(rows["_file"]).transform("any").astype(bool)
-    folders = {file: Path(file).absolute().parent.name for file in rows["_file"].unique()}
-    return rows.assign(cell=rows["cell"].where(named, rows["_file"].map(folders)))
+def read_predictions(pattern: Path, columns: Renames | None = None, encoding: str | None = None) -> pd.DataFrame:
+    """The predictions in the files that a path or glob names. Where a file names no cell, its folder does."""
+    rows = read_table(pattern, PREDICTION_FIELDS, columns, encoding=encoding)
+    return rows.assign(
+        cell=rows["cell"].fillna(cells_from_folders(rows, folder_names(pattern, files_of(pattern)), columns))
+    )
 
 
 def refuse(rows: pd.DataFrame, problem: str) -> None:
@@ -107,10 +106,11 @@ def checked_queries(queries: pd.DataFrame) -> pd.DataFrame:
     return queries
 
 
-def implied_queries(ids: pd.Series) -> pd.DataFrame:
-    """Without a queries file, each query has one answer, to be lifted, under the query's own id."""
+def implied_queries(ids: pd.Series, scoring: str = "lifted") -> pd.DataFrame:
+    """Without a queries file, each query has one answer, under the query's own id."""
     distinct = ids.dropna().unique()
-    return typed(pd.DataFrame({"query_id": distinct, "answers": [[name] for name in distinct]}), QUERY_FIELDS)
+    queries = pd.DataFrame({"query_id": distinct, "answers": [[name] for name in distinct], "scoring": scoring})
+    return typed(queries, QUERY_FIELDS)
 
 
 def answers_of(queries: pd.DataFrame) -> pd.DataFrame:

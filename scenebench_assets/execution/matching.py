@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from scenebench_assets.core.checks import Check, Outcome
-from scenebench_assets.execution.inputs import coordinates, is_set, refuse
+from scenebench_assets.execution.inputs import coordinates, refuse
 from scenebench_assets.execution.plans import NO_DUPLICATES, NO_ORPHANS
 
 NO_NAN_DISTANCE = Check("no_nan_distance", "block", "No row that needs a distance has NaN or a blank in its place.")
@@ -19,9 +19,10 @@ def match_rows(
 
     `measured` marks those about one answer. The others give a query's `success`, `error` or `claimed_done`.
     """
-    rows = rows.assign(track=rows["track"].fillna("replay"), error=rows["error"].where(is_set(rows["error"])))
+    rows = rows.assign(track=rows["track"].fillna("replay"))
     evidence = rows[["reached", "distance_m", "position", "lifted"]].notna().any(axis=1)
     rows["measured"] = rows["answer_id"].notna() | (evidence & rows["success"].isna())
+    rows["lift_given"] = rows["lifted"].notna()
     rows = rows.join(coordinates(rows[rows["measured"]]))
     refuse(rows[rows["distance_m"] < 0], "distance_m is {distance_m}, which is negative")
     rows = _with_answers(_with_cells(rows, predictions), answers)

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 from scenebench_assets.core.paths import expand, nameable
 from scenebench_assets.core.settings import Renames
-from scenebench_assets.execution.inputs import cell_from_folder
+from scenebench_assets.execution.cell_names import cells_from_folders, folder_names, pooled_files
 from scenebench_assets.execution.schemas import TRACKS
 from scenebench_assets.formats import robolab, vla_harness
 from scenebench_assets.formats.rows import JSON_SUFFIXES, TABLE_SUFFIXES, json_records, records_frame
@@ -18,7 +18,7 @@ from scenebench_assets.formats.tables import Field, read_table, stacked, their_n
 RESULT_FIELDS = (
     Field("plan_id"),
     Field("query_id"),
-    Field("cell"),
+    Field("cell", "name"),
     Field("answer_id"),
     Field("track", "choice", choices=TRACKS),
     Field("success", "boolean"),
@@ -37,15 +37,23 @@ class Results:
     rows: pd.DataFrame
     lost: tuple[str, ...] = ()
     """What the files themselves show to be absent: shards, episodes, or all of a file's rows."""
+    pooled: dict[str, list[str]] = field(default_factory=dict)
+    """The files of each cell that is named after a folder and has several."""
+    episodes_mapped: bool = False
+    """The user said which column is `episode_id`, so it is taken as it stands."""
 
 
-def read_results(pattern: Path, columns: Renames | None = None, strata: Sequence[str] | None = None) -> Results:
+def read_results(
+    pattern: Path, columns: Renames | None = None, strata: Sequence[str] | None = None, encoding: str | None = None
+) -> Results:
     """Every result in the files that a path, a glob or either tool's output folder names. See `read_queries`."""
     frames, lost, runs = [], [], defaultdict(list)
-    for path in _files(pattern):
-        folder = path.absolute().parent
+    files = _files(pattern)
+    folders = folder_names(pattern, files)
+    for path in files:
+        folder = folders[str(path)]
         if path.suffix.lower() in JSON_SUFFIXES:
-            records = json_records(path)
+            records = json_records(path, encoding)
             first = next(iter(records.values()), None)
             if vla_harness.is_suite(first):
                 suites = [vla_harness.parse_suite(record, path) for record in records.values()]
@@ -55,23 +63,24 @@ def read_results(pattern: Path, columns: Renames | None = None, strata: Sequence
             else:
                 raw = records_frame(records, path)
                 if robolab.is_episode(first) and "query_id" not in raw:
-                    raw = _from_robolab(raw, path)
-            rows = typed(raw, RESULT_FIELDS, columns, path)
+                    raw = _from_robolab(raw, path, folder)
+            rows = typed(raw, RESULT_FIELDS, columns, path, also=strata or ())
         else:
-            rows = read_table(path, RESULT_FIELDS, columns, strata)
+            rows = read_table(path, RESULT_FIELDS, columns, strata, encoding=encoding)
         if rows.empty:
-            lost.append(f"{folder.name}/{path.name}: no rows")
+            lost.append(f"{folder}/{path.name}: no rows")
         frames.append(rows)
     for (folder, benchmark), suites in runs.items():
-        lost += [f"{folder.name}/{benchmark}: {loss}" for loss in vla_harness.losses(suites)]
+        lost += [f"{folder}/{benchmark}: {loss}" for loss in vla_harness.losses(suites)]
     rows = stacked(frames, RESULT_FIELDS)
     # A row with a plan_id belongs to that plan's cells.
-    rows["cell"] = rows["cell"].where(rows["plan_id"].notna(), cell_from_folder(rows)["cell"])
+    cells = cells_from_folders(rows[rows["plan_id"].isna() | rows["cell"].notna()], folders, columns, strata)
+    rows["cell"] = rows["cell"].fillna(cells)
     mapping = their_names(columns or {})
     if "episode_id" not in mapping and "episode_id" in mapping.get("query_id", ()):
         # As part of an id it is a counter that repeats across tasks, and names nothing that queries share.
         rows["episode_id"] = None
-    return Results(rows, tuple(lost))
+    return Results(rows, tuple(lost), pooled_files(rows["_file"], cells), "episode_id" in mapping)
 
 
 def _files(pattern: Path) -> list[Path]:
@@ -90,7 +99,7 @@ def _files(pattern: Path) -> list[Path]:
     return [nameable(path) for path in files if path not in superseded]
 
 
-def _from_robolab(raw: pd.DataFrame, path: Path) -> pd.DataFrame:
+def _from_robolab(raw: pd.DataFrame, path: Path, folder: str) -> pd.DataFrame:
     episodes = typed(raw, robolab.FIELDS, origin=path).set_axis(raw.index)
     # The same episode under a vaguer instruction is another query.
     wording = ("/" + episodes["instruction_type"]).mask(episodes["instruction_type"] == "default").fillna("")
@@ -98,5 +107,5 @@ def _from_robolab(raw: pd.DataFrame, path: Path) -> pd.DataFrame:
         query_id=episodes["env_name"] + wording + "/" + episodes["episode"].astype("str"),
         cell=episodes["policy"],
         task=episodes["task_name"].fillna(episodes["env_name"]),
-        folder=path.absolute().parent.name,
+        folder=folder,
     )

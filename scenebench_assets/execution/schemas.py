@@ -6,6 +6,7 @@ import pandas as pd
 import pandera.pandas as pa
 
 from scenebench_assets.core.schema import Table
+from scenebench_assets.stats.gaps import TESTS
 
 TRACKS = ("replay", "online")
 
@@ -16,6 +17,10 @@ def _count(description: str) -> Any:
 
 def _share(description: str, nullable: bool = False) -> Any:
     return pa.Field(ge=0, le=1, nullable=nullable, description=description)
+
+
+def _gap(description: str, nullable: bool = False) -> Any:
+    return pa.Field(ge=-1, le=1, nullable=nullable, description=description)
 
 
 class Plans(Table):
@@ -49,6 +54,7 @@ class ExecScores(_OfCell):
 
     query_id: str = pa.Field(description="The query.")
     episode_id: str = pa.Field(nullable=True, description="Queries that share one are a cluster for intervals.")
+    task: str = pa.Field(nullable=True, description="The `task` column of the queries or results, if there is one.")
     plan_id: str = pa.Field(nullable=True, description="The cell's plan for this query, where it has one.")
     status: str = pa.Field(isin=("scored", "error", "missing"), description="An abstention is `scored`.")
     success: bool = pa.Field(description="Every `pick` answer lifted and every `navigate_only` answer reached.")
@@ -102,8 +108,11 @@ class ExecSummary(_OfCell):
     false_claim_ci_high: float = _share("Upper bound of false_claim_rate.", True)
     n_abstained: int = _count("Queries for which the cell predicted no target.")
     n_episodes: int = pa.Field(ge=1, description="Clusters behind the intervals. A query with no episode is its own.")
-    rank: int = pa.Field(ge=1, description="By sr_c within the track and stratum. Ties share the best rank.")
-    rank_strict: int = pa.Field(ge=1, description="The same by sr_c_strict.")
+    rank: pd.Int64Dtype = pa.Field(
+        ge=1, nullable=True, description="By sr_c within the track and stratum. Ties share the best rank."
+    )
+    rank_strict: pd.Int64Dtype = pa.Field(ge=1, nullable=True, description="The same by sr_c_strict.")
+    unranked: str = pa.Field(nullable=True, description="Where the ranks are blank, how the cell's mix differs.")
 
     class Config:
         name = "exec_summary"
@@ -111,21 +120,30 @@ class ExecSummary(_OfCell):
 
 
 class ExecPairs(_OfTrack):
-    """Two cells of a track, compared on the queries that both were planned on."""
+    """Two cells of a track, compared on their common queries or, unpaired, on their common strata."""
 
     cell_a: str = pa.Field(description="The cell with the higher sr_c on all of its own queries.")
     cell_b: str = pa.Field(description="The other cell.")
-    n_common: int = pa.Field(ge=1, description="Queries that both were planned on.")
+    n_common: int = _count("Queries that both were planned on. 0 for unpaired trials.")
     n_only_a: int = _count("Of those, how many only cell_a got right.")
     n_only_b: int = _count("Of those, how many only cell_b got right.")
-    gap: float = pa.Field(ge=-1, le=1, description="cell_a's sr_c minus cell_b's, on those queries.")
-    gap_ci_low: float = pa.Field(nullable=True, description="Lower bound of the gap: paired, clustered by episode.")
-    gap_ci_high: float = pa.Field(nullable=True, description="Upper bound of the gap. Neither is Holm-corrected.")
-    p_value: float = _share("McNemar's exact two-sided test.")
+    gap: float = _gap("cell_a's sr_c minus cell_b's, on the trials compared. It is negative where they favour cell_b.")
+    gap_ci_low: float = _gap("Lower bound of the gap. The interval leaves out 0 exactly where p_value is below 0.05.")
+    gap_ci_high: float = _gap("Upper bound of the gap. Neither is Holm-corrected.")
+    p_value: float = _share("Of the two-sided test that `test` names.")
     p_holm: float = _share("p_value after Holm's correction over all pairs of the track.")
     significant: bool = pa.Field(description="p_holm is below 0.05.")
-    n_common_scored: int = _count("Queries that both cells have scored.")
-    p_holm_scored: float = _share("p_holm on those alone, so that no error or missing result counts against a cell.")
+    n_common_scored: int = _count("Of the common queries, those that both cells have scored.")
+    p_holm_scored: float = _share("p_holm on scored trials, so that no error or missing result counts against a cell.")
+    gap_scored: float = _gap("The gap on those.", True)
+    better: str = pa.Field(nullable=True, description="The cell that a significant gap favours.")
+    test: str = pa.Field(
+        isin=tuple(TESTS),
+        description="`mcnemar` or `sign_flip` if paired; else `fisher`, `stratified_exact` or `clustered_score`.",
+    )
+    n_a: int = pa.Field(ge=1, description="Trials of cell_a that were compared.")
+    n_b: int = pa.Field(ge=1, description="Trials of cell_b that were compared.")
+    n_left_out: int = _count("Trials of either cell whose query or, unpaired, whose stratum the other lacks.")
 
     class Config:
         name = "exec_pairs"

@@ -10,19 +10,38 @@ import pandas as pd
 from scenebench_assets.core import limits
 from scenebench_assets.core.checks import Built, Check, Outcome
 from scenebench_assets.core.errors import InputError, some
-from scenebench_assets.execution.inputs import PREDICTION_FIELDS, answers_of, checked_queries, implied_queries, refuse
+from scenebench_assets.execution.inputs import (
+    PREDICTION_FIELDS,
+    answers_of,
+    checked_queries,
+    implied_queries,
+    is_set,
+    refuse,
+)
 from scenebench_assets.execution.matching import NO_NAN_DISTANCE, TRIAL, match_rows
+from scenebench_assets.execution.meanings import crashes, restarted_episodes, without_queries
 from scenebench_assets.execution.plans import PLAN_CHECKS, prediction_outcomes, with_plan_ids
 from scenebench_assets.execution.results import RESULT_FIELDS, Results
 from scenebench_assets.execution.rule import satisfied
-from scenebench_assets.formats.cells import normalized, texts
+from scenebench_assets.formats.cells import alike_names, as_name, normalized, texts
 from scenebench_assets.formats.tables import stacked, typed
 
 HAS_RESULTS = Check("has_results", "block", "The results path holds at least one result.")
 NO_MISSING = Check("no_missing_results", "warn", "Every planned query has a result.")
 NO_ERRORS = Check("no_errors", "warn", "No run ended in an error.")
 NO_LOST_SHARDS = Check("no_lost_shards", "warn", "No result file is empty, or says that shards or episodes are absent.")
-SCORE_CHECKS = (HAS_RESULTS, *PLAN_CHECKS, NO_NAN_DISTANCE, NO_MISSING, NO_ERRORS, NO_LOST_SHARDS)
+DISTINCT_NAMES = Check("distinct_names", "warn", "No two cells, or values of a stratum, differ only in case.")
+LIFTS_REPORTED = Check("lifts_reported", "warn", "A cell that reached answers to lift says whether it lifted any.")
+SCORE_CHECKS = (
+    HAS_RESULTS,
+    *PLAN_CHECKS,
+    NO_NAN_DISTANCE,
+    NO_MISSING,
+    NO_ERRORS,
+    NO_LOST_SHARDS,
+    DISTINCT_NAMES,
+    LIFTS_REPORTED,
+)
 
 
 def score_results(
@@ -32,20 +51,30 @@ def score_results(
     *,
     reach_radius_m: float | None = None,
     strata: Sequence[str] = (),
+    paired: bool = True,
 ) -> Built:
-    """The `exec_scores` table. It is empty where a blocking check fails: `outcomes` says which, with the rows."""
+    """The `exec_scores` table. It is empty where a blocking check fails: `outcomes` says which, with the rows.
+
+    With `paired=False`, a query id means nothing across cells, so no cell is planned on another's queries.
+    """
     results = results if isinstance(results, Results) else Results(results)
     rows = typed(results.rows, RESULT_FIELDS, origin="results")
     if rows.empty:
         advice = "there are no results. Until the plans have been run, leave `results` out of [exec]"
         return Built(pd.DataFrame(), [HAS_RESULTS.failed(advice)])
+    errors = crashes(rows)
+    measurements = int((is_set(rows["error"]) & errors.isna()).sum())
+    counters = None if results.episodes_mapped else restarted_episodes(rows)
+    rows = rows.assign(error=errors, episode_id=rows["episode_id"] if counters is None else counters)
     if rows[["success", "reached", "distance_m", "position", "lifted", "error"]].isna().all(axis=None):
         advice = "no row has `success`, `reached`, `distance_m`, `position` or `lifted`. Name yours in [exec.columns]"
         return Built(pd.DataFrame(), [HAS_RESULTS.failed(advice)])
     predictions = stacked([], PREDICTION_FIELDS) if predictions is None else with_plan_ids(predictions)
-    shared_denominator = queries is not None
+    shared_denominator, reaching = queries is not None and paired, False
     if queries is None:
-        queries = implied_queries(pd.concat([predictions["query_id"], rows["query_id"]]))
+        rows, reaching = without_queries(rows)
+        ids = pd.concat([predictions["query_id"], rows["query_id"]])
+        queries = implied_queries(ids, "reached_only" if reaching else "lifted")
         foreign = rows["answer_id"].notna() & ~rows["answer_id"].isin(queries["query_id"])
         refuse(rows[foreign], "this row is about one answer, so [exec] needs `queries` to know what was asked")
     else:
@@ -59,11 +88,16 @@ def score_results(
     if not all(outcome.passed for outcome in outcomes):
         return Built(pd.DataFrame(), outcomes)
     scores = _judged(_planned(matched, predictions, shared_denominator), matched, answers)
-    described = {name: _described(scores, name, queries, rows, matched) for name in ("episode_id", *strata)}
+    tasks = ["task"] if "task" in queries or "task" in rows else []
+    described = {
+        name: _described(scores, name, queries, rows, matched, paired) for name in ("episode_id", *tasks, *strata)
+    }
+    scores = scores.assign(episode_id=described["episode_id"], task=described.get("task")).astype({"task": "str"})
     floor = scores["query_id"].isin(answers.loc[answers["floor"], "query_id"].unique())
     labels = [(f"{name}=" + described[name].fillna("(blank)")).tolist() for name in dict.fromkeys(strata)]
-    scores["episode_id"] = described["episode_id"]
-    scores["strata"] = [["all", *["floor"] * low, *rest] for low, *rest in zip(floor.tolist(), *labels, strict=True)]
+    scores["strata"] = [
+        ["all", "floor", *rest] if low else ["all", *rest] for low, *rest in zip(floor.tolist(), *labels, strict=True)
+    ]
     facts = {
         "rule": "every pick answer lifted and every navigate_only answer reached",
         "reach_radius_m": reach_radius_m,
@@ -71,8 +105,14 @@ def score_results(
         "tracks_by_answer": sorted(matched.loc[matched["measured"], "track"].unique()),
         "queries_not_run": len(queries) - scores["query_id"].nunique(),
         "lost": list(results.lost),
+        "pooled": results.pooled,
+        "success_is_reaching": reaching,
+        "errors_that_are_measurements": measurements,
+        "episodes_restart": counters is not None and bool(queries["episode_id"].isna().all()),
     }
-    return Built(scores, [HAS_RESULTS.passed(), *outcomes, *_warnings(scores, results.lost)], facts)
+    names = [scores["cell"], *(described[name] for name in strata)]
+    warnings = [*_warnings(scores, results.lost), _distinct_names(names), _lifts_reported(scores, matched)]
+    return Built(scores, [HAS_RESULTS.passed(), *outcomes, *warnings], facts)
 
 
 def _planned(rows: pd.DataFrame, predictions: pd.DataFrame, shared_denominator: bool) -> pd.DataFrame:
@@ -143,19 +183,40 @@ def _answer_scoring(answers: pd.DataFrame) -> dict[str, str]:
 
 
 def _described(
-    trials: pd.DataFrame, column: str, queries: pd.DataFrame, rows: pd.DataFrame, matched: pd.DataFrame
+    trials: pd.DataFrame, column: str, queries: pd.DataFrame, rows: pd.DataFrame, matched: pd.DataFrame, paired: bool
 ) -> pd.Series:
-    """A column for each trial: from the queries, or else from its results, or else from another cell's."""
+    """A column for each trial: from the queries, or else from its results, or else, if paired, from another cell's."""
     name = normalized(column)
     if name in queries and (name not in rows or queries[name].notna().any()):
-        return trials["query_id"].map(texts(queries[name]).set_axis(queries["query_id"])).astype("str")
+        return trials["query_id"].map(_names(queries[name]).set_axis(queries["query_id"])).astype("str")
     if name not in rows:
         found = some(sorted({*queries, *rows} - {"_file", "_row"}), 30)
         raise InputError(f"[exec] strata: neither queries nor results have a column `{column}`. They have {found}")
-    values = matched[TRIAL].assign(value=texts(rows[name]).array[matched["_source"].to_numpy()]).dropna()
+    values = matched[TRIAL].assign(value=_names(rows[name]).array[matched["_source"].to_numpy()]).dropna()
     own = trials[TRIAL].merge(values.drop_duplicates(TRIAL), "left", TRIAL)["value"]
+    if not paired:
+        return own
     agreed = values.drop_duplicates(["query_id", "value"]).drop_duplicates("query_id", keep=False)
     return own.fillna(trials["query_id"].map(agreed.set_index("query_id")["value"]).astype("str"))
+
+
+def _names(cells: pd.Series) -> pd.Series:
+    text = texts(cells)
+    return text.map({value: as_name(value) for value in text.dropna().unique()}).astype("str")
+
+
+def _distinct_names(columns: Sequence[pd.Series]) -> Outcome:
+    alike = [" and ".join(group) for names in columns for group in alike_names(names.dropna().unique())]
+    if not alike:
+        return DISTINCT_NAMES.passed()
+    return DISTINCT_NAMES.failed(f"these names differ only in case, and are counted apart: {'; '.join(alike[:5])}")
+
+
+def _lifts_reported(scores: pd.DataFrame, matched: pd.DataFrame) -> Outcome:
+    reached = scores.groupby(["track", "cell"])["n_pick_reached"].sum()
+    told = matched.groupby(["track", "cell"])["lift_given"].any().reindex(reached.index, fill_value=False)
+    problem = "cells that reached answers to lift and never give `lifted`, so that each of those fails"
+    return LIFTS_REPORTED.none_of(reached[(reached > 0) & ~told].reset_index(), problem)
 
 
 def _warnings(scores: pd.DataFrame, lost: Sequence[str]) -> list[Outcome]:

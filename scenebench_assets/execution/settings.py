@@ -19,7 +19,9 @@ class ExecSettings(LaneSettings):
     reach_radius_m: float | None = Field(None, gt=0)
     """How near counts as reached. Required once a result gives a distance or position; benchmarks use 0.25 to 2."""
     strata: list[str] = []
-    """Columns of the queries or results. Each of their values gets its own rows in the summary."""
+    """Columns of the queries or results. Each of their values gets its own rows, and unpaired trials meet within it."""
+    paired: bool = True
+    """Equal query ids are the same trial in every cell. Set it to false where they only count each cell's trials."""
     columns: Renames = {}
     """Our column names to yours: `cell = "policy"`. A list, `query_id = ["task", "episode"]`, joins several."""
 

@@ -39,9 +39,9 @@ def is_episode(record: Any) -> bool:
     return isinstance(record, dict) and "env_name" in record and "episode" in record
 
 
-def read_episode_results(path: Path) -> pd.DataFrame:
+def read_episode_results(path: Path, encoding: str | None = None) -> pd.DataFrame:
     """One row an episode, with `FIELDS`, from a results file or its folder.
 
     `episode` is unique only within an `env_name`, and `success` is missing where the episode never finished.
     """
-    return read_table(results_file(path) if path.is_dir() else path, FIELDS)
+    return read_table(results_file(path) if path.is_dir() else path, FIELDS, encoding=encoding)

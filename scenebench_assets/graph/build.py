@@ -120,6 +120,7 @@ def _provenance(step: Step, table: TableAsset, built: Built, checks: list[CheckR
         code=_code_digest(),
         settings=step.project.recorded_settings(table.lane),
         inputs=step.inputs(),
+        folder_names={step.project.relative(folder): folder.name for folder in built.named_after},
         upstream={name: record.digest for name, record in sorted(step.upstream.items())},
         facts=built.facts,
         files=[step.project.relative(path) for path in built.files],

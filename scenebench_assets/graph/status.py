@@ -69,6 +69,9 @@ class Freshness:
         for name, digest in record.upstream.items():
             if (parent := self.provenance(name)) is None or parent.digest != digest:
                 return f"{name} has changed"
+        for folder, name in record.folder_names.items():
+            if Path(os.path.normpath(self._project.root / folder)).name != name:
+                return f"the folder {name} has been renamed"
         changed = (pattern for pattern, then in record.inputs.items() if self._fingerprint(pattern) != then)
         return next((f"{pattern} has changed" for pattern in changed), None)
 

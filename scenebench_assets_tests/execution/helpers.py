@@ -4,7 +4,7 @@ import pandas as pd
 
 from scenebench_assets import execution
 from scenebench_assets.core.schema import validated
-from scenebench_assets.execution.schemas import ExecScores, ExecSummary
+from scenebench_assets.execution.schemas import ExecPairs, ExecScores, ExecSummary
 
 BOWLS = {
     "query_id": "bowls",
@@ -35,14 +35,27 @@ def scores(*inputs, **settings):
     return validated(ExecScores, built.frame)
 
 
-def summary(*inputs, **settings):
-    built = execution.summarize(scores(*inputs, **settings))
-    assert not failed(built)
+def summary(*inputs, warns=(), **settings):
+    built = execution.summarize(scores(*inputs, **settings), paired=settings.get("paired", True))
+    assert list(failed(built)) == list(warns)
     return validated(ExecSummary, built.frame).set_index(["cell", "stratum"]).sort_index()
 
 
-def episodes(cell, successes, **more):
-    return [{"query_id": f"q{i}", "cell": cell, "success": bool(won), **more} for i, won in enumerate(successes)]
+def compared(*inputs, **settings):
+    return execution.compare_cells(scores(*inputs, **settings), paired=settings.get("paired", True))
+
+
+def pairs(*inputs, **settings):
+    return validated(ExecPairs, compared(*inputs, **settings).frame)
+
+
+def episodes(cell, successes, ids="q", **more):
+    return [{"query_id": f"{ids}{i}", "cell": cell, "success": bool(won), **more} for i, won in enumerate(successes)]
+
+
+def trials(cell, wins, n, ids="q", **more):
+    """The first `wins` of `n` succeed."""
+    return episodes(cell, [i < wins for i in range(n)], ids, **more)
 
 
 def write_lines(path, rows):

@@ -47,7 +47,7 @@ def test_every_cell_is_planned_on_every_query_that_any_cell_of_its_track_has():
 def test_errors_stay_in_one_denominator_and_leave_the_other():
     results = episodes("a", [1, 1, 0, 1, 0], error="false") + episodes("b", [1])
     results[3]["error"], results[4]["success"] = "timeout", None
-    rates = summary(results)
+    rates = summary(results, warns=["same_mix"])
     row = rates.loc["a", "all"]
     assert (row.n_planned, row.n_scored, row.n_error, row.n_missing, row.n_success) == (5, 3, 1, 1, 2)
     assert (row.sr_c, row.sr_c_scored) == (2 / 5, 2 / 3)
@@ -145,7 +145,9 @@ def test_a_spreadsheet_with_other_names_and_no_cell(tmp_path):
 def test_an_episode_number_inside_the_query_id_is_no_cluster(tmp_path):
     rows = [{"task": task, "episode_id": 0, "cell": "a", "success": True} for task in ("pour", "stack")]
     path = write_lines(tmp_path / "r.jsonl", rows)
-    assert summary(execution.read_results(path, {"query_id": "task"})).n_episodes.tolist() == [1]
+    assert summary(
+        execution.read_results(path, {"query_id": "task", "episode_id": "episode_id"})
+    ).n_episodes.tolist() == [1]
     assert summary(execution.read_results(path, {"query_id": ["task", "episode_id"]})).n_episodes.tolist() == [2]
 
 
@@ -156,3 +158,10 @@ def test_strata_keep_blank_values_and_missing_results():
     assert rates.n_planned.to_dict() == {"all": 2, "kind=(blank)": 1, "kind=far": 1, "room=hall": 2}
     with pytest.raises(InputError, match=r"a column `kinds`\. They have .* kind, "):
         build(results, queries, strata=["kinds"])
+
+
+def test_a_stratum_that_is_not_utf8_is_refused_in_json_too(tmp_path):
+    (tmp_path / "r.jsonl").write_bytes('{"query_id": "q", "success": true, "room": "부엌"}'.encode("cp949"))
+    assert scores(execution.read_results(tmp_path)).success.tolist() == [True]
+    with pytest.raises(InputError, match=r"r\.jsonl, row 1: .*encoding"):
+        execution.read_results(tmp_path, strata=["room"])

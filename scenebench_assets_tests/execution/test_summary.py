@@ -5,18 +5,12 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
 from scenebench_assets import execution
-from scenebench_assets.core.schema import validated
-from scenebench_assets.execution.schemas import ExecPairs
 from scenebench_assets.stats.proportions import clustered_wilson
-from scenebench_assets_tests.execution.helpers import BOWLS, MUG, episodes, failed, scores, summary
-
-
-def pairs(results):
-    return validated(ExecPairs, execution.compare_cells(scores(results)).frame)
+from scenebench_assets_tests.execution.helpers import BOWLS, MUG, episodes, failed, pairs, scores, summary
 
 
 def test_rates_have_wilson_intervals_and_ties_share_a_rank():
-    rates = summary(episodes("a", [1] * 7 + [0] * 3) + episodes("b", [0] * 3 + [1] * 7) + episodes("c", [0] * 4))
+    rates = summary(episodes("a", [1] * 7 + [0] * 3) + episodes("b", [0] * 3 + [1] * 7) + episodes("c", [0] * 10))
     assert rates["rank"].tolist() == [1, 1, 3]
     for _, row in rates.iterrows():
         assert (row.ci_low, row.ci_high) == pytest.approx(
@@ -70,10 +64,10 @@ def test_a_gap_made_of_errors_vanishes_on_scored_queries():
     assert (row.significant, row.n_common_scored, row.p_holm_scored) == (True, 15, 1.0)
 
 
-def test_cells_that_never_differ_or_never_meet():
+def test_cells_that_never_differ_get_an_interval_that_claims_little():
     row = pairs(episodes("a", [1, 0]) + episodes("b", [1, 0])).iloc[0]
-    assert (row.p_holm, np.isnan(row.gap_ci_low)) == (1.0, True)
-    assert pairs([*episodes("a", [1]), {"query_id": "other", "cell": "b", "success": True}]).empty
+    assert (row.p_holm, row.gap) == (1.0, 0)
+    assert (row.gap_ci_low, row.gap_ci_high) == pytest.approx((-0.658, 0.658), abs=1e-3)
 
 
 @pytest.mark.parametrize(

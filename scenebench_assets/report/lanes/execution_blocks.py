@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
+from scenebench_assets.core.errors import some
 from scenebench_assets.report.content import Block, Column, FigureBlock, TableBlock
+from scenebench_assets.stats.gaps import ALPHA, TESTS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,7 +50,35 @@ class Track:
     @property
     def by_answer(self) -> bool:
         """Results that give only each episode's success cannot tell the two rules apart."""
-        return self.name in self.facts["tracks_by_answer"]
+        return self.name in self.facts["tracks_by_answer"] and not self.facts.get("success_is_reaching")
+
+    @property
+    def rule(self) -> str:
+        if self.facts.get("success_is_reaching"):
+            return "reaching the target, as no result gives success or lifted"
+        return self.facts["rule"] if self.by_answer else "success as each episode gave it"
+
+    @property
+    def tests(self) -> str:
+        return " or ".join(name for test, name in TESTS.items() if test in set(self.pairs["test"]))
+
+    @property
+    def caveats(self) -> list[str]:
+        """What a reader of the rates must know of them."""
+        caveats = []
+        if self.facts.get("success_is_reaching"):
+            caveats.append(f"Success is {self.rule}.")
+        cells = set(self.overall["cell"])
+        pooled = {cell: files for cell, files in self.facts.get("pooled", {}).items() if cell in cells}
+        if len(pooled) == 1:
+            ((cell, files),) = pooled.items()
+            caveats.append(f"{cell} pools {len(files):,} files: {some(files, 4)}.")
+        elif pooled:
+            caveats.append(f"{some((f'{cell} pools {len(files):,} files' for cell, files in pooled.items()), 3)}.")
+        unranked = self.overall.dropna(subset="unranked")[["cell", "unranked"]].to_numpy()
+        if len(unranked):
+            caveats.append(f"Not ranked: {some((f'{cell} {why}' for cell, why in unranked), 3)}.")
+        return caveats
 
     def total(self, column: str) -> int:
         return int(self.overall[column].sum())
@@ -63,7 +94,7 @@ class Track:
     ) -> TableBlock:
         counts = ", ".join(f"{self.total(f'n_{kind}'):,} {kind}" for kind in ("planned", "scored", "error", "missing"))
         notes = [
-            f"Track: {self.name}. Rule: {self.facts['rule'] if self.by_answer else 'success as each episode gave it'}.",
+            f"Track: {self.name}. Rule: {self.rule}.",
             f"Queries over all cells: {counts}. Denominator: {self.facts['denominator']}.",
             f"Excluded: {self.facts['queries_not_run']:,} queries that no cell ran.",
             *(f"Lost: {loss}" for loss in self.facts["lost"]),
@@ -79,8 +110,9 @@ def blocks(track: Track) -> list[Block]:
         few_claimed=track.summary["n_claimed"] < _CITABLE_N,
     )
     overall, strata = summary[summary["stratum"] == "all"], summary[summary["stratum"] != "all"]
-    clustered = ", clustered by episode" * bool((overall["n_episodes"] < overall["n_planned"]).any())
-    intervals = f"Brackets are 95% Wilson intervals{clustered}."
+    intervals = "Brackets are 95% Wilson intervals."
+    if (overall["n_episodes"] < overall["n_planned"]).any():
+        intervals = "Brackets are 95% Wilson intervals, clustered by episode."
     rates = [_N, _SUCCESS, *(_RULES if track.by_answer else _SCORED)]
     meaning = "Errors and missing results count as failures. " + (
         "A query succeeds when every answer is lifted, or reached where it cannot be lifted. The strict rule asks for "
@@ -88,11 +120,15 @@ def blocks(track: Track) -> list[Block]:
         if track.by_answer
         else "Success when scored leaves them out."
     )
-    ranks = [Column("rank", "Rank", "count"), *[Column("rank_strict", "Strict rank", "count")] * track.by_answer]
     # Results that give only each episode's success fall on the default track, though nothing was replayed.
-    where = f" on the {track.name} track" * (track.by_answer or track.name != "replay")
-    caption = f"Success by cell{where}. {meaning} {intervals}"
-    columns = [_CELL, *rates, *ranks * (len(overall) > 1)]
+    where = f" on the {track.name} track" if track.by_answer or track.name != "replay" else ""
+    caption = " ".join([f"Success by cell{where}.", meaning, intervals, *track.caveats])
+    columns = [_CELL, *rates]
+    if len(overall) > 1:
+        caption += " Ranks order the observed rates, whether or not their gaps are real."
+        columns.append(Column("rank", "Rank", "count"))
+        if track.by_answer:
+            columns.append(Column("rank_strict", "Strict rank", "count"))
     found: list[Block] = [
         track.table("exec_summary", "Success by cell", caption, overall, columns, headline=not track.label)
     ]
@@ -100,7 +136,9 @@ def blocks(track: Track) -> list[Block]:
         found.append(_ranking(track, overall))
     if not strata.empty:
         caption = f"Success by stratum{where}. {meaning} {intervals}"
-        columns = [Column("stratum", "Stratum"), *[_CELL] * (len(overall) > 1), *rates]
+        columns = [Column("stratum", "Stratum"), *rates]
+        if len(overall) > 1:
+            columns.insert(1, _CELL)
         found.append(
             track.table("exec_strata", "Success by stratum", caption, strata, columns, headline=len(overall) == 1)
         )
@@ -123,41 +161,59 @@ def _accounting(track: Track, overall: pd.DataFrame, intervals: str) -> TableBlo
 
 
 def _diagnostics(track: Track, overall: pd.DataFrame, intervals: str) -> TableBlock:
-    lifts = [
-        Column("n_pick_reached", "Reached", "count"),
-        _rate("lift_given_reached", "Then lifted", "lift_", "few_reached"),
-    ]
-    claims = [
-        Column("n_claimed", "Claimed done", "count"),
-        _rate("false_claim_rate", "Falsely", "false_claim_", "few_claimed"),
-    ]
-    lifting, claiming = bool(track.total("n_pick_reached")), bool(track.total("n_claimed"))
-    caption = (
-        "Of the answers to lift that the robot reached, the share that it lifted. " * lifting
-        + "Of the queries that the policy claimed to have finished, the share that failed. " * claiming
-        + intervals
-    )
-    title = " and ".join(["lifting"] * lifting + ["false claims"] * claiming).capitalize()
-    return track.table("exec_diagnostics", title, caption, overall, [_CELL, *lifts * lifting, *claims * claiming])
+    topics, sentences, columns = [], [], [_CELL]
+    if track.total("n_pick_reached"):
+        topics.append("lifting")
+        sentences.append("Of the answers to lift that the robot reached, the share that it lifted.")
+        columns.append(Column("n_pick_reached", "Reached", "count"))
+        columns.append(_rate("lift_given_reached", "Then lifted", "lift_", "few_reached"))
+    if track.total("n_claimed"):
+        topics.append("false claims")
+        sentences.append("Of the queries that the policy claimed to have finished, the share that failed.")
+        columns.append(Column("n_claimed", "Claimed done", "count"))
+        columns.append(_rate("false_claim_rate", "Falsely", "false_claim_", "few_claimed"))
+    title = " and ".join(topics).capitalize()
+    return track.table("exec_diagnostics", title, " ".join([*sentences, intervals]), overall, columns)
 
 
 def _gaps(track: Track) -> TableBlock:
+    # A name, or the word "undecided", would make the table wider than a page.
+    letters = pd.Series(np.where(track.pairs["gap"] > 0, "A", "B"), track.pairs.index)
+    pairs = track.pairs.assign(verdict=letters.where(track.pairs["significant"]))
+    paired = pairs["n_common"] > 0
     caption = (
-        "Each pair of cells on their common queries. The gap is in points, with a paired 95% interval. p is McNemar's "
-        f"exact test, Holm-corrected over {len(track.pairs):,} pairs; the last column leaves out errors and missing "
-        "results."
+        f"The gap is A less B, in points, with a 95% interval that leaves out zero where the plain p is below {ALPHA}. "
+        f"p is from {track.tests}. Holm's p is corrected for the number of pairs ({len(pairs):,}), and Scored "
+        f"repeats it without errors and missing results. Real names the better cell where Holm's p is below {ALPHA}; "
+        "a dash there is undecided."
     )
+    if paired.any():
+        caption += " Paired cells are compared on the queries that both were planned on."
+        caption += " Only counts those that one of the two got right."
+    if not paired.all():
+        caption += " Unpaired cells are compared within the strata that both ran."
+    counts = {"n_common": "n"} if paired.all() else {"n_a": "n of A", "n_b": "n of B"}
+    if pairs["n_left_out"].any():
+        counts["n_left_out"] = "Left out"
+        caption += " Left out counts the trials of either cell that the comparison does not use."
+    only = []
+    if paired.any():
+        only = [Column("n_only_a", "A", "count", group="Only"), Column("n_only_b", "B", "count", group="Only")]
+        pairs[["n_only_a", "n_only_b"]] = pairs[["n_only_a", "n_only_b"]].astype("Int64").where(paired)
     columns = [
         Column("cell_a", "A", "name"),
         Column("cell_b", "B", "name"),
-        Column("n_common", "n", "count"),
-        Column("n_only_a", "Only A", "count"),
-        Column("n_only_b", "Only B", "count"),
+        *(Column(key, header, "count") for key, header in counts.items()),
+        *only,
         Column("gap", "Gap", "points", 1, ("gap_ci_low", "gap_ci_high")),
-        Column("p_holm", "p", "p"),
-        Column("p_holm_scored", "p when scored", "p"),
+        Column("p_value", "Plain", "p", group="p"),
+        Column("p_holm", "Holm", "p", group="p"),
+        Column("p_holm_scored", "Scored", "p", group="p"),
+        Column("verdict", "Real"),
     ]
-    return track.table("exec_pairs", "Which gaps are real", caption, track.pairs, columns, source="exec_pairs")
+    if pairs["test"].nunique() > 1:
+        columns.append(Column("test", "Test"))
+    return track.table("exec_pairs", "Which gaps are real", caption, pairs, columns, source="exec_pairs")
 
 
 def _flipped(track: Track) -> TableBlock:
@@ -173,11 +229,10 @@ def _flipped(track: Track) -> TableBlock:
 
 
 def _ranking(track: Track, overall: pd.DataFrame) -> FigureBlock:
-    strict = ["sr_c_strict", "strict_ci_low", "strict_ci_high"] * track.by_answer
-    caption = (
-        "Success by cell, with 95% intervals. Intervals that overlap can hide a real gap, which the paired test finds."
-    )
-    frame = overall[["cell", "n_planned", "sr_c", "ci_low", "ci_high", *strict]]
+    strict = ["sr_c_strict", "strict_ci_low", "strict_ci_high"] if track.by_answer else []
+    caption = "Success by cell, with 95% intervals. Intervals that overlap can hide a real gap, which the test finds."
+    caption = " ".join([caption, *track.caveats])
+    frame = overall[["cell", "n_planned", "sr_c", "ci_low", "ci_high", *strict]].assign(ranked=overall["rank"].notna())
     size_in = (6.0, min(1.1 + 0.3 * len(frame), 30.0))
     return FigureBlock(track.named("exec_ranking"), track.titled("Ranking"), caption, frame, _draw_ranking, size_in)
 
@@ -189,7 +244,11 @@ def _draw_ranking(axes: Axes, frame: pd.DataFrame) -> None:
         rows = [row + 0.3 * (place - (len(rules) - 1) / 2) for row in range(len(frame))]
         axes.hlines(rows, 100 * frame[f"{prefix}ci_low"], 100 * frame[f"{prefix}ci_high"], color=colour)
         axes.plot(100 * frame[rate], rows, marker, color=colour, label=label, clip_on=False)
-    axes.set_yticks(range(len(frame)), [f"{cell} (n = {n:,})" for cell, n in frame[["cell", "n_planned"]].to_numpy()])
+    labels = [
+        f"{cell} (n = {n:,})" if ranked else f"{cell} (n = {n:,}, not ranked)"
+        for cell, n, ranked in frame[["cell", "n_planned", "ranked"]].to_numpy()
+    ]
+    axes.set_yticks(range(len(frame)), labels)
     axes.set(xlim=(0, 100), ylim=(len(frame) - 0.4, -0.6), xlabel="Queries that succeeded (%)")
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")

@@ -1,0 +1,95 @@
+"""Naming the cell of rows that name none, without pooling two policies or splitting one."""
+
+import itertools
+import os
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from scenebench_assets.core.errors import InputError, some
+from scenebench_assets.core.paths import fixed_folder
+from scenebench_assets.core.settings import Renames
+from scenebench_assets.formats.cells import as_name, normalized
+from scenebench_assets.formats.tables import their_names
+
+_POLICY_COLUMNS = [
+    f"{word}{ending}"
+    for word in ("policy", "method", "model", "strategy", "checkpoint", "ckpt", "agent", "algorithm", "algo")
+    for ending in ("", "_name", "_id", "_type", "_path")
+]
+
+
+def folder_names(pattern: Path, files: Sequence[Path]) -> dict[str, str]:
+    """For each file, the name of what varies among the folders: `a` and `b` for `runs/*/eval/results.csv`."""
+    parents = {str(path): Path(os.path.normpath(path.absolute().parent)) for path in files}
+    folders = _without_fixed_end(pattern, set(parents.values()))
+    if len({parts[-1] for parts in folders.values()}) == len(folders):
+        names = {folder: parts[-1] for folder, parts in folders.items()}
+    else:
+        common = Counter(part for parts in folders.values() for part in set(parts))
+        names = {
+            folder: "/".join(part for part in parts if common[part] < len(folders)) or parts[-1]
+            for folder, parts in folders.items()
+        }
+        if len(set(names.values())) < len(names):
+            names = {folder: "/".join(parts[_shared_start(folders.values()) :]) for folder, parts in folders.items()}
+    return {file: names[parent] for file, parent in parents.items()}
+
+
+def _without_fixed_end(pattern: Path, folders: Collection[Path]) -> dict[Path, tuple[str, ...]]:
+    """Each folder's parts up to the pattern's last wildcard, so that a name stays as it is when runs are added."""
+    between = pattern.relative_to(fixed_folder(pattern)).parent.parts
+    fixed = list(itertools.takewhile(lambda part: not re.search(r"[*?\[{]", part), reversed(between)))
+    return {folder: folder.parts[: len(folder.parts) - len(fixed)] for folder in folders}
+
+
+def _shared_start(folders: Collection[tuple[str, ...]]) -> int:
+    """How many leading parts all folders share, leaving each at least its last."""
+    levels = zip(*(parts[:-1] for parts in folders), strict=False)
+    return len(list(itertools.takewhile(lambda level: len(set(level)) == 1, levels)))
+
+
+def cells_from_folders(
+    rows: pd.DataFrame, names: dict[str, str], columns: Renames | None, strata: Sequence[str] | None = None
+) -> pd.Series:
+    """The cell of each row whose file names none. Raises where a column shows that one would pool several policies."""
+    rows = rows[~rows["cell"].notna().groupby(rows["_file"]).transform("any").astype(bool)]
+    cells = _merged_by_last_folder(rows["_file"].map(names).astype("str"), rows["query_id"])
+    cells = cells.map({name: as_name(name) for name in cells.unique()}).astype("str")
+    if their_names(columns or {}).get("cell") == ["folder"]:
+        return cells
+    stratified = {normalized(name) for name in strata or ()}
+    for column in (name for name in _POLICY_COLUMNS if name in rows and name not in stratified):
+        values = rows[column].map(as_name, na_action="ignore")
+        if not (pooled := values[values.groupby(cells).transform("nunique") > 1].dropna()).empty:
+            cell = cells[pooled.index[0]]
+            raise InputError(
+                f"the column `{column}` holds {some(pooled[cells == cell].unique(), 3)}, which would be pooled as one "
+                f'cell, {cell}. To tell them apart, add `cell = "{column}"` under [exec.columns]. To pool them, add '
+                '`cell = "folder"`',
+                rows.loc[pooled.index[0], "_file"],
+            )
+    return cells
+
+
+def _merged_by_last_folder(cells: pd.Series, queries: pd.Series) -> pd.Series:
+    """In `<suite>/<policy>/`, the queries show which is the policy: they recur between policies, never within one."""
+    last = cells.map({name: name.rpartition("/")[2] for name in cells.unique()})
+    runs = pd.DataFrame({"folder": cells, "last": last, "query": queries}).dropna().drop_duplicates()
+    if runs["query"].duplicated().any() and not runs.duplicated(["last", "query"]).any():
+        return last
+    return cells
+
+
+def pooled_files(files: pd.Series, cells: pd.Series) -> dict[str, list[str]]:
+    """For each of these cells that has rows from several files, their names below the folder that they share."""
+    pooled = {}
+    for cell, found in files[cells.index].groupby(cells).unique().items():
+        if len(found) > 1:
+            paths = [Path(file).parts for file in found]
+            start = _shared_start(paths)
+            pooled[str(cell)] = ["/".join(parts[start:]) for parts in paths]
+    return pooled
