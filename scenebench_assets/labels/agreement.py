@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -44,7 +44,10 @@ class Comparison:
     first: str
     second: str
     pairs: pd.DataFrame
-    """Each case's keys, and the answers `first` and `second`. Blank for a tie, an `unsure` or an unjudged case."""
+    """Each case's keys, and the answers `first` and `second`. Blank for a tie, an `unsure` or an unjudged case.
+
+    `split` marks where the first side is a tie, and `tied` where that tie could fall to the second's answer.
+    """
     choices: list[str]
 
     @property
@@ -53,7 +56,8 @@ class Comparison:
 
     @property
     def disagreements(self) -> pd.DataFrame:
-        return self.decided.query("first != second")
+        ruled_out = self.pairs[self.pairs["split"] & ~self.pairs["tied"]].assign(first="(split)")
+        return pd.concat([self.decided.query("first != second"), ruled_out]).sort_index()
 
     @property
     def confusion(self) -> pd.DataFrame:
@@ -63,9 +67,11 @@ class Comparison:
 
     def summary(self) -> dict[str, str | float]:
         confusion = self.confusion.to_numpy()
-        n, n_agree = int(confusion.sum()), int(confusion.trace())
-        counts = {"n": n, "n_undecided": len(self.pairs) - n, "n_agree": n_agree}
-        share = (n_agree / n if n else float("nan"), *wilson(n_agree, n))
+        # Raters split on the hard cases, so leaving those out would flatter the machine.
+        n, n_agree = int(confusion.sum() + self.pairs["split"].sum()), int(confusion.trace())
+        n_tied = int(self.pairs["tied"].sum())
+        counts = {"n": n, "n_undecided": len(self.pairs) - n, "n_agree": n_agree, "n_tied": n_tied}
+        share = (n_agree / n if n else float("nan"), wilson(n_agree, n)[0], wilson(n_agree + n_tied, n)[1])
         return {
             "first": self.first,
             "second": self.second,
@@ -78,11 +84,19 @@ class Comparison:
 def machine_comparisons(table: pd.DataFrame, spec: LabelSpec) -> Iterator[Comparison]:
     """People's majority against the lane's machine, then against each model whose labels were dropped."""
     used = table[table["unused"].isna()]
-    people = LabelSet(spec, used).decided()
+    people, leaders = LabelSet(spec, used).decided(), LabelSet(spec, used).leaders()
     for (kind, name), votes in used[used["rater_kind"] != "human"].groupby(["rater_kind", "rater"]):
         machine = name if kind == "machine" else f"{name or 'an unnamed rater'} (model)"
         if len(people):
-            yield _compare(PEOPLE, people, str(machine), votes, spec, "left")
+            yield _with_ties(_compare(PEOPLE, people, str(machine), votes, spec, "left"), leaders, spec)
+
+
+def _with_ties(comparison: Comparison, leaders: pd.DataFrame, spec: LabelSpec) -> Comparison:
+    keys, value, pairs = spec.key_names, spec.value.name, comparison.pairs
+    rivals = pairs.dropna(subset="second").reset_index().merge(leaders[leaders.duplicated(keys, keep=False)], on=keys)
+    open_to_it = (rivals[value] == rivals["second"]) | (rivals[value] == _NO_ANSWER)
+    split, tied = (pairs.index.isin(rows["index"]) for rows in (rivals, rivals[open_to_it]))
+    return replace(comparison, pairs=pairs.assign(split=split, tied=tied))
 
 
 def rater_comparisons(table: pd.DataFrame, spec: LabelSpec) -> Iterator[Comparison]:
@@ -102,5 +116,5 @@ def _compare(
     def side(votes: pd.DataFrame, name: str) -> pd.DataFrame:
         return votes[keys].assign(**{name: votes[value].mask(votes[value] == _NO_ANSWER)})
 
-    pairs = side(ours, "first").merge(side(theirs, "second"), on=keys, how=how)
+    pairs = side(ours, "first").merge(side(theirs, "second"), on=keys, how=how).assign(split=False, tied=False)
     return Comparison(first, second, pairs, [choice for choice in spec.value.choices if choice != _NO_ANSWER])

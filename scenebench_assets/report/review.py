@@ -90,7 +90,11 @@ def _random_only(tables: Published, lane: str, machines: list[Comparison]) -> It
 
 def _agreement(row: dict) -> str:
     kappa = "κ is undefined with one answer throughout" if pd.isna(row["kappa"]) else f"κ = {cell(row, _KAPPA)}"
-    rest = f" Left out as undecided by either side: {row['n_undecided']:,}." * bool(row["n_undecided"])
+    rest = ""
+    if row["n_tied"]:
+        rest += f" Ties that could fall either way: {row['n_tied']:,}."
+    if row["n_undecided"]:
+        rest += f" Left out as undecided by either side: {row['n_undecided']:,}."
     counted = f"{row['n_agree']:,} of {row['n']:,} cases, {cell(row, _SHARE)}; {kappa}" if row["n"] else "no case"
     return f"on {counted}.{rest}"
 
@@ -109,13 +113,14 @@ def _rater_finding(rows: list[dict]) -> str:
 
 
 def _agreement_table(task: Task, summary: pd.DataFrame) -> TableBlock:
-    counts = [Column("n_undecided", "Undecided", "count"), Column("n", "Decided", "count")]
-    counts.append(Column("n_agree", "Agree", "count"))
+    counts = [Column("n_undecided", "Undecided", "count"), Column("n", "Compared", "count")]
+    counts += [Column("n_agree", "Agree", "count"), Column("n_tied", "Ties", "count")]
     return TableBlock(
         f"{task.prefix}_agreement",
         "Agreement",
-        "Agreement on the cases that both sides decided, with 95% intervals that take cases as independent. "
-        "People's answer is their majority. Ties, unsure answers and cases without a machine label are undecided.",
+        "Agreement on the cases that both sides answered, with 95% intervals that take cases as independent. "
+        "People's answer is their majority. A tie is no agreement, and the interval holds whichever way it falls. "
+        "κ is of the cases with a majority. Unsure answers and cases without a machine label are undecided.",
         summary,
         [Column("first", "Labels of"), Column("second", "Against"), *counts, _SHARE, _KAPPA],
         task.table,

@@ -6,7 +6,9 @@ from scenebench_assets.labels.agreement import answers, machine_comparisons, rat
 from scenebench_assets.labels.drops import read_labels
 from scenebench_assets.labels.evidence import within
 from scenebench_assets.labels.schemas import VisibilityReview
+from scenebench_assets.stats.proportions import wilson
 from scenebench_assets.visibility.labels import SPEC
+from scenebench_assets.world_model.labels import SPEC as VERDICTS
 
 MACHINE = pd.DataFrame({"query_id": list("abcdefg"), "seen": ["yes", "yes", "no", "no", "yes", None, "no"]})
 
@@ -28,8 +30,18 @@ def test_the_machine_is_compared_with_the_majority_and_every_undecided_case_is_c
     assert comparison.confusion.to_numpy().tolist() == [[1, 0], [1, 1]]
     assert comparison.disagreements["query_id"].tolist() == ["b"]
     summary = comparison.summary()
-    assert (summary["n"], summary["n_agree"], summary["n_undecided"]) == (3, 2, 3)
+    assert (summary["n"], summary["n_agree"], summary["n_tied"], summary["n_undecided"]) == (4, 2, 1, 2)
+    assert (summary["ci_low"], summary["ci_high"]) == (wilson(2, 4)[0], wilson(3, 4)[1])
     assert summary["kappa"] == pytest.approx(0.4)
+
+
+def test_people_who_differ_among_themselves_can_still_rule_out_the_machines_answer():
+    rows = [("a", "object_lost", "one", "human"), ("a", "under_commit", "two", "human"), ("b", "match", "one", "human")]
+    rows += [("a", "match", "judge", "machine"), ("b", "match", "judge", "machine")]
+    table = pd.DataFrame(rows, columns=["episode_id", "verdict", "rater", "rater_kind"])
+    (comparison,) = machine_comparisons(table.assign(n=1, seed=0, unused=None), VERDICTS)
+    assert [comparison.summary()[name] for name in ("n", "n_agree", "n_tied")] == [2, 1, 0]
+    assert comparison.disagreements["episode_id"].tolist() == ["a"]
 
 
 def test_raters_are_compared_on_the_cases_that_they_share(tmp_path):
