@@ -28,7 +28,9 @@ def doubts_about(origin: str, windows: Windows, settings: AuditSettings) -> Iter
             "name such a key in [audit.columns], or in `ignore` if it needs no check."
         )
     answered = [(fed, row) for fed, row in windows if "error" not in fed.values]
-    if n_bare := sum(fed.values.keys() <= {*WINDOW_KEY} for fed, _ in answered):
+    n_bare = sum(fed.values.keys() <= {*WINDOW_KEY} for fed, _ in answered)
+    # A table may just list the windows that a loader then gives.
+    if n_bare and (origin == "loader" or not settings.loader):
         yield (
             f"The {origin} has nothing to compare for {n_bare:,} of {len(windows):,} windows: it needs a value such as "
             "state, action or l1. Name yours in [audit.columns]."

@@ -182,6 +182,14 @@ def test_a_table_is_compared_like_a_loader(root, suffix):
     assert checked(root, windows=name, ignore=["Loss weight"])[1] == []
 
 
+def test_a_list_of_keys_needs_no_values_where_a_loader_gives_them(root):
+    keys = pd.DataFrame({"source": "set", "episode_index": 1, "start_frame": range(LENGTH)})
+    keys.to_csv(root / "keys.csv", index=False)
+    built, doubts = checked(root, fed([-1, 0], range(-1, HORIZON - 1)), windows="keys.csv")
+    assert built.frame["detail"].tolist() == doubts == [] and built.facts["n_rebuilt"] == LENGTH
+    assert "nothing to compare for 20 of 20" in checked(root, windows="keys.csv")[1][0]
+
+
 def test_a_table_is_read_again_under_another_encoding(root):
     frame = pd.DataFrame({"source": "set", "episode_index": [0], "start_frame": 0, "l3": "컵을 집어"})
     frame.to_csv(root / "korean.csv", index=False, encoding="cp949")
