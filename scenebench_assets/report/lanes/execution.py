@@ -181,7 +181,7 @@ def _gap(pair: pd.Series) -> str:
 
 def _numbers(track: Track) -> dict[str, str]:
     numbers = {f"n {kind}": f"{track.total(f'n_{kind}'):,}" for kind in ("planned", "error", "missing", "flipped")}
-    numbers |= {"n cells": f"{len(track.overall):,}", "leading cell": track.overall["cell"].iloc[0]}
+    numbers["n cells"] = f"{len(track.overall):,}"
     numbers["best cell"] = best_cell(track.overall, track.pairs).cell or "undecided"
     if not track.pairs.empty:
         numbers |= {"n pairs": f"{len(track.pairs):,}", "n real gaps": f"{track.pairs['significant'].sum():,}"}
