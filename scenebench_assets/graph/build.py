@@ -3,17 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
 import pandas as pd
 from filelock import FileLock, Timeout
 from pandera.errors import SchemaErrors
 
-import scenebench_assets
 from scenebench_assets.config import Project
 from scenebench_assets.core.checks import SCHEMA, Built, Outcome
-from scenebench_assets.core.digests import digest
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.schema import name_columns, validated
 from scenebench_assets.core.store import CheckRecord, Provenance
@@ -21,7 +17,7 @@ from scenebench_assets.core.work import Progress, Work
 from scenebench_assets.graph.catalog import tables_of
 from scenebench_assets.graph.lane import Step, TableAsset
 from scenebench_assets.graph.metadata import preview
-from scenebench_assets.graph.status import Freshness, Refusal, mark_paper_behind, record_refusal
+from scenebench_assets.graph.status import Freshness, Refusal, code_digest, mark_paper_behind, readable, record_refusal
 
 
 @dataclass(frozen=True)
@@ -71,15 +67,9 @@ def remove_table(project: Project, name: str) -> None:
     record_refusal(project, name, None)
 
 
-@cache
-def _code_digest() -> str:
-    sources = sorted(Path(scenebench_assets.__file__).parent.rglob("*.py"))
-    return digest(*(path.read_bytes() for path in sources))
-
-
 def _reuse(project: Project, table: TableAsset) -> Attempt | None:
     record = project.store.provenance(table.name)
-    if record is None or not record.reusable or record.code != _code_digest():
+    if record is None or not record.reusable:
         return None
     if Freshness(project).own_change(record) or not all((project.root / file).is_file() for file in record.files):
         return None
@@ -92,9 +82,9 @@ def _compute(step: Step, table: TableAsset) -> Attempt:
     project, frames = step.project, dict.fromkeys(table.upstream)
     for name in set(table.upstream) & set(tables_of(project)):
         # Provenance first: if another run replaces the table in between, ours is marked stale and not current.
-        record = project.store.provenance(name)
+        record = readable(project, name)
         if record is None:
-            raise InputError(f"it is built from {name}, which has not been materialized")
+            raise InputError(f"it is built from {name}, which has not been materialized by this release")
         step.upstream[name], frames[name] = record, project.store.read(name)
     built = table.build(step, **frames)
     try:
@@ -117,7 +107,7 @@ def _compute(step: Step, table: TableAsset) -> Attempt:
 def _provenance(step: Step, table: TableAsset, built: Built, checks: list[CheckRecord]) -> Provenance:
     return Provenance(
         lane=table.lane,
-        code=_code_digest(),
+        code=code_digest(),
         settings=step.project.recorded_settings(table.lane),
         inputs=step.inputs(),
         folder_names={step.project.relative(folder): folder.name for folder in built.named_after},

@@ -15,7 +15,7 @@ from scenebench_assets.core.store import NOT_RUN, CheckRecord
 from scenebench_assets.core.work import Progress
 from scenebench_assets.graph.build import locked, remove_table
 from scenebench_assets.graph.catalog import TABLES, tables_of
-from scenebench_assets.graph.status import Freshness, mark_paper_behind, refusal
+from scenebench_assets.graph.status import Freshness, code_digest, mark_paper_behind, refusal
 from scenebench_assets.report.content import Section
 from scenebench_assets.report.paper import write_paper
 from scenebench_assets.report.sections import sections
@@ -70,7 +70,8 @@ def published(project: Project, selected: Collection[str] = ()) -> Published:
                 if check.name not in {record.check for record in ran}
             ]
     stale = {name: reason for name, reason in stale.items() if name in provenance}
-    return Published(project.root, provenance, checks, stale, project.config.synthetic, attempted)
+    shown = {name: record for name, record in provenance.items() if record.code == code_digest()}
+    return Published(project.root, shown, checks, stale, project.config.synthetic, attempted)
 
 
 def remove_checks(project: Project) -> None:

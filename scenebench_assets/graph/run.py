@@ -16,7 +16,7 @@ from scenebench_assets.graph.catalog import tables_of, upstream_of
 from scenebench_assets.graph.definitions import build_definitions
 from scenebench_assets.graph.instance import dagster_home
 from scenebench_assets.graph.outputs import Outputs, remove_checks
-from scenebench_assets.graph.status import refusal
+from scenebench_assets.graph.status import refusal, unbuilt
 
 _TERM = re.compile(r'\w+:\s*(?:"[^"]*"|[\w*/.-]+)')
 
@@ -35,7 +35,7 @@ class RunResult:
 
 
 def materialize(project: Project, select: str | None = None, progress: Progress | None = None) -> RunResult:
-    """Build the selected assets, along with any table they need that has never been built."""
+    """Build the selected assets, along with any table they need that this release has not built."""
     state = RunState(progress or Progress())
     definitions = build_definitions(project, state=state)
     selected = _resolve(project, definitions, select)
@@ -67,7 +67,7 @@ def _resolve(project: Project, definitions: dg.Definitions, select: str | None) 
         return {*tables, *OUTPUT_ASSETS}
     selected = {name for part in select.split(",") for name in _named(definitions, part.strip())}
     needed = set(tables) if selected.isdisjoint(tables) else upstream_of(selected, tables)
-    return selected | (needed - set(project.store.names()))
+    return selected | unbuilt(project, needed)
 
 
 def _named(definitions: dg.Definitions, selection: str) -> set[str]:

@@ -8,7 +8,7 @@ import dagster as dg
 from scenebench_assets.config import Project
 from scenebench_assets.graph.assets import OUTPUT_ASSETS
 from scenebench_assets.graph.catalog import LABEL_TABLES, tables_of, upstream_of, with_downstream
-from scenebench_assets.graph.status import current_fingerprint, refusal
+from scenebench_assets.graph.status import current_fingerprint, refusal, unbuilt
 from scenebench_assets.labels.drops import open_for_writing
 
 # The daemon starts a tick every five seconds at best. Watching through most of that time saves the wait.
@@ -41,7 +41,7 @@ def _due(project: Project, lanes: list[str], launched: dict[str, Change]) -> tup
         elif change != launched.get(lane):
             rebuilt = with_downstream({LABEL_TABLES[lane]}, tables)
             # Building these unasked could start hours of rollouts or model requests.
-            if missing := upstream_of(rebuilt, tables) - rebuilt - set(project.store.names()):
+            if missing := unbuilt(project, upstream_of(rebuilt, tables) - rebuilt):
                 waiting = f"labels/{lane} will be read once these are materialized: {', '.join(sorted(missing))}"
             # The search for writers takes a while, and one may finish during it.
             elif open_for_writing(project.label_folder(lane)) or _change(project, lane) != change:

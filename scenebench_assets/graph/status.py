@@ -8,8 +8,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+import scenebench_assets
 from scenebench_assets.config import Project
-from scenebench_assets.core.digests import input_fingerprint
+from scenebench_assets.core.digests import digest, input_fingerprint
 from scenebench_assets.core.files import write
 from scenebench_assets.core.store import CheckRecord, Provenance
 from scenebench_assets.report.origins import SIGNATURE
@@ -52,6 +53,22 @@ def current_fingerprint(project: Project, pattern: str) -> str:
     return input_fingerprint(Path(os.path.normpath(project.root / pattern)))
 
 
+@cache
+def code_digest() -> str:
+    sources = sorted(Path(scenebench_assets.__file__).parent.rglob("*.py"))
+    return digest(*(path.read_bytes() for path in sources))
+
+
+def readable(project: Project, name: str) -> Provenance | None:
+    """Of a table that this release built. Another's may lack columns, so nothing is computed from it."""
+    record = project.store.provenance(name)
+    return record if record and record.code == code_digest() else None
+
+
+def unbuilt(project: Project, names: Collection[str]) -> set[str]:
+    return {name for name in names if not readable(project, name)}
+
+
 class Freshness:
     """One look at a project's tables. Each input is fingerprinted once, and only when it is asked about."""
 
@@ -61,13 +78,15 @@ class Freshness:
         self.provenance = cache(project.store.provenance)
 
     def own_change(self, record: Provenance) -> str | None:
-        """What has changed among the settings, tables and files that a table was built from, if anything."""
+        """What has changed among the code, settings, tables and files that a table was built from, if anything."""
+        if record.code != code_digest():
+            return "another release of scenebench built it"
         if self._project.settings(record.lane) is None:
             return f"[{record.lane}] has been turned off"
         if record.settings != self._project.recorded_settings(record.lane):
             return f"the [{record.lane}] settings have changed"
-        for name, digest in record.upstream.items():
-            if (parent := self.provenance(name)) is None or parent.digest != digest:
+        for name, then in record.upstream.items():
+            if (parent := self.provenance(name)) is None or parent.digest != then:
                 return f"{name} has changed"
         for folder, name in record.folder_names.items():
             if Path(os.path.normpath(self._project.root / folder)).name != name:

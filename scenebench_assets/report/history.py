@@ -72,7 +72,7 @@ def with_changes(tables: Published, section: Section) -> Section:
     if added := [block.title for block in _compared(section) if block.name not in before["tables"]]:
         changes[0] += f" New tables: {some(added)}."
     if before["basis"] != _basis(tables, section.lane):
-        changes[0] += " Other inputs or settings changed too, so the labels may not be the cause."
+        changes[0] += " Other inputs, settings or scenebench itself changed too, so the labels may not be the cause."
     changes += [
         f"{move.flip.capitalize()}: {move.after}, where it was {move.before} (“{title}”; {move.row}; {move.column})."
         for title, move in flips[:_TOLD]
@@ -119,7 +119,8 @@ def _label_set(tables: Published, lane: str) -> str | None:
 def _basis(tables: Published, lane: str) -> str:
     """A digest of all that the results rest on besides the labels."""
     read = {path: mark for name in _labelled(tables, lane) for path, mark in inputs(tables, name).items()}
-    return digest(read | {f"labels/{lane}": ""}, tables.settings(TASKS[lane].table))
+    own = tables.provenance[TASKS[lane].table]
+    return digest(read | {f"labels/{lane}": ""}, own.settings, own.code)
 
 
 def _earlier(folder: Path, current: str) -> list[str]:

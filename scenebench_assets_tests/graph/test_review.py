@@ -48,5 +48,5 @@ def test_changes_are_told_against_the_previous_label_set_and_never_reach_the_pap
 
     (tmp_path / "scenebench.toml").write_text(re.sub(r"(?m)^threshold_px = \d+", "threshold_px = 70", toml))
     review, blocks, _ = run(pd.concat([first, first.head(1).assign(query_id="gone")]), None)
-    assert "Other inputs or settings changed too" in review.changes[0]
+    assert "Other inputs, settings or scenebench itself changed too" in review.changes[0]
     assert blocks["visibility_unused"][["query_id", "file"]].to_numpy().tolist() == [["gone", "people.csv"]]

@@ -29,7 +29,7 @@ _MOVING_EVENTS = (
 
 def robolab_recordings(study: Study) -> list[Recording]:
     folder = study.settings.episodes
-    results = robolab.read_episode_results(folder)
+    results = robolab.read_episode_results(folder, study.settings.encoding)
     results["episode_id"] = results["env_name"] + "_" + results["episode"].astype("str")
     refuse_repeats(results)
     recordings, strips = [], {}
