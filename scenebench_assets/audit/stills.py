@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from scenebench_assets.audit.frames import WindowFrames, window_frames
-from scenebench_assets.core.digests import digest, stamp
+from scenebench_assets.core.digests import digest, stamps
 from scenebench_assets.core.files import write
 from scenebench_assets.core.work import Work
 from scenebench_assets.models.judge import jpeg
@@ -16,9 +16,9 @@ from scenebench_assets.models.judge import jpeg
 
 def frame_keys(windows: pd.DataFrame, root: Path) -> pd.Series:
     """For each row of `audit_windows`, a digest that changes whenever its frames could have."""
-    stamps = {video: stamp(root / video) for video in windows["video"].dropna().unique()}
+    states = {video: stamps([root / video])[0] for video in windows["video"].dropna().unique()}
     place = windows[["video", "camera", "episode_index", "start_frame", "video_time_s", "fps", "length"]]
-    keys = [digest(stamps.get(row[0]), list(map(str, row))) for row in place.itertuples(index=False)]
+    keys = [digest(states.get(row[0]), list(map(str, row))) for row in place.itertuples(index=False)]
     return pd.Series(keys, windows.index, object)
 
 

@@ -58,11 +58,11 @@ def what_is_fed(
             key = (row["source"], row["episode_index"], row["start_frame"])
             fed[key].append(Fed("windows table", os.path.relpath(path, root), values, meanings))
     if settings.loader:
-        settings.loader.load()
+        (loader := settings.loader.anew()).load()
         keys = list(sample[WINDOW_KEY].itertuples(index=False, name=None))
         # A loader need not be safe to call from two threads.
         many = len(keys) > _WINDOWS_WORTH_PROCESSES
-        load = partial(_load, settings.loader, names, columns)
+        load = partial(_load, loader, names, columns)
         loaded = work.map(load, keys, "Calling the loader", processes=many, most=None if many else 1)
         for key, given in zip(keys, loaded, strict=True):
             fed[key].append(given)

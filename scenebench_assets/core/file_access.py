@@ -8,7 +8,7 @@ import os
 import sys
 import sysconfig
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -56,6 +56,13 @@ def watching() -> Iterator[Access]:
     _listen()
     with _watched.set(access := Access()):
         yield access
+
+
+def count_as_read(paths: Iterable[Path]) -> None:
+    """For modules that are used without being opened."""
+    if access := _watched.get():
+        for path in paths:
+            access.add(_absolute(path))
 
 
 def is_installed(path: Path | str) -> bool:

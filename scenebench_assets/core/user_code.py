@@ -11,7 +11,7 @@ import inspect
 import sys
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder
@@ -24,7 +24,7 @@ from pydantic_core import core_schema
 
 from scenebench_assets.core.digests import stamp
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.core.file_access import is_installed
+from scenebench_assets.core.file_access import count_as_read, is_installed
 
 _RUNNING = threading.RLock()
 _NEVER_THE_USERS = ("__main__", "__mp_main__", "scenebench_assets")
@@ -67,11 +67,15 @@ class UserFunction:
             earlier = _imports[self.name] = None
             gc.collect()
         try:
-            imported = _imports[self.name] = _Import(self)
+            imported = _Import(self)
         except InputError as error:
-            if not is_again:
+            if is_again:
+                raise InputError(f"{error}. If it cannot be imported twice in one process, restart Python") from error
+            # A package that it shares with another function may register something that cannot be registered twice.
+            if not (others := [other for other in _imports.values() if other and other.can_lend_to(self)]):
                 raise
-            raise InputError(f"{error}. If it cannot be imported twice in one process, restart Python") from error
+            imported = _Import(self, others)
+        _imports[self.name] = imported
         return imported
 
     def package(self) -> Path:
@@ -99,22 +103,30 @@ class UserFunction:
 class _Import:
     """One import of a function, with the `sys.path` and the modules that it has made."""
 
-    def __init__(self, named: UserFunction) -> None:
+    def __init__(self, named: UserFunction, lenders: Sequence[_Import] = ()) -> None:
         self._stamps: dict[Path, str] = {}
         self._named = named
         self._path = [str(named.root), *sys.path]
         self._modules: dict[str, ModuleType] = {}
         self._users: set[str] = set()
         self._shared: set[str] = set()
+        for lender in lenders:
+            self._modules |= lender._modules
+            self._stamps |= lender._stamps
+        count_as_read(self._stamps)
         named.source()
         importlib.invalidate_caches()
         with self.in_place(), _explained(named):
             self.function = getattr(importlib.import_module(named.module), named.name.split(":")[1])
 
     def serves(self, named: UserFunction) -> bool:
-        if named != self._named:
-            return False
-        return bool(named.run) or all(stamp(path) == then for path, then in self._stamps.items())
+        return named == self._named and (bool(named.run) or self._is_unedited())
+
+    def can_lend_to(self, named: UserFunction) -> bool:
+        return named.root == self._named.root and self._is_unedited()
+
+    def _is_unedited(self) -> bool:
+        return all(stamp(path) == then for path, then in self._stamps.items())
 
     def call(self, *arguments: Any, **options: Any) -> Any:
         with _RUNNING, self.in_place():

@@ -33,8 +33,7 @@ def audit_sources(step: Step[AuditSettings], audit_sample: pd.DataFrame, audit_e
 def audit_windows(step: Step[AuditSettings], audit_sample: pd.DataFrame, audit_episodes: pd.DataFrame) -> Built:
     loader = step.settings.loader
     step.reads(*step.settings.folders, step.settings.windows, loader.source() if loader else None)
-    settings = step.settings.model_copy(update={"loader": loader and loader.anew()})
-    return windows.rebuild_windows(audit_sample, audit_episodes, settings, step.project.root, step.work)
+    return windows.rebuild_windows(audit_sample, audit_episodes, step.settings, step.project.root, step.work)
 
 
 @lane.table(schemas.AuditStrips)

@@ -215,3 +215,15 @@ def test_a_key_that_is_not_compared_keeps_the_headline_and_its_macros_undecided(
     failed, headline, bound = said('ignore = ["observation.images"]')
     assert (failed, bound) == ([], "0.0%")
     assert headline.startswith("No alignment fault") and "observation.images" in headline
+
+
+def test_one_process_follows_a_loaders_helper_and_the_file_that_it_reads(tmp_path):
+    write_source(tmp_path)
+    loader = write_loader(tmp_path, "{'action': rows(e, s, [__import__('lag').LAG], 'action')}")
+    reads = "from pathlib import Path\nLAG = int(Path(__file__).with_suffix('.txt').read_text())"
+    misaligned = []
+    for name, text in [("lag.py", "LAG = 0"), ("lag.py", reads), ("lag.txt", "0")]:
+        (tmp_path / "lag.txt").write_text("1")
+        (tmp_path / name).write_text(text)
+        misaligned.append(not checked(tmp_path, loader=loader)[0].frame.empty)
+    assert misaligned == [False, True, False]

@@ -5,8 +5,11 @@ import sys
 import pytest
 
 from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.file_access import watching
 from scenebench_assets.core.files import write
 from scenebench_assets.core.user_code import UserFunction
+
+ONCE = "import os\nassert not os.environ['REGISTERED']\nos.environ['REGISTERED'] = '1'\nf = int"
 
 
 @pytest.fixture(autouse=True)
@@ -67,14 +70,23 @@ def test_a_notebooks_own_import_is_neither_used_nor_disturbed(loader, tmp_path, 
 
 def test_a_module_that_cannot_be_imported_twice_asks_for_a_restart(tmp_path, monkeypatch):
     monkeypatch.setenv("REGISTERED", "")
-    write(
-        tmp_path / "once.py", "import os\nassert not os.environ['REGISTERED']\nos.environ['REGISTERED'] = '1'\nf = int"
-    )
+    write(tmp_path / "once.py", ONCE)
     function = UserFunction("once:f", tmp_path)
     assert function.anew().load()("3") == 3
     for _ in range(2):
         with pytest.raises(InputError, match="restart Python"):
             function.anew().load()
+
+
+def test_two_functions_share_a_package_that_cannot_be_imported_twice(tmp_path, monkeypatch):
+    monkeypatch.setenv("REGISTERED", "")
+    shared = write(tmp_path / "my_repo/__init__.py", ONCE)
+    write(tmp_path / "my_repo/data.py", "def load(): return 1")
+    write(tmp_path / "my_repo/model.py", "def predict(): return 2")
+    assert UserFunction("my_repo.data:load", tmp_path).anew().load()() == 1
+    with watching() as access:
+        assert UserFunction("my_repo.model:predict", tmp_path).anew().load()() == 2
+    assert {shared, tmp_path / "my_repo/model.py"} <= set(access.read)
 
 
 def test_libraries_are_shared_and_a_package_is_found_without_running_it(tmp_path):
