@@ -14,13 +14,17 @@ _WORKING_QUANTILE = 0.85
 """Above the channels of an idle arm, and below a gripper or two in other units."""
 
 
-def watched(start: int, horizon: int, length: int, fps: float) -> tuple[int, int]:
-    """The first frame and the ticks over which a window's picture must change: its own, and a second at least.
+def stretches(horizon: int, length: int, fps: float) -> list[int]:
+    """The ticks over which motion is looked for: the window's and a second at least, then more for a slow robot.
 
-    In less time, real motion can change a picture no more than encoding it again does.
+    In less than a second, real motion can change a picture no more than encoding it again does.
     """
-    ticks = min(max(horizon, math.ceil(fps)), length - 1)
-    return min(start, length - 1 - ticks), ticks
+    return [min(times * max(horizon, math.ceil(fps)), length - 1) for times in (1, 3)]
+
+
+def first_frame(start: int, ticks: int, length: int) -> int:
+    """A stretch begins with its window, unless the episode would end too soon."""
+    return min(start, length - 1 - ticks)
 
 
 class Motion:
@@ -65,6 +69,10 @@ class Motion:
         }
 
 
-def moves(amount: float, reach: float, usual_reach: float) -> bool:
-    """A robot may rest for a whole episode, so its `reach` is set against the usual one of its source."""
-    return amount * reach > _LEAST_MOTION * max(reach, usual_reach)
+def moving_ticks(amounts: list[tuple[int, float | None]], reach: float, usual_reach: float) -> int:
+    """The ticks of the first stretch with enough motion, or 0. `amounts` has each one's ticks and `Motion.amount`.
+
+    A robot may rest for a whole episode, so its `reach` is set against the usual one of its source.
+    """
+    least = _LEAST_MOTION * max(reach, usual_reach)
+    return next((ticks for ticks, amount in amounts if (amount or 0) * reach > least), 0)

@@ -102,6 +102,7 @@ class AuditWindows(Table):
     video: str = pa.Field(nullable=True, description="That camera's video, or the Parquet file with its images.")
     video_time_s: float = pa.Field(nullable=True, description="The current frame's time in that video.")
     state_moves: bool = pa.Field(description="Whether the state moves enough that the picture should change.")
+    moving_ticks: int = pa.Field(ge=0, description="Over how many ticks it does, which may exceed the horizon. Else 0.")
     state_names: list[str] = pa.Field(description="The state channels that move most in the window, four at most.")
     state_curve: list[float] = pa.Field(description="Their values at nine evenly spaced ticks, channel after channel.")
     checks: list[str] = pa.Field(description=_CHECKS)

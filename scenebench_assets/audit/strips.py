@@ -14,7 +14,7 @@ from PIL import Image, ImageChops
 
 from scenebench_assets.audit.faults import Finding, as_columns, is_settled
 from scenebench_assets.audit.frames import window_frames
-from scenebench_assets.audit.motion import watched
+from scenebench_assets.audit.motion import first_frame
 from scenebench_assets.audit.remembering import remembered
 from scenebench_assets.audit.schemas import WINDOW_KEY
 from scenebench_assets.core.checks import Built
@@ -66,7 +66,7 @@ def draw_strips(
             elif result.get("is_still") and view["state_moves"]:
                 still.append(view | {"check": check})
     for view in _frozen(still, horizon, root, work):
-        last = view["start_frame"] + view["ticks"]
+        last = view["start_frame"] + view["moving_ticks"]
         detail = f"{view['camera']} shows one picture from frame {view['start_frame']} to {last} while the state moves"
         findings[view["window_id"]].append(Finding(view["check"], detail, view["video"]))
     ticks_left = dict(zip(seen["window_id"], seen["length"] - 1 - seen["start_frame"], strict=True))
@@ -90,15 +90,16 @@ def _thirds(ticks: int) -> list[int]:
 
 
 def _frozen(still: list[dict[Any, Any]], horizon: int, root: Path, work: Work) -> Iterator[dict[Any, Any]]:
-    """Of views that are still for their window, those that stay so for all the `ticks` that are `watched`."""
+    """Of views that are still for their window, those that stay so for all their `moving_ticks`."""
     longer = defaultdict(list)
     for view in still:
-        first, ticks = watched(view["start_frame"], horizon, view["length"], view["fps"])
+        ticks = view["moving_ticks"]
+        first = first_frame(view["start_frame"], ticks, view["length"])
         if (first, ticks) == (view["start_frame"], horizon):
-            yield view | {"ticks": ticks}
+            yield view
         else:
             time_s = view["video_time_s"] + (first - view["start_frame"]) / view["fps"]
-            longer[ticks].append(view | {"start_frame": first, "video_time_s": time_s, "ticks": ticks})
+            longer[ticks].append(view | {"start_frame": first, "video_time_s": time_s})
     for ticks, views in longer.items():
         results = _decode(pd.DataFrame(views), _thirds(ticks), _stillness, root, work, f"audit_still_{ticks}")
         yield from (view for view, result in zip(views, results, strict=True) if result.get("is_still"))

@@ -9,7 +9,7 @@ import numpy as np
 
 from scenebench_assets.audit.channels import Layout
 from scenebench_assets.audit.faults import without_path
-from scenebench_assets.audit.motion import Motion, watched
+from scenebench_assets.audit.motion import Motion, first_frame, stretches
 from scenebench_assets.audit.row_offsets import Offsets, consecutive, described, usual_first, votes
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.formats.lerobot_rows import episode_rows, read_columns, vectors
@@ -112,7 +112,10 @@ def _rebuilt(window: Window, own: dict[str, np.ndarray], motion: Motion, job: Wi
         unequal.append(found)
     return {
         "curve": motion.curve(window.start, job.horizon, job.layout.channel_names(own["state"].shape[1])),
-        "motion": motion.amount(*watched(window.start, job.horizon, window.length, window.fps)),
+        "motion": [
+            (ticks, motion.amount(first_frame(window.start, ticks, window.length), ticks))
+            for ticks in stretches(job.horizon, window.length, window.fps)
+        ],
         "reach": motion.reach,
         "timestamp": float(own["timestamp"][window.start, 0]) if own["timestamp"].size else None,
         "unequal": unequal,

@@ -12,7 +12,7 @@ import pandas as pd
 
 from scenebench_assets.audit.channels import layout_of
 from scenebench_assets.audit.faults import Finding, as_columns
-from scenebench_assets.audit.motion import moves
+from scenebench_assets.audit.motion import moving_ticks
 from scenebench_assets.audit.remembering import scan_files
 from scenebench_assets.audit.schemas import WINDOW_KEY, AuditWindows
 from scenebench_assets.audit.settings import LEVELS, AuditSettings
@@ -91,13 +91,13 @@ def _numbers(fed: Fed, columns: Collection[str]) -> dict[str, np.ndarray]:
 def _rebuild_all(
     jobs: dict[str, list[WindowsFile]], offsets: dict[str, Learnt], processes: bool, work: Work
 ) -> dict[tuple[str, int, int], dict[str, Any] | None]:
-    """Each window's result from its file, with `state_moves`, which takes the whole source to decide."""
+    """Each window's result from its file, with `moving_ticks`, which takes the whole source to decide."""
     placed = []
     for source, own in jobs.items():
         plain = {origin: {name: (*each,) for name, each in names.items()} for origin, names in offsets[source].items()}
         placed += [(source, replace(job, offsets=plain)) for job in own]
     files = [job for _, job in placed]
-    results = scan_files(rebuild, files, work, "audit_windows", "Rebuilding windows", processes=processes)
+    results = scan_files(rebuild, files, work, "audit_window_rows", "Rebuilding windows", processes=processes)
     rebuilt: dict[Any, Any] = {
         (source, *window[:2]): result if "error" in result else result["windows"][at]
         for (source, job), result in zip(placed, results, strict=True)
@@ -107,7 +107,7 @@ def _rebuild_all(
     reaches = pd.Series([result["reach"] for result in measured.values()], [key[0] for key in measured], float)
     usual = reaches.groupby(level=0).median().to_dict()
     return rebuilt | {
-        key: result | {"state_moves": moves(result["motion"] or 0, result["reach"] or 0, usual[key[0]])}
+        key: result | {"moving_ticks": moving_ticks(result["motion"], result["reach"] or 0, usual[key[0]])}
         for key, result in measured.items()
     }
 
@@ -134,14 +134,14 @@ def _row(
     settings: AuditSettings,
 ) -> dict[str, Any]:
     start, findings = window["start_frame"], []
-    row = window | {"is_rebuilt": False, "state_moves": False, "state_names": [], "state_curve": []}
+    row = window | {"is_rebuilt": False, "state_moves": False, "moving_ticks": 0, "state_names": [], "state_curve": []}
     problem = _outside(start, episode, settings.horizon)
     if problem and not _is_padded(rebuilt, settings.horizon):
         findings.append(Finding("window_bounds", problem, fed[0].path if fed else ""))
     elif rebuilt and "error" in rebuilt:
         findings.append(Finding("unreadable_file", rebuilt["error"], episode.data))
     elif rebuilt:
-        row |= rebuilt["curve"] | {"state_moves": rebuilt["state_moves"]}
+        row |= rebuilt["curve"] | {"state_moves": rebuilt["moving_ticks"] > 0, "moving_ticks": rebuilt["moving_ticks"]}
         row |= {"is_rebuilt": True, "length": episode.length, "fps": episode.fps, "camera": None}
         for level in LEVELS:
             texts, starts = getattr(episode, f"{level}_texts"), getattr(episode, f"{level}_starts")

@@ -26,6 +26,8 @@ def test_real_faults_and_no_false_alarm(tmp_path, shared_data, name):
     assert tables["audit_sources"].frame["n_windows"].tolist() == [n_windows]
     assert len(tables["audit_windows"].frame) == n_windows
     assert kinds(found) == expected
+    # Passing would mean nothing if the robot never counted as moving.
+    assert name == "images_v21" or tables["audit_windows"].frame["state_moves"].mean() > 0.9
     assert all(word in detail for word, detail in zip(words, found["detail"], strict=True))
     assert tables["audit_strips"].frame["image"].notna().equals(tables["audit_windows"].frame["video"].notna())
 

@@ -50,7 +50,8 @@ def test_unjudged_windows_leave_the_share_undecided():
     assert "undecided: anywhere from 1.9% to 98.1%" in parts.findings[0] and "2,580 windows" in parts.findings[0]
     macros = [parts.numbers[f"model {SUSPECT}{part}"] for part in ("", " low", " high")]
     assert macros == ["undecided", "1.9%", "98.1%"]
-    assert str(cells(parts.blocks[0])[1][-1]) == "1.9%† [1.9, 98.1]" and "undecided" in parts.blocks[0].caption
+    assert list(map(str, cells(parts.blocks[0])[1][-2:])) == ["1.9%† [1.9, 98.1]", "undecided"]
+    assert "undecided" in parts.blocks[0].caption
 
 
 def test_a_few_unjudged_windows_only_widen_the_interval():
@@ -58,6 +59,7 @@ def test_a_few_unjudged_windows_only_widen_the_interval():
     parts = shares(sample, sample[KEY][10:].assign(category=[SUSPECT, *["no_issue"] * 9] * 99))
     assert "9.9% (95% interval 9.9% to 10.9%)" in parts.findings[0]
     assert parts.numbers[f"model {SUSPECT}"] == "9.9%"
+    assert "Verdict" not in [column.header for column in parts.blocks[0].columns]
 
 
 def test_labels_that_could_not_tell_are_never_enough():

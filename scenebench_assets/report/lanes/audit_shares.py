@@ -31,6 +31,7 @@ _COLUMNS = (
     Column("n_skipped", "Skipped", "count"),
     Column("sample_share", "Sample share", "percent", 1),
     Column("weighted_share", "Weighted share", "percent", 1, ("ci_low", "ci_high"), "too_small"),
+    Column("verdict", "Verdict"),
 )
 
 
@@ -49,6 +50,7 @@ def add_estimates(parts: Parts, tables: Published) -> None:
     estimates = estimates.assign(
         decided=decided, too_small=few | ~decided, n_tied=n_tied, n_skipped=estimates["n_undecided"] - n_tied
     )
+    estimates["verdict"] = decided.map({True: None, False: UNDECIDED})
     overall = estimates[estimates["source"] == "all"]
     rows: dict[tuple[str, str], Any] = {(str(row.basis), str(row.category)): row for row in overall.itertuples()}
     for (basis, category), row in rows.items():
@@ -152,7 +154,7 @@ def _blocks(estimates: pd.DataFrame, reading: str, tables: Published) -> list[Ta
     suspects = estimates.loc[
         estimates["category"] == SUSPECT, ["source", "basis", "weighted_share", "ci_low", "ci_high", "decided"]
     ]
-    unused = [key for key in ("n_tied", "n_skipped") if not estimates[key].any()]
+    unused = [key for key in ("n_tied", "n_skipped", "verdict") if not estimates[key].any()]
     columns = [column for column in _COLUMNS if column.key not in unused]
     return [
         TableBlock(
