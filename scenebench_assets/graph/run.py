@@ -82,7 +82,7 @@ def _named(definitions: dg.Definitions, selection: str) -> set[str]:
             return {key.to_user_string() for key in keys}
     except dg.DagsterError, ValueError:
         pass
-    groups = sorted({spec.group_name or "" for spec in definitions.resolve_all_asset_specs()})
+    groups = sorted({f"group:{spec.group_name}" for spec in definitions.resolve_all_asset_specs()})
     names = sorted(key.to_user_string() for key in graph.get_all_asset_keys())
     raise InputError(
         f"--select {selection!r} names no asset of this project, in whole or in part. Beside `and` or `or`, write "
