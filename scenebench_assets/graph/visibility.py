@@ -96,5 +96,6 @@ def _queries(step: Step[VisibilitySettings], template: Path) -> pd.DataFrame:
 
 def _result(build: Callable[..., Built], step: Step[VisibilitySettings], tables: dict[str, pd.DataFrame]) -> Built:
     """A result keeps the facts of the labels that it rests on, so its caption stays true when newer labels land."""
-    built = build(*(tables[name] for name in _LABELLED), step.settings.baseline, step.settings.model_groups)
+    given, tied = step.settings, step.facts("visibility_labels")["tied_queries"]
+    built = build(*(tables[name] for name in _LABELLED), given.baseline, given.model_groups, tied=tied)
     return replace(built, facts=step.facts("visibility_scores") | step.facts("visibility_labels") | built.facts)

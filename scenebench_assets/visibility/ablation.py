@@ -1,5 +1,9 @@
-"""The result tables. Each takes `tracked_pixels` and `visibility_scores`, and all but one `visibility_labels`."""
+"""The result tables. Each takes `tracked_pixels` and `visibility_scores`, and all but one `visibility_labels`.
 
+`tied` is that table's fact `tied_queries`: the intervals hold whichever side those queries are.
+"""
+
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -23,9 +27,11 @@ def visibility_ablation(
     labels: pd.DataFrame,
     baseline: str = BASELINE,
     model_groups: ModelGroups | None = None,
+    *,
+    tied: Collection[str] = (),
 ) -> Built:
     """`loc` and its difference from the baseline, on seen and on unseen queries."""
-    study = Study(pixels, scores, baseline, model_groups)
+    study = Study(pixels, scores, baseline, model_groups, tied)
     seen, unseen = study.sides(labels)
     table = study.cells({True: seen, False: unseen})
     small = table.loc[table["too_small"], ["model_group", "strategy", "seen", "n", "n_paired"]]
@@ -40,9 +46,11 @@ def visibility_gain(
     labels: pd.DataFrame,
     baseline: str = BASELINE,
     model_groups: ModelGroups | None = None,
+    *,
+    tied: Collection[str] = (),
 ) -> Built:
     """Whether each strategy gains more over the baseline on unseen queries than on seen ones."""
-    study = Study(pixels, scores, baseline, model_groups)
+    study = Study(pixels, scores, baseline, model_groups, tied)
     return Built(with_verdicts(study.gaps(*study.sides(labels))), facts={"baseline": study.baseline})
 
 
@@ -53,9 +61,11 @@ def visibility_breakdowns(
     baseline: str = BASELINE,
     model_groups: ModelGroups | None = None,
     sensitivity_px: int = SENSITIVITY_PX,
+    *,
+    tied: Collection[str] = (),
 ) -> Built:
     """The main table by kind, by last event and by model, without the grey zone, and for the hidden queries."""
-    study = Study(pixels, scores, baseline, model_groups)
+    study = Study(pixels, scores, baseline, model_groups, tied)
     seen, unseen = study.sides(labels)
     # Under pixel labels this is `threshold_px` up to `sensitivity_px`. Put this way it needs no threshold, so a label
     # file that was written from any threshold gives that threshold's table.
@@ -68,10 +78,10 @@ def visibility_breakdowns(
     for name, column in (("kind", pixels["kind"]), ("last_event", last_event)):
         levels = column.astype("str").fillna(_NOT_GIVEN)
         for level in sorted(levels[seen | unseen].unique()) if column.notna().any() else ():
-            chosen = (levels == level).to_numpy()
-            parts[name, level] = study.cells({True: seen & chosen, False: unseen & chosen})
+            parts[name, level] = study.cells({True: seen, False: unseen}, among=(levels == level).to_numpy())
     if pixels["hidden"].any():
-        parts["hidden", "all"] = study.cells({False: pixels["hidden"].to_numpy()})
+        hidden = pixels["hidden"].to_numpy()
+        parts["hidden", "all"] = study.cells({False: hidden}, among=hidden)
     table = pd.concat(parts, names=["breakdown", "level"]).reset_index(["breakdown", "level"]).reset_index(drop=True)
     changes = _largest_changes(study.cells({True: seen, False: unseen}), parts["sensitivity", "all"])
     facts = {

@@ -1,7 +1,7 @@
 """The lane's arithmetic: means of model means, paired differences, and their intervals."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from scenebench_assets.formats.cells import as_name
 from scenebench_assets.stats.means import Estimate, sum_of_means
 from scenebench_assets.stats.proportions import holm
 from scenebench_assets.visibility.scores import ModelGroups, groups_of
+from scenebench_assets.visibility.ties import furthest
 
 MIN_N = 30
 """Fewer queries than this are too few to cite."""
@@ -26,6 +27,13 @@ class _Result(NamedTuple):
     high: float
     p: float = math.nan
     """Of a value of zero. It is under 0.05 exactly where the interval leaves zero out."""
+
+    def widened(self, others: Sequence[_Result]) -> _Result:
+        """With an interval and a p that also hold for the other ways that tied queries could fall."""
+        if not others or math.isnan(self.low):
+            return self
+        values, lows, highs, ps = zip(self, *others, strict=True)
+        return _Result(self.value, min(lows), max(highs), 1.0 if min(values) < 0 < max(values) else max(ps))
 
 
 @dataclass(frozen=True)
@@ -98,30 +106,31 @@ def _difference(estimate: Estimate, n_episodes: int, most: float) -> _Result:
     return _Result(value, low, high, float(p))
 
 
-def _gap(seen: _Mean, unseen: _Mean) -> dict[str, Any]:
-    gap = _Result(math.nan, math.nan, math.nan)
-    if seen.n and unseen.n:
-        # An episode with queries on both sides is one cluster, so the two intervals cannot just be added.
-        totals, counts = np.vstack([unseen.totals, seen.totals]), np.vstack([unseen.counts, seen.counts])
-        estimate = sum_of_means(totals, counts, np.concatenate([unseen.weights, -seen.weights]))
-        gap = _difference(estimate, min(seen.n_episodes, unseen.n_episodes), 2)
-    # A model that has one side only would make this a gap between models.
-    same_models = np.array_equal(seen.per_model > 0, unseen.per_model > 0)
-    return {
-        "n_seen": seen.n,
-        "n_unseen": unseen.n,
-        "delta_seen": seen.estimate.value,
-        "delta_unseen": unseen.estimate.value,
-        **dict(zip(("gap", "ci_low", "ci_high", "p"), gap, strict=True)),
-        "too_small": seen.too_small or unseen.too_small or not same_models,
-    }
+def _gap(seen: _Mean, unseen: _Mean) -> _Result:
+    if not (seen.n and unseen.n):
+        return _Result(math.nan, math.nan, math.nan)
+    # An episode with queries on both sides is one cluster, so the two intervals cannot just be added.
+    totals, counts = np.vstack([unseen.totals, seen.totals]), np.vstack([unseen.counts, seen.counts])
+    estimate = sum_of_means(totals, counts, np.concatenate([unseen.weights, -seen.weights]))
+    return _difference(estimate, min(seen.n_episodes, unseen.n_episodes), 2)
 
 
 class Study:
-    """All scores as one strategies × models × queries array. A subset of queries is a mask over `queries`."""
+    """All scores as one strategies × models × queries array. A subset of queries is a mask over `queries`.
 
-    def __init__(self, pixels: pd.DataFrame, scores: pd.DataFrame, baseline: str, groups: ModelGroups | None) -> None:
+    `tied` names the queries on which raters are tied. They are in no mean, and intervals hold whichever side they are.
+    """
+
+    def __init__(
+        self,
+        pixels: pd.DataFrame,
+        scores: pd.DataFrame,
+        baseline: str,
+        groups: ModelGroups | None,
+        tied: Collection[str] = (),
+    ) -> None:
         self.queries, self.baseline = pixels, as_name(baseline)
+        self._tied = pixels["query_id"].isin(tied).to_numpy()
         self.models = sorted(scores["model"].unique())
         self.groups = groups_of(self.models, groups)
         self.strategies = sorted(scores["strategy"].unique(), key=lambda name: (name != self.baseline, name))
@@ -141,13 +150,17 @@ class Study:
         ids, seen = self.queries["query_id"], labels["seen"].astype(bool)
         return ids.isin(labels["query_id"][seen]).to_numpy(), ids.isin(labels["query_id"][~seen]).to_numpy()
 
-    def cells(self, sides: dict[bool, np.ndarray], groups: ModelGroups | None = None) -> pd.DataFrame:
-        """`loc` and `delta` for each group, strategy and side."""
-        rows = []
+    def cells(
+        self, sides: dict[bool, np.ndarray], groups: ModelGroups | None = None, among: np.ndarray | None = None
+    ) -> pd.DataFrame:
+        """`loc` and `delta` for each group, strategy and side, or for the part of each side that is `among` these."""
+        rows, tied = [], self._tied
+        if among is not None:
+            sides, tied = {seen: chosen & among for seen, chosen in sides.items()}, tied & among
         for names, loc, delta in self._runs(groups or self.groups):
             for seen, chosen in sides.items():
-                own, paired = self._mean(loc, chosen), self._mean(delta, chosen)
-                mean, gain = own.as_score(), paired.as_difference()
+                own, mean = self._with_ties(_Mean.as_score, loc, chosen, tied)
+                paired, gain = self._with_ties(_Mean.as_difference, delta, chosen, tied)
                 if names["strategy"] == self.baseline and not math.isnan(gain.low):
                     gain = gain._replace(low=0.0, high=0.0)
                 row: dict[str, Any] = {"seen": seen, "n": own.n, "loc": mean.value, "delta": gain.value}
@@ -161,7 +174,7 @@ class Study:
     def gaps(self, seen: np.ndarray, unseen: np.ndarray) -> pd.DataFrame:
         """How much more each strategy gains over the baseline on unseen queries than on seen ones."""
         table = pd.DataFrame(
-            names | _gap(self._mean(delta, seen), self._mean(delta, unseen))
+            names | self._gap_row(delta, seen, unseen)
             for names, _, delta in self._runs(self.groups)
             if names["strategy"] != self.strategies[0]
         )
@@ -192,9 +205,32 @@ class Study:
     def lead(self, group: str, strategy: str, rival: str, chosen: np.ndarray) -> dict[str, Any]:
         """One strategy's `loc` less another's, paired by query and model."""
         ours, theirs = self._scores(self.groups[group])[[self.strategies.index(name) for name in (strategy, rival)]]
-        paired = self._mean(ours - theirs, chosen)
-        gap = paired.as_difference()
+        paired, gap = self._with_ties(_Mean.as_difference, ours - theirs, chosen, self._tied)
         return {"gap": gap.value, "ci_low": gap.low, "ci_high": gap.high, "n": paired.n, "too_small": paired.too_small}
+
+    def _with_ties(
+        self, result: Callable[[_Mean], _Result], values: np.ndarray, chosen: np.ndarray, tied: np.ndarray
+    ) -> tuple[_Mean, _Result]:
+        mean = self._mean(values, chosen)
+        others = [result(self._mean(values, chosen | joining)) for joining in furthest(values, tied, chosen)]
+        return mean, result(mean).widened(others)
+
+    def _gap_row(self, delta: np.ndarray, seen: np.ndarray, unseen: np.ndarray) -> dict[str, Any]:
+        on_seen, on_unseen = self._mean(delta, seen), self._mean(delta, unseen)
+        others = [
+            _gap(self._mean(delta, seen | (self._tied & ~joining)), self._mean(delta, unseen | joining))
+            for joining in furthest(delta, self._tied, unseen, seen)
+        ]
+        # A model that has one side only would make this a gap between models.
+        same_models = np.array_equal(on_seen.per_model > 0, on_unseen.per_model > 0)
+        return {
+            "n_seen": on_seen.n,
+            "n_unseen": on_unseen.n,
+            "delta_seen": on_seen.estimate.value,
+            "delta_unseen": on_unseen.estimate.value,
+            **dict(zip(("gap", "ci_low", "ci_high", "p"), _gap(on_seen, on_unseen).widened(others), strict=True)),
+            "too_small": on_seen.too_small or on_unseen.too_small or not same_models,
+        }
 
     def _scores(self, members: Sequence[str]) -> np.ndarray:
         return self._loc[:, [self.models.index(model) for model in members]]

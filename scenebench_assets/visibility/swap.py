@@ -21,7 +21,7 @@ _UNKNOWN = "no such query"
 def visibility_labels(pixels: pd.DataFrame, labels: LabelSet | pd.DataFrame | None = None) -> Built:
     """People's labels once they cover every query that is not hidden, and the pixel labels until then.
 
-    `unsure` and a tie both cover a query, and leave it out. Votes of a `model` rater cover nothing.
+    `unsure` and a tie both cover a query, and put it on neither side. Votes of a `model` rater cover nothing.
     """
     if not isinstance(labels, LabelSet):
         labels = label_set(pd.DataFrame() if labels is None else labels, SPEC)
@@ -48,6 +48,7 @@ def visibility_labels(pixels: pd.DataFrame, labels: LabelSet | pd.DataFrame | No
         "n_hidden": int(pixels["hidden"].sum()),
         "n_unsure": int((scope["answer"] == "unsure").sum()),
         "n_tied": len(tied),
+        "tied_queries": tied["query_id"].tolist() if official else [],
         "n_unknown_labels": len(unknown),
         "n_model_votes": int((votes["rater_kind"] == "model").sum()),
         "n_agree": int((people["seen"] == scope["seen"][usable]).sum()),
@@ -57,7 +58,7 @@ def visibility_labels(pixels: pd.DataFrame, labels: LabelSet | pd.DataFrame | No
         _coverage(scope[~covered], facts) if labels.files or given else COMPLETE.passed("there are no labels yet"),
         KNOWN.none_of(unknown, "labels that are not used because their query is unknown"),
         all_current(labels, unused),
-        DECIDED.none_of(tied, "queries on which raters are tied, and which official tables leave out"),
+        DECIDED.none_of(tied, "queries on which raters are tied, which widen the official intervals"),
     ]
     return Built(table.reset_index(drop=True), outcomes, facts)
 

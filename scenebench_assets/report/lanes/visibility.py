@@ -147,7 +147,7 @@ def _largest_change(facts: Facts) -> str:
 def _label_findings(facts: Facts) -> Iterator[str]:
     if facts["label_source"] == "official":
         yield (
-            f"People labelled all {facts['n_in_scope']:,} queries, and the tables use their labels. Left out: "
+            f"People labelled all {facts['n_in_scope']:,} queries, and the tables use their labels. On neither side: "
             f"{facts['n_unsure']:,} unsure and {facts['n_tied']:,} tied."
         )
     else:

@@ -31,6 +31,8 @@ _BREAKDOWNS = {
 
 def label_words(facts: Facts) -> str:
     if facts["label_source"] == "official":
+        if facts["n_tied"]:
+            return f"official labels (intervals hold whichever side the {facts['n_tied']:,} tied queries are)"
         return "official labels"
     return f"pseudo-labels (seen: at least {facts['threshold_px']:,} px in {facts['camera']})"
 
