@@ -12,6 +12,7 @@ from dataclasses import replace
 import pytest
 
 from scenebench_assets.config import load_project
+from scenebench_assets.core.own_files import RECORD
 from scenebench_assets.core.work import Progress
 from scenebench_assets.graph import catalog
 from scenebench_assets.graph.build import build_table
@@ -92,10 +93,10 @@ def test_labels_overwritten_while_they_are_read_are_read_again(small, monkeypatc
     small.run()
     path, read_table = small.drop(seen=6), drops.read_table
 
-    def interrupted(*given):
+    def interrupted(*given, **options):
         monkeypatch.setattr(drops, "read_table", read_table)
         with copied_over(path, lines):
-            return read_table(*given)
+            return read_table(*given, **options)
 
     monkeypatch.setattr(drops, "read_table", interrupted)
     result = small.run()
@@ -140,7 +141,7 @@ def test_writes_that_fail_in_a_table_the_paper_and_the_report(small, right_paper
     for size in (0, 3000, 10_000):
         with pytest.raises(OSError, match="File too large"), files_limited_to(size):
             write_outputs(project, [], Progress())
-    assert not list(small.out.rglob(".*"))
+    assert {path.name for path in small.out.rglob(".*")} == {RECORD}, "no scratch file is left"
     assert recovers(small, right_paper)
 
 
