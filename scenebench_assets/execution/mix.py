@@ -39,7 +39,7 @@ def _by_strata(trials: Trials, cells: Cells, paired: bool, kind: str) -> Iterato
     size = trials.strata.max() + 1
     counts = {cell: _totals(trials.strata[rows], size) for cell, rows in cells.items()}
     mixes = {cell: (counts[cell] / len(rows)).tobytes() for cell, rows in cells.items()}
-    reference = _reference(mixes, {cell: np.count_nonzero(count) for cell, count in counts.items()}, cells)
+    reference = _reference(mixes, {cell: int(np.count_nonzero(count)) for cell, count in counts.items()}, cells)
     wanted = counts[reference]
     for cell, rows in cells.items():
         if mixes[cell] == mixes[reference]:
