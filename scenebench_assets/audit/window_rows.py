@@ -10,7 +10,7 @@ import numpy as np
 from scenebench_assets.audit.channels import Layout
 from scenebench_assets.audit.faults import without_path
 from scenebench_assets.audit.motion import Motion, first_frame, stretches
-from scenebench_assets.audit.row_offsets import Offsets, consecutive, described, usual_first, votes
+from scenebench_assets.audit.row_offsets import Offsets, described, usual_first, votes
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.formats.lerobot_rows import episode_rows, read_columns, vectors
 
@@ -138,7 +138,9 @@ def _frames(name: str, n_rows: int, start: int, length: int, offsets: Offsets | 
         return frames
     # A loader that does not pad gives fewer rows at an episode's ends.
     inside = frames[(frames >= 0) & (frames < length)]
-    return inside if len(inside) == n_rows else np.array(consecutive(frames[0], n_rows))
+    if len(inside) == n_rows:
+        return inside
+    return frames[0] + np.arange(n_rows)
 
 
 def _difference(

@@ -12,14 +12,15 @@ import pandas as pd
 from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.core.paths import fixed_folder
 from scenebench_assets.core.settings import Renames
-from scenebench_assets.formats.cells import as_name, normalized
+from scenebench_assets.formats.cells import as_name, normalized, texts
 from scenebench_assets.formats.tables import their_names
 
-_POLICY_COLUMNS = [
-    f"{word}{ending}"
-    for word in ("policy", "method", "model", "strategy", "checkpoint", "ckpt", "agent", "algorithm", "algo")
-    for ending in ("", "_name", "_id", "_type", "_path")
-]
+_POLICY_WORDS = ("policy", "method", "model", "strategy", "checkpoint", "ckpt", "agent", "algorithm", "algo", "variant",
+                 "approach", "controller", "system", "experiment", "exp")  # fmt: skip
+_POLICY_COLUMNS = [f"{word}{ending}" for word in _POLICY_WORDS for ending in ("", "_name", "_id", "_type", "_path")]
+TASK_COLUMNS = ("benchmark", "suite", "task", "task_id", "task_index", "task_name", "instruction", "level", "env",
+                "env_id", "env_name", "scene", "scene_id")  # fmt: skip
+_NEVER_POLICIES = {*TASK_COLUMNS, "query_id", "episode_id", "episode", "shard", "split", "seed", "date"}
 
 
 def folder_names(pattern: Path, files: Sequence[Path]) -> dict[str, str]:
@@ -62,8 +63,10 @@ def cells_from_folders(
     if their_names(columns or {}).get("cell") == ["folder"]:
         return cells
     stratified = {normalized(name) for name in strata or ()}
-    for column in (name for name in _POLICY_COLUMNS if name in rows and name not in stratified):
-        values = rows[column].map(as_name, na_action="ignore")
+    for column in (
+        name for name in (*_POLICY_COLUMNS, *_named_as_files(rows)) if name in rows and name not in stratified
+    ):
+        values = texts(rows[column]).map(as_name, na_action="ignore")
         if not (pooled := values[values.groupby(cells).transform("nunique") > 1].dropna()).empty:
             cell = cells[pooled.index[0]]
             raise InputError(
@@ -73,6 +76,13 @@ def cells_from_folders(
                 rows.loc[pooled.index[0], "_file"],
             )
     return cells
+
+
+def _named_as_files(rows: pd.DataFrame) -> list[str]:
+    """Columns that say `ours` in `ours.csv` and `base` in `base.csv`, whatever they are called."""
+    firsts = rows.drop_duplicates("_file")
+    stems = firsts["_file"].map(lambda file: Path(file).stem).tolist()
+    return [name for name in firsts if name not in _NEVER_POLICIES and texts(firsts[name]).tolist() == stems]
 
 
 def _merged_by_last_folder(cells: pd.Series, queries: pd.Series) -> pd.Series:

@@ -3,12 +3,19 @@
 import pandas as pd
 import scipy
 
+from scenebench_assets.core.checks import Check, Outcome
+from scenebench_assets.execution.cell_names import TASK_COLUMNS
 from scenebench_assets.execution.inputs import is_set, refuse
+from scenebench_assets.execution.verdicts import FEWEST_EPISODES
+from scenebench_assets.formats.cells import texts
 from scenebench_assets.stats.gaps import ALPHA
 
 ARRIVAL = ["reached", "distance_m", "position"]
 _MEASURE = r"(?i)[+\-−]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?|inf)\s*(?:[cm]?m|deg|rad|°|%)?"
-_TASK_COLUMNS = ("benchmark", "suite", "task", "task_id", "task_name", "env", "env_id", "env_name", "scene", "scene_id")
+EPISODE_COLUMNS = ("episode", "episode_index", "episode_idx", "episode_name", "ep")
+_NUMBERED = r"(?i)^(?:ep|episode|trial|rollout)?[ _-]?(\d{1,9})$"
+
+ENOUGH_EPISODES = Check("enough_episodes", "warn", "Many queries do not rest on a handful of numbered episodes.")
 
 
 def crashes(rows: pd.DataFrame) -> pd.Series:
@@ -46,10 +53,30 @@ def without_queries(rows: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
     return rows, False
 
 
+def with_episodes(rows: pd.DataFrame) -> pd.DataFrame:
+    """A column such as `episode` stands in for `episode_id`. Ignoring it would take its queries for independent."""
+    name = next((name for name in EPISODE_COLUMNS if name in rows), None)
+    if name is None or rows["episode_id"].notna().any():
+        return rows
+    return rows.assign(episode_id=texts(rows[name]))
+
+
+def enough_episodes(scores: pd.DataFrame) -> Outcome:
+    """Numbers that restart within a column which we do not know for a task's look like a few large episodes."""
+    episodes, n_queries = scores["episode_id"].dropna().drop_duplicates(), scores["query_id"].nunique()
+    if 0 < len(episodes) < FEWEST_EPISODES and n_queries >= 10 * len(episodes) and episodes.str.match(_NUMBERED).all():
+        return ENOUGH_EPISODES.failed(
+            f"{n_queries:,} queries share {len(episodes)} episodes, so the intervals rest on {len(episodes)} units. If "
+            'the numbers start again in each task, add `episode_id = ["your task column", "your episode column"]` '
+            "under [exec.columns]"
+        )
+    return ENOUGH_EPISODES.passed()
+
+
 def restarted_episodes(rows: pd.DataFrame) -> pd.Series | None:
     """`episode_id` with its task before it, where it is a counter that starts again in each task. Otherwise None."""
     episodes = rows["episode_id"].dropna()
-    digits = episodes.str.extract(r"(?i)^(?:ep|episode|trial|rollout)?[ _-]?(\d{1,9})$")[0]
+    digits = episodes.str.extract(_NUMBERED)[0]
     if digits.empty or digits.isna().any():
         return None
     numbers = digits.astype(int)
@@ -83,7 +110,7 @@ def _alike_across_tasks(rows: pd.DataFrame, tasks: pd.Series, numbers: pd.Series
 
 def _tasks(rows: pd.DataFrame, numbers: pd.Series) -> pd.Series | None:
     """From the columns that name a task, or else from query ids such as `pour/3` that end in the episode's number."""
-    if given := [rows[name].fillna("") for name in _TASK_COLUMNS if name in rows and rows[name].nunique() > 1]:
+    if given := [rows[name].fillna("") for name in TASK_COLUMNS if name in rows and rows[name].nunique() > 1]:
         first, *rest = given
         return first.str.cat(rest, sep="/") if rest else first
     parts = rows["query_id"].str.extract(r"^(.*\D)(\d{1,9})$")

@@ -18,13 +18,14 @@ def unranked(trials: Trials, rows: np.ndarray, paired: bool) -> dict[int, str]:
     cells = trials.by_cell(rows)
     if len(cells) == 1:
         return {}
-    if trials.stratified:
-        return dict(_by_strata(trials, cells, paired, "strata"))
+    by_tasks = dict(_by_strata(trials, trials.tasks, cells, paired, "tasks"))
+    if trials.strata.size:
+        return by_tasks | dict(_by_strata(trials, trials.strata, cells, paired, "strata"))
     groups = list(_sharing_queries(trials, cells)) if paired else []
     found = dict(reason for reference, group in groups for reason in _by_queries(trials, reference, group))
     if len(groups) == 1:
         return found
-    return dict(_by_strata(trials, cells, paired, "tasks")) | found
+    return by_tasks | found
 
 
 def _reference(mixes: dict[int, bytes], coverage: dict[int, int], cells: Cells) -> int:
@@ -35,9 +36,9 @@ def _reference(mixes: dict[int, bytes], coverage: dict[int, int], cells: Cells) 
     return max(widest, key=lambda cell: (common[mixes[cell]], len(cells[cell])))
 
 
-def _by_strata(trials: Trials, cells: Cells, paired: bool, kind: str) -> Iterator[tuple[int, str]]:
-    size = trials.strata.max() + 1
-    counts = {cell: _totals(trials.strata[rows], size) for cell, rows in cells.items()}
+def _by_strata(trials: Trials, strata: np.ndarray, cells: Cells, paired: bool, kind: str) -> Iterator[tuple[int, str]]:
+    size = strata.max() + 1
+    counts = {cell: _totals(strata[rows], size) for cell, rows in cells.items()}
     mixes = {cell: (counts[cell] / len(rows)).tobytes() for cell, rows in cells.items()}
     reference = _reference(mixes, {cell: int(np.count_nonzero(count)) for cell, count in counts.items()}, cells)
     wanted = counts[reference]
@@ -49,7 +50,7 @@ def _by_strata(trials: Trials, cells: Cells, paired: bool, kind: str) -> Iterato
         if lacking := np.count_nonzero((wanted > 0) & (counts[cell] == 0)):
             yield cell, f"lacks {lacking:,} of the {np.count_nonzero(wanted):,} {kind}"
             continue
-        weights = (wanted / np.maximum(counts[cell], 1))[np.arange(len(wanted)), trials.strata[rows]]
+        weights = (wanted / np.maximum(counts[cell], 1))[np.arange(len(wanted)), strata[rows]]
         outcomes = np.stack([trials.success[rows], trials.success_strict[rows]])
         moves = outcomes @ weights / len(cells[reference]) - outcomes.mean(axis=1, keepdims=True)
         if (move := np.abs(moves).max()) > TOLERANCE + 1e-12:

@@ -10,6 +10,7 @@ import pandas as pd
 from scenebench_assets.core.paths import expand, nameable
 from scenebench_assets.core.settings import Renames
 from scenebench_assets.execution.cell_names import cells_from_folders, folder_names, pooled_files
+from scenebench_assets.execution.meanings import EPISODE_COLUMNS
 from scenebench_assets.execution.schemas import TRACKS
 from scenebench_assets.formats import robolab, vla_harness
 from scenebench_assets.formats.rows import JSON_SUFFIXES, TABLE_SUFFIXES, json_records, records_frame
@@ -40,7 +41,7 @@ class Results:
     pooled: dict[str, list[str]] = field(default_factory=dict)
     """The files of each cell that is named after a folder and has several."""
     episodes_mapped: bool = False
-    """The user said which column is `episode_id`, so it is taken as it stands."""
+    """The mapping or the format says what `episode_id` is, so it is taken as it stands."""
 
 
 def read_results(
@@ -48,7 +49,7 @@ def read_results(
 ) -> Results:
     """Every result in the files that a path, a glob or either tool's output folder names. See `read_queries`."""
     frames, lost, runs = [], [], defaultdict(list)
-    files = _files(pattern)
+    files, from_a_tool = _files(pattern), False
     folders = folder_names(pattern, files)
     for path in files:
         folder = folders[str(path)]
@@ -59,11 +60,11 @@ def read_results(
                 suites = [vla_harness.parse_suite(record, path) for record in records.values()]
                 for suite in suites:
                     runs[folder, suite.benchmark].append(suite)
-                raw = pd.concat([vla_harness.episodes(suite, path) for suite in suites])
+                raw, from_a_tool = pd.concat([vla_harness.episodes(suite, path) for suite in suites]), True
             else:
                 raw = records_frame(records, path)
                 if robolab.is_episode(first) and "query_id" not in raw:
-                    raw = _from_robolab(raw, path, folder)
+                    raw, from_a_tool = _from_robolab(raw, path, folder), True
             rows = typed(raw, RESULT_FIELDS, columns, path, also=strata or ())
         else:
             rows = read_table(path, RESULT_FIELDS, columns, strata, encoding=encoding)
@@ -77,10 +78,12 @@ def read_results(
     cells = cells_from_folders(rows[rows["plan_id"].isna() | rows["cell"].notna()], folders, columns, strata)
     rows["cell"] = rows["cell"].fillna(cells)
     mapping = their_names(columns or {})
-    if "episode_id" not in mapping and "episode_id" in mapping.get("query_id", ()):
-        # As part of an id it is a counter that repeats across tasks, and names nothing that queries share.
+    # As part of an id it is a counter that repeats across tasks, and names nothing that queries share.
+    in_ids = set(mapping.get("query_id", ()))
+    if "episode_id" not in mapping and "episode_id" in in_ids:
         rows["episode_id"] = None
-    return Results(rows, tuple(lost), pooled_files(rows["_file"], cells), "episode_id" in mapping)
+    is_counter = rows["episode_id"].isna().all() and (from_a_tool or not in_ids.isdisjoint(EPISODE_COLUMNS))
+    return Results(rows, tuple(lost), pooled_files(rows["_file"], cells), "episode_id" in mapping or bool(is_counter))
 
 
 def _files(pattern: Path) -> list[Path]:

@@ -19,7 +19,14 @@ from scenebench_assets.execution.inputs import (
     refuse,
 )
 from scenebench_assets.execution.matching import NO_NAN_DISTANCE, TRIAL, match_rows
-from scenebench_assets.execution.meanings import crashes, restarted_episodes, without_queries
+from scenebench_assets.execution.meanings import (
+    ENOUGH_EPISODES,
+    crashes,
+    enough_episodes,
+    restarted_episodes,
+    with_episodes,
+    without_queries,
+)
 from scenebench_assets.execution.plans import PLAN_CHECKS, prediction_outcomes, with_plan_ids
 from scenebench_assets.execution.results import RESULT_FIELDS, Results
 from scenebench_assets.execution.rule import satisfied
@@ -41,6 +48,7 @@ SCORE_CHECKS = (
     NO_LOST_SHARDS,
     DISTINCT_NAMES,
     LIFTS_REPORTED,
+    ENOUGH_EPISODES,
 )
 
 
@@ -64,7 +72,10 @@ def score_results(
         return Built(pd.DataFrame(), [HAS_RESULTS.failed(advice)])
     errors = crashes(rows)
     measurements = int((is_set(rows["error"]) & errors.isna()).sum())
-    counters = None if results.episodes_mapped else restarted_episodes(rows)
+    counters = None
+    if not results.episodes_mapped:
+        rows = with_episodes(rows)
+        counters = restarted_episodes(rows)
     rows = rows.assign(error=errors, episode_id=rows["episode_id"] if counters is None else counters)
     if rows[["success", "reached", "distance_m", "position", "lifted", "error"]].isna().all(axis=None):
         advice = "no row has `success`, `reached`, `distance_m`, `position` or `lifted`. Name yours in [exec.columns]"
@@ -78,7 +89,7 @@ def score_results(
         foreign = rows["answer_id"].notna() & ~rows["answer_id"].isin(queries["query_id"])
         refuse(rows[foreign], "this row is about one answer, so [exec] needs `queries` to know what was asked")
     else:
-        queries = checked_queries(queries)
+        queries = with_episodes(checked_queries(queries))
     if failed := [outcome for outcome in prediction_outcomes(predictions, queries) if not outcome.passed]:
         return Built(pd.DataFrame(), failed)
     answers = answers_of(queries)
@@ -112,6 +123,7 @@ def score_results(
     }
     names = [scores["cell"], *(described[name] for name in strata)]
     warnings = [*_warnings(scores, results.lost), _distinct_names(names), _lifts_reported(scores, matched)]
+    warnings.append(ENOUGH_EPISODES.passed() if results.episodes_mapped else enough_episodes(scores))
     return Built(scores, [HAS_RESULTS.passed(), *outcomes, *warnings], facts)
 
 

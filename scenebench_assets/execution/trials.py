@@ -29,9 +29,9 @@ class Trials:
     query: np.ndarray
     cluster: np.ndarray
     strata: np.ndarray
-    """A column for each `strata` column. Without any: the task, if the cells did not all run the same tasks."""
-    stratified: bool
-    """Whether `strata` is the user's."""
+    """A column for each `strata` column."""
+    tasks: np.ndarray
+    """One column. It is all zeros unless the cells ran different mixes of tasks."""
     success: np.ndarray
     success_strict: np.ndarray
     scored: np.ndarray
@@ -42,16 +42,17 @@ class Trials:
         named = pd.DataFrame([[label for label in labels if "=" in label] for labels in scores["strata"]])
         strata = [pd.factorize(labels)[0] for _, labels in named.items()]
         tasks = pd.factorize(scores["task"], use_na_sentinel=False)[0]
-        known = scores.groupby("cell")["task"].nunique()
-        if known.min() == 0 or known.min() == scores["task"].nunique():
+        shares = pd.Series(tasks).groupby(scores["cell"].to_numpy()).value_counts(normalize=True).groupby(level=1)
+        same_mix = (shares.size() == len(cells)).all() and np.allclose(shares.min(), shares.max())
+        if same_mix or not scores.groupby("cell")["task"].count().all():
             tasks = np.zeros_like(tasks)
         return cls(
             cells,
             cells.get_indexer(pd.Index(scores["cell"])),
             pd.factorize(scores["query_id"])[0],
             clusters(scores),
-            np.column_stack(strata or [tasks]),
-            bool(strata),
+            np.reshape(strata, (len(strata), len(scores))).T,
+            tasks[:, None],
             scores["success"].to_numpy(bool),
             scores["success_strict"].to_numpy(bool),
             (scores["status"] == "scored").to_numpy(bool),

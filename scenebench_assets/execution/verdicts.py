@@ -8,7 +8,7 @@ from scenebench_assets.core.errors import some
 from scenebench_assets.stats.gaps import ALPHA
 
 # A two-sided exact test on five paired episodes cannot go below 2 / 2⁵.
-_FEWEST_EPISODES = 6
+FEWEST_EPISODES = 6
 
 
 def is_real(p_holm: pd.Series) -> pd.Series:
@@ -48,8 +48,8 @@ def best_cell(overall: pd.DataFrame, pairs: pd.DataFrame) -> Best:
     if overall["rank"].isna().any():
         return Best(None, f"the cells did not run the same mix of queries. {same_queries}")
     if level := list(own.index[~own["significant"]]):
-        if own["n_common"].any() and overall["n_episodes"].iloc[0] < _FEWEST_EPISODES:
-            remedy = f"More episodes could decide it: a paired test needs {_FEWEST_EPISODES} at least."
+        if own["n_common"].any() and overall["n_episodes"].iloc[0] < FEWEST_EPISODES:
+            remedy = f"More episodes could decide it: a paired test needs {FEWEST_EPISODES} at least."
         else:
             remedy = "More episodes could decide it."
         return Best(None, f"{leader} cannot be told apart from {some(level, 3)}. {remedy}")

@@ -1,5 +1,6 @@
 """The evidence behind label rows that name none: what their case showed when each row was first read."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Literal
 
@@ -30,14 +31,19 @@ def tied(
     stored = _read(path)
     ties, today = dict(stored.ties), todays(votes, spec, cases)
     rows = votes.loc[votes[spec.evidence].isna() & today.notna(), [*spec.key_names, spec.value.name, ROUND, "rater"]]
+    # Whoever adds the column for a second round is likely to mark the other rows as the first.
+    rows[ROUND] = rows[ROUND].mask(rows[ROUND].isin(["0", "1"]))
     said = rows.astype(object).where(rows.notna(), "").to_numpy().tolist()
     names = [_name(*row, plain_name(rater)) for *row, rater in said]
-    present, first = set(names), today if noted is None else noted.fillna(today)
+    gone = defaultdict(list)
+    for name in sorted(ties.keys() - set(names)):
+        gone[_name(*orjson.loads(name)[:-1])].append(name)
+    first = today if noted is None else noted.fillna(today)
     for name, (*row, _), evidence in zip(names, said, first[rows.index], strict=True):
         if name not in ties:
-            # A file that gains a `rater` column still holds the same judgements.
-            unnamed = _name(*row, "")
-            ties[name] = evidence if unnamed in present else ties.pop(unnamed, evidence)
+            # A rater who is named, or named otherwise, still gave the same judgement.
+            same = gone[_name(*row)]
+            ties[name] = ties.pop(same.pop()) if same else evidence
     if ties != stored.ties:
         write(path, _Ties(ties=dict(sorted(ties.items()))).model_dump_json(indent=0) + "\n")
     found = pd.Series([ties[name] for name in names], rows.index, "str")

@@ -18,6 +18,8 @@ _ADDRESS = r"(?:\d{1,3}(?:\.\d{1,3}){3}|localhost)"
 # A path that climbs out of the project spells out the machine's folders, just as an absolute one does.
 _PATH_START = re.compile(r"(?<![^\s'\"`(\[=,:])(?:(?:~|\.\.)?/(?=[^/\s])|[A-Z]:\\)")
 _PLAIN_FOLDERS = re.compile(r"(?:[^/\s'\"<>]+/)*")
+# Up to six words and a slash, as in `Acme Corp/`. A count such as `3/4` is no folder.
+_SPACED_FOLDER = re.compile(r"(?:[^/\s'\"<>:;,]+ ){1,5}(?!\d+/\d|and/or|~/|\.\./)[^/\s'\"<>:;,=(\[]+/")
 _WINDOWS_FOLDERS = re.compile(r"(?:[^\\/:*?\"<>|\n]+\\)*")
 
 
@@ -84,7 +86,7 @@ def _without_folders(text: str, is_folder: Callable[[str], bool]) -> Iterator[st
 
 
 def _end_of_folders(text: str, start: re.Match[str], is_folder: Callable[[str], bool]) -> int:
-    """A space ends a path in a sentence, unless the path is quoted or the space lies in the name of a real folder."""
+    """A space ends a path in a sentence, unless the path is quoted, or the space may lie in the name of a folder."""
     if start[0].endswith("\\"):
         return _past(_WINDOWS_FOLDERS, text, start.end())
     end, quote = start.end(), text[max(start.start() - 1, 0) : start.start()]
@@ -93,9 +95,15 @@ def _end_of_folders(text: str, start: re.Match[str], is_folder: Callable[[str], 
     while True:
         end = _past(_PLAIN_FOLDERS, text, end)
         further = text.find("/", end) + 1
-        if further <= end + 1 or not is_folder(text[start.start() : further]):
+        if further <= end + 1 or not (_is_spaced_folder(text, end) or is_folder(text[start.start() : further])):
             return end
         end = further
+
+
+def _is_spaced_folder(text: str, position: int) -> bool:
+    """Not where the first word is a file's name, which ends the path."""
+    found = _SPACED_FOLDER.match(text, position)
+    return found is not None and "." not in found[0].split()[0]
 
 
 def _past(pattern: re.Pattern[str], text: str, position: int) -> int:

@@ -23,6 +23,8 @@ def show(console: Console, tables: Published, sections: Sequence[Section]) -> No
     for section in sections:
         console.print()
         console.rule(_text(section.title, "bold"), align="left", style="dim")
+        if any(tables.provenance[name].lane == section.lane for name in tables.stale if name in tables):
+            console.print(_text("Out of date: some of these findings are of earlier inputs.", "bold red"))
         review = [*section.review.findings[:1], *section.review.changes[:1]] if section.review else []
         for finding in [*section.findings[:_FINDINGS], *review]:
             for at, line in enumerate(_text(finding).wrap(console, console.width - 2, overflow="fold")):

@@ -85,3 +85,12 @@ def test_nor_a_second_stratum():
 def test_names_that_differ_only_in_case_warn():
     rows = episodes("Ours", [1], suite="Goal") + episodes("ours", [0], "r", suite="goal")
     assert failed(build(rows, strata=["suite"]))["distinct_names"].endswith("Ours and ours; Goal and goal")
+
+
+def test_a_column_that_repeats_the_files_names_tells_policies_apart_unless_it_is_a_tasks(tmp_path):
+    for name in ("ours", "base"):
+        write(tmp_path / "policies" / f"{name}.jsonl", name, condition=name)
+        write(tmp_path / "shards" / f"{name}.jsonl", name, task=name)
+    with pytest.raises(InputError, match='cell = "condition"'):
+        cells(tmp_path / "policies")
+    assert cells(tmp_path / "shards") == ["shards"]

@@ -86,3 +86,16 @@ def test_numbered_episodes_whose_tasks_succeed_together_stay_clusters(spread, te
     rows = frame([row | {"cell": cell} for cell in "ab" for row in counted(10, 30)])
     chances = 0.5 + spread * rng.uniform(-1, 1, (2, 1, 30))
     assert pairs(rows.assign(success=(rng.random((2, 10, 30)) < chances).ravel())).test[0] == test
+
+
+@pytest.mark.parametrize("column", ["episode", "Episode Index"])
+def test_another_name_for_the_episode_still_makes_it_a_cluster(tmp_path, column):
+    frame(counted(10, 8, "h{}")).rename(columns={"episode_id": column}).to_csv(tmp_path / "r.csv", index=False)
+    assert summary(execution.read_results(tmp_path)).iloc[0].n_episodes == 8
+    assert summary(execution.read_results(tmp_path, {"query_id": ["task", column]})).iloc[0].n_episodes == 80
+
+
+def test_a_few_numbered_episodes_under_an_unknown_column_warn_with_the_mapping():
+    rows = frame(counted(50, 2, column="object")).assign(query_id=[f"q{i}" for i in range(100)])
+    assert "100 queries share 2 episodes" in failed(build(rows))["enough_episodes"]
+    assert summary(rows.rename(columns={"object": "instruction"})).iloc[0].n_episodes == 100

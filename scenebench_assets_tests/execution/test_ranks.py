@@ -103,3 +103,22 @@ def test_the_best_is_undecided_without_a_real_gap_over_every_other_cell(results,
     best = judged(results)[2]
     assert best.cell is None
     assert doubt in best.doubt
+
+
+def tasks(cell, prefix="", **counts):
+    return [
+        row for task, (wins, n) in counts.items() for row in trials(cell, wins, n, prefix + task, task=task, suite="s")
+    ]
+
+
+def test_unpaired_cells_are_compared_within_tasks_where_their_mixes_differ():
+    results = tasks("A", "a", easy=(72, 80), hard=(2, 20)) + tasks("B", "b", easy=(20, 20), hard=(24, 80))
+    _, warnings, best = judged(results)
+    pair = pairs(results).iloc[0]
+    assert (list(warnings), best.cell, pair.cell_a, pair.test) == (["same_mix"], None, "A", "stratified_exact")
+    assert pair.gap == pytest.approx(-0.15)
+
+
+def test_strata_do_not_hide_tasks_that_a_cell_has_not_run():
+    results = tasks("A", easy=(32, 40)) + tasks("B", easy=(40, 40), hard=(20, 80))
+    assert judged(results, strata=["suite"])[0] == {"B": 1, "A": 0}

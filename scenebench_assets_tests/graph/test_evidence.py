@@ -148,6 +148,7 @@ def verdicts(root):
         ("Verdict;N;Seed;Episode ID;Rater\r\nMatch;1;0;e1;Ana\r\nMatch;1;0;e0;Ana\r\n", "renamed.csv", ["", ""]),
         (VERDICTS.replace("e1,1,match", "e1,1,object_lost"), "people.csv", ["", "object_lost"]),
         ("episode_id,n,verdict,round\ne0,1,match,2\ne1,1,match,\n", "people.csv", ["match", ""]),
+        ("episode_id,n,verdict,round\ne0,1,match,2\ne1,1,match,1\n", "people.csv", ["match", ""]),
     ],
 )
 def test_verdicts_count_for_the_next_model_only_where_a_row_was_judged_again(judged, text, name, expected):

@@ -54,6 +54,8 @@ def test_ordinary_text_is_not_scrubbed(tmp_path, text):
         ("No such file: '/mnt/my data/a b.h5' in 3/4", "No such file: '…/a b.h5' in 3/4"),
         ("lost /mnt/x/a.h5 and 3/4 of it", "lost …/a.h5 and 3/4 of it"),
         ("../gone now/b c/a.csv, row 2", "…/a.csv, row 2"),
+        ("no shard in /mnt/Acme Corp/new robot data/shard 3 here", "no shard in …/shard 3 here"),
+        ("/mnt/x/a and /mnt/y/b fail in 3/4 of runs", "…/a and …/b fail in 3/4 of runs"),
         ("in C:\\My Data\\Kim\\a.csv", "in …/a.csv"),
     ],
 )
