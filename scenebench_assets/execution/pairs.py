@@ -93,7 +93,7 @@ def _paired(own: np.ndarray, theirs: np.ndarray, clusters: np.ndarray, least: in
 def _arms(trials: Trials, rows: np.ndarray) -> Arms:
     """With a row for each cell, and a column for each combination of the `strata` columns' values and task."""
     stratum = np.unique(np.hstack([trials.strata, trials.tasks]), axis=0, return_inverse=True)[1]
-    shape = len(trials.cells), stratum.max() + 1
+    shape = len(trials.cells), int(stratum.max()) + 1
     return Arms.of(trials.success[rows], trials.cell[rows], stratum[rows], trials.cluster[rows], shape)
 
 
