@@ -38,7 +38,7 @@ def test_the_paper_alone_builds_its_tables_and_a_table_with_all_below_it_builds_
     ["group:exec,group:visiblity", "group:exec or group:visiblity", "not group:visiblity", "exec_summary,", "papr"],
 )
 def test_a_slip_among_good_selections_is_an_error(small, selection):
-    with pytest.raises(api.InputError, match=r"names no asset.*groups are: exec, outputs, visibility"):
+    with pytest.raises(api.InputError, match=r"names no asset.*groups are: group:exec, "):
         small.run(selection)
 
 
