@@ -10,7 +10,7 @@ QUERIES = 353
 
 def main(scratch: Path, scale: float) -> None:
     # At the top of the file, this would add pandas to the measured process that only waits for the command.
-    from scenebench_assets.demo import execution
+    from scenebench_assets.execution import demo as execution
 
     timings = []
     for times in (1, 10):

@@ -16,8 +16,8 @@ from playwright.sync_api import sync_playwright
 
 from scenebench_assets import api
 from scenebench_assets.core.files import write
-from scenebench_assets_tests.graph.small_project import COMMAND
 from scenebench_assets_tests.graph.test_live import eventually, materialize_all, run_statuses, serving, ui
+from scenebench_assets_tests.small_project import COMMAND
 
 PAUSES_S = (15, 1, 8, 22)
 """Before each drop. The first lets the daemon start, and the rest land at other points of a sensor's interval."""

@@ -5,8 +5,8 @@ import os
 import dagster as dg
 
 from scenebench_assets.config import load_project
+from scenebench_assets.core.digests import input_fingerprint
 from scenebench_assets.graph.definitions import build_definitions
-from scenebench_assets.graph.status import current_fingerprint
 
 project = load_project(os.environ["SCENEBENCH_PROJECT"])
 job = dg.define_asset_job("rebuild", dg.AssetSelection.assets("visibility_labels").downstream())
@@ -14,7 +14,7 @@ job = dg.define_asset_job("rebuild", dg.AssetSelection.assets("visibility_labels
 
 @dg.sensor(job=job, default_status=dg.DefaultSensorStatus.RUNNING)
 def labels_changed(context: dg.SensorEvaluationContext):
-    before, now = context.cursor, current_fingerprint(project, "labels/visibility")
+    before, now = context.cursor, input_fingerprint(project.root / "labels/visibility")
     context.update_cursor(now)
     if before not in (None, now):
         yield dg.RunRequest()

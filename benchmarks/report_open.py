@@ -10,7 +10,8 @@ from harness import measure, report, run
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from scenebench_assets.core.published import Published
+from scenebench_assets.audit.report import TASK
+from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.content import Case, Media, Section
 from scenebench_assets.report.review import with_review
 from scenebench_assets.report.site import write_report
@@ -35,7 +36,7 @@ def write(root: Path, count: int) -> Path:
         for at in range(count)
     ]
     tables = Published(root, {}, synthetic=True)
-    return write_report(tables, [with_review(tables, Section("audit", "Audit", [], [], cases=lambda: cases))])
+    return write_report(tables, [with_review(tables, Section("audit", "Audit", [], [], cases=lambda: cases), TASK)])
 
 
 def main(scratch: Path, scale: float) -> None:

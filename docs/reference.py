@@ -9,10 +9,10 @@ from typing import Any
 
 from pydantic.fields import FieldInfo
 
-from scenebench_assets.config import Config
+from scenebench_assets.config import settings_model
 from scenebench_assets.core.schema import arrow_schema, description
 from scenebench_assets.core.settings import Settings
-from scenebench_assets.graph.catalog import TABLES
+from scenebench_assets.lanes import LANES
 
 NOTICE = "<!-- Generated from the models by `make docs`. -->\n"
 EFFECTS = {"block": "withholds the table", "error": "fails the run", "warn": "warns"}
@@ -45,7 +45,8 @@ def _default(field: FieldInfo) -> str:
 def _meaning(field: FieldInfo) -> str:
     literals = [part for part in _parts(field.annotation) if typing.get_origin(part) is typing.Literal]
     choices = " or ".join(f'`"{choice}"`' for part in literals for choice in typing.get_args(part))
-    return f"{choices}. " * bool(choices) + (field.description or "See below.")
+    meaning = field.description or "See below."
+    return f"{choices}. {meaning}" if choices else meaning
 
 
 def _settings(model: type[Settings], section: str = "") -> Iterator[str]:
@@ -55,21 +56,28 @@ def _settings(model: type[Settings], section: str = "") -> Iterator[str]:
     yield f"{inspect.cleandoc(model.__doc__ or '')}\n"
     yield _table(["setting", "default", "meaning"], rows)
     for name, field in model.model_fields.items():
-        named = ".<name>" * (typing.get_origin(field.annotation) is dict)
+        named = ".<name>" if typing.get_origin(field.annotation) is dict else ""
         for inner in _sections_in(field):
             yield from _settings(inner, f"{section}.{name}{named}".lstrip("."))
 
 
 def _tables() -> Iterator[str]:
     yield "# Tables\n\nEach is `out/tables/<name>.parquet` and an asset. Every one also has the check `schema`.\n"
-    for lane in dict.fromkeys(table.lane for table in TABLES.values()):
-        yield f"## `[{lane}]`\n"
-        for table in (table for table in TABLES.values() if table.lane == lane):
+    for lane in LANES:
+        yield f"## `[{lane.name}]`\n"
+        for table in lane.tables.values():
             types, columns = arrow_schema(table.model), table.model.to_schema().columns
-            sources = f" Built from {', '.join(f'`{name}`' for name in table.upstream)}." * bool(table.upstream)
-            yield f"### {table.name}\n\n{description(table.model)}{sources}\n"
+            said = [description(table.model)]
+            for words, names in (("Built from", table.upstream), ("Reads the settings", table.settings)):
+                if names:
+                    said.append(f"{words} {', '.join(f'`{name}`' for name in names)}.")
+            yield f"### {table.name}\n\n{' '.join(said)}\n"
             rows = [
-                [f"`{name}`", f"`{types.field(name).type}`" + " or blank" * column.nullable, column.description or ""]
+                [
+                    f"`{name}`",
+                    f"`{types.field(name).type}`{' or blank' if column.nullable else ''}",
+                    column.description or "",
+                ]
                 for name, column in columns.items()
             ]
             yield _table(["column", "type", "meaning"], rows)
@@ -78,7 +86,10 @@ def _tables() -> Iterator[str]:
 
 
 def pages() -> dict[str, str]:
-    return {"settings.md": "\n".join([NOTICE, *_settings(Config)]), "tables.md": "\n".join([NOTICE, *_tables()])}
+    return {
+        "settings.md": "\n".join([NOTICE, *_settings(settings_model())]),
+        "tables.md": "\n".join([NOTICE, *_tables()]),
+    }
 
 
 if __name__ == "__main__":

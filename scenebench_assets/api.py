@@ -1,7 +1,6 @@
 """The Python API: run a project, read its tables, or merge its assets into your own Dagster definitions.
 
-To call one lane on DataFrames, without a project or Dagster, import its package: `scenebench_assets.execution`,
-`.visibility`, `.audit` or `.world_model`.
+To call one lane on DataFrames, without a project or Dagster, import its package.
 """
 
 import warnings
@@ -11,11 +10,10 @@ import pandas as pd
 
 from scenebench_assets.config import load_project
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.core.published import Published
 from scenebench_assets.graph.definitions import Definitions, build_definitions
 from scenebench_assets.graph.run import RunResult, materialize
-from scenebench_assets.graph.status import Freshness
-from scenebench_assets.report.origins import inputs
+from scenebench_assets.pipeline.freshness import Freshness
+from scenebench_assets.pipeline.published import all_inputs
 
 __all__ = ["InputError", "RunResult", "definitions", "run", "table"]
 
@@ -32,14 +30,14 @@ def table(folder: Path | str, name: str) -> pd.DataFrame:
     """
     project = load_project(folder)
     freshness = Freshness(project)
-    records = {known: record for known in project.store.names() if (record := freshness.provenance(known))}
+    records = {known: record for known in project.store.names() if (record := freshness.stored(known))}
     if name not in records:
         raise InputError(f"there is no table {name}. Tables: {', '.join(records) or 'none yet. `run` builds them'}")
-    if reason := freshness.why_stale(name):
-        warnings.warn(f"{name} is out of date: {reason}", stacklevel=2)
+    if stale := freshness.stale([name]):
+        warnings.warn(f"{name} is out of date: {stale[name]}", stacklevel=2)
     frame = project.store.read(name)
     frame.attrs = records[name].model_dump(include={"upstream", "settings", "facts"})
-    frame.attrs["inputs"] = inputs(Published(project.root, records), name)
+    frame.attrs["inputs"] = all_inputs(records, name, stale)
     return frame
 
 

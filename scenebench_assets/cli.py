@@ -14,7 +14,7 @@ from typing import Annotated
 import typer
 
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.core.layout import DEMO_FOLDER
+from scenebench_assets.core.layout import DEMO_FOLDER, label_folder
 
 app = typer.Typer(
     description="Checked tables, paper-ready LaTeX and one report for robot-learning evaluations.",
@@ -63,14 +63,14 @@ def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A new or 
     typer.echo(f"Preparing the synthetic project in {folder}", err=True)
     with _plain_errors():
         from scenebench_assets.demo.project import write_demo
+        from scenebench_assets.lanes import LANES
 
-        write_demo(folder)
+        write_demo(folder, LANES)
     run(folder)
-    labels, target = folder / "example_labels/visibility/official.csv", folder / "labels/visibility"
-    typer.echo(
-        f"\nTo watch official labels replace the pixel labels, start\n  {shlex.join(['scenebench', 'ui', str(folder)])}"
-    )
-    typer.echo(f"and in another terminal\n  {shlex.join(['cp', str(labels), str(target)])}")
+    if labels := next((path for lane in LANES for path in (folder / "example_labels" / lane.name).glob("*")), None):
+        start, target = shlex.join(["scenebench", "ui", str(folder)]), label_folder(folder, labels.parent.name)
+        typer.echo(f"\nTo watch people's labels replace the machine's, start\n  {start}")
+        typer.echo(f"and in another terminal\n  {shlex.join(['cp', str(labels), str(target)])}")
 
 
 @app.command()
@@ -87,7 +87,7 @@ def init(folder: Folder) -> None:
 def run(
     folder: Folder,
     select: Annotated[
-        str | None, typer.Option(help="Assets, in Dagster's selection syntax: '*exec_summary', 'group:audit'.")
+        str | None, typer.Option(help="Assets, in Dagster's selection syntax: '*TABLE', 'group:LANE'.")
     ] = None,
 ) -> None:
     """Build the tables, paper files and report. Exits 0 only if every expected check ran and no error check failed."""
@@ -102,16 +102,26 @@ def run(
 
 
 @app.command()
+def status(folder: Folder, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+    """Say of each table whether it is current, stale or failed, and why. Exits 0 only if all are current."""
+    with _plain_errors():
+        from scenebench_assets.commands import status as command
+        from scenebench_assets.config import load_project
+
+        text, all_current = command.status(load_project(folder), as_json)
+        typer.echo(text)
+    raise typer.Exit(0 if all_current else 1)
+
+
+@app.command()
 def ui(folder: Folder, port: Annotated[int, typer.Option(min=1, max=65535)] = 3000) -> None:
-    """Start the Dagster UI and the label sensor, on this machine only."""
+    """Start the Dagster UI and the sensor, on this machine only."""
     with _plain_errors():
         from scenebench_assets.config import load_project
         from scenebench_assets.graph.ui import HOST, serve
 
         project = load_project(folder)
-        typer.echo(
-            f"Starting the UI at http://{HOST}:{port}/asset-groups and watching {folder / 'labels'}. Ctrl-C stops both."
-        )
+        typer.echo(f"Starting the UI at http://{HOST}:{port}/asset-groups and watching {folder}. Ctrl-C stops both.")
         serve(project, port)
 
 

@@ -1,101 +1,76 @@
-"""`scenebench.toml` as pydantic models, and the project folder around it."""
+"""Reading `scenebench.toml`, whose sections are the lanes' settings."""
 
-import os
 import re
 import tomllib
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError, model_validator
+from pydantic import ValidationError, create_model
 
-from scenebench_assets.audit.settings import AuditSettings
-from scenebench_assets.core.compute import ComputeSettings
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.core.layout import FILE_NAME, label_folder
+from scenebench_assets.core.files import write
+from scenebench_assets.core.layout import FILE_NAME
 from scenebench_assets.core.paths import nameable
-from scenebench_assets.core.settings import Settings
-from scenebench_assets.core.store import Store
-from scenebench_assets.execution.settings import ExecSettings
 from scenebench_assets.formats.text import UNDECODED, has_undecoded, read_text, undecoded_error
-from scenebench_assets.visibility.settings import VisibilitySettings
-from scenebench_assets.world_model.settings import WorldModelSettings
+from scenebench_assets.lanes import LANES
+from scenebench_assets.pipeline.lane import Lane
+from scenebench_assets.pipeline.project import Project, ProjectSettings
 
-LANES = ("exec", "visibility", "audit", "world_model")
-
-
-class Config(Settings):
-    """The whole file. A lane is on when its section is there."""
-
-    encoding: str | None = None
-    """The code page of this file and of tables, where they are not UTF-8, such as `"cp949"` or `"cp1252"`."""
-    synthetic: bool = False
-    """Marks every output as made from synthetic data."""
-    exec: ExecSettings | None = None
-    visibility: VisibilitySettings | None = None
-    audit: AuditSettings | None = None
-    world_model: WorldModelSettings | None = None
-    compute: ComputeSettings = ComputeSettings()
-
-    @model_validator(mode="before")
-    @classmethod
-    def _hand_down_encoding(cls, given: Any) -> Any:
-        """As a lane's own setting it is recorded with the lane's tables, so a change makes them stale."""
-        if not isinstance(given, dict):
-            return given
-        top = _code_page(given.get("encoding"))
-        lanes = {lane: given[lane] for lane in LANES if isinstance(given.get(lane), dict)}
-        return given | {lane: own | {"encoding": _code_page(own.get("encoding", top))} for lane, own in lanes.items()}
+_LAST_GOOD = "out/state/last_good.toml"
 
 
-@dataclass(frozen=True)
-class Project:
-    """A folder with a `scenebench.toml`. All that scenebench writes there is under `out`."""
-
-    root: Path
-    config: Config
-
-    @property
-    def out(self) -> Path:
-        return self.root / "out"
-
-    @property
-    def store(self) -> Store:
-        return Store(self.out / "tables")
-
-    def label_folder(self, lane: str) -> Path:
-        return label_folder(self.root, lane)
-
-    def settings(self, lane: str) -> Any:
-        """A lane's section, or None where it is off."""
-        return getattr(self.config, lane)
-
-    def recorded_settings(self, lane: str) -> dict[str, Any]:
-        return self.settings(lane).model_dump(mode="json", context={"root": self.root})
-
-    def relative(self, path: Path) -> str:
-        return os.path.relpath(path, self.root)
-
-    def shorten(self, message: str) -> str:
-        """Name the project's files in a message as its settings do."""
-        return message.replace(f"{self.root}{os.sep}", "")
+@cache
+def settings_model(lanes: tuple[Lane, ...] = LANES) -> type[ProjectSettings]:
+    """Of the whole file, with a section for each lane."""
+    sections: dict[str, Any] = {lane.name: (lane.settings | None, None) for lane in lanes}
+    return create_model("Config", __base__=ProjectSettings, __doc__=ProjectSettings.__doc__, **sections)
 
 
-def load_project(folder: Path | str) -> Project:
+def load_project(folder: Path | str, lanes: Sequence[Lane] = LANES) -> Project:
     """Read the project in `folder`. Raises `InputError` with every setting that is wrong."""
-    root = nameable(Path(folder).expanduser().resolve())
-    root = root.parent if root.name == FILE_NAME else root
-    path = root / FILE_NAME
-    if not path.is_file():
+    root = _root(folder)
+    if not (root / FILE_NAME).is_file():
         raise InputError(f"there is no {FILE_NAME} here. `scenebench init` writes one", root)
+    return _load(root, root / FILE_NAME, lanes)
+
+
+def last_good_project(folder: Path | str) -> tuple[Project, str | None]:
+    """For a server that must outlive a typo: under the last settings that it could read, and what is wrong now."""
+    root = _root(folder)
     try:
-        config = Config.model_validate(_read_toml(path), context={"root": root})
+        project = load_project(root)
+    except InputError as error:
+        if not (root / _LAST_GOOD).is_file():
+            raise
+        return _load(root, root / _LAST_GOOD, LANES), str(error)
+    with suppress(OSError):
+        write(root / _LAST_GOOD, (root / FILE_NAME).read_bytes())
+    return project, None
+
+
+def _root(folder: Path | str) -> Path:
+    root = nameable(Path(folder).expanduser().resolve())
+    return root.parent if root.name == FILE_NAME else root
+
+
+def _load(root: Path, path: Path, lanes: Sequence[Lane]) -> Project:
+    given, names = _read_toml(path), [lane.name for lane in lanes]
+    try:
+        # As a lane's own setting, the encoding is in the recipes of the lane's tables.
+        top = _code_page(given.get("encoding"))
+        for own in (given[name] for name in names if isinstance(given.get(name), dict)):
+            own["encoding"] = _code_page(own.get("encoding", top))
+        config = settings_model(tuple(lanes)).model_validate(given, context={"root": root})
     except ValidationError as error:
         raise InputError("\n".join(_explain(problem) for problem in error.errors()), path) from error
-    if not any(getattr(config, lane) for lane in LANES):
-        raise InputError(f"no lane is on. Add one of the sections {', '.join(f'[{lane}]' for lane in LANES)}", path)
-    return Project(root, config)
+    except ValueError as error:
+        raise InputError(str(error), path) from error
+    if not any(getattr(config, name) for name in names):
+        raise InputError(f"no lane is on. Add one of the sections {', '.join(f'[{name}]' for name in names)}", path)
+    return Project(root, config, lanes)
 
 
 def _code_page(name: Any) -> str | None:
@@ -137,4 +112,5 @@ def _toml(text: str, path: Path) -> dict[str, Any]:
 def _explain(problem: Any) -> str:
     setting = ".".join(str(part) for part in problem["loc"])
     message = "this setting is required" if problem["type"] == "missing" else problem["msg"]
-    return f"{setting}: " * bool(setting) + message.removeprefix("Value error, ")
+    message = message.removeprefix("Value error, ")
+    return f"{setting}: {message}" if setting else message

@@ -3,9 +3,10 @@
 import os
 from pathlib import Path
 
-from scenebench_assets.config import load_project
+from scenebench_assets.config import last_good_project
 from scenebench_assets.core.layout import DEMO_FOLDER, FILE_NAME, PROJECT_VARIABLE
 from scenebench_assets.graph.definitions import build_definitions
+from scenebench_assets.lanes import LANES
 
 
 def _folder() -> Path:
@@ -14,8 +15,9 @@ def _folder() -> Path:
     if not (DEMO_FOLDER / FILE_NAME).exists():
         from scenebench_assets.demo.project import write_demo
 
-        write_demo(DEMO_FOLDER)
+        write_demo(DEMO_FOLDER, LANES)
     return DEMO_FOLDER
 
 
-defs = build_definitions(load_project(_folder()))
+_project, _problem = last_good_project(_folder())
+defs = build_definitions(_project, problem=_problem)

@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from scenebench_assets_tests.small_project import SmallProject
+
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
 # Whatever a test finds wrong with our settings, Dagster uploads nothing.
@@ -26,3 +28,14 @@ def run_project():
     from scenebench_assets.graph.run import materialize
 
     return lambda folder, select=None: materialize(load_project(folder), select)
+
+
+@pytest.fixture
+def own_user_cache(tmp_path_factory, monkeypatch):
+    """Where the link to a project with brackets in its name goes."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "user_cache"))
+
+
+@pytest.fixture
+def small(tmp_path, own_user_cache):
+    return SmallProject(tmp_path / "study [v2]")

@@ -3,8 +3,9 @@ import re
 import pytest
 
 from scenebench_assets.commands.init import init_project
-from scenebench_assets.config import LANES, load_project
+from scenebench_assets.config import load_project
 from scenebench_assets.core.errors import InputError
+from scenebench_assets.lanes import LANES
 
 
 @pytest.fixture
@@ -66,13 +67,13 @@ def test_a_letter_that_ends_in_the_byte_of_a_backslash(load):
 
 def test_the_encoding_is_recorded_with_each_lane_that_has_none_of_its_own(load):
     project = load('encoding = "cp949"\n[exec]\nresults = "r"\n[audit]\nencoding = "gbk"\nsources.a = "a"\n')
-    assert [project.recorded_settings(lane)["encoding"] for lane in ("exec", "audit")] == ["cp949", "gbk"]
+    assert [project.recorded_settings[lane]["encoding"] for lane in ("exec", "audit")] == ["cp949", "gbk"]
 
 
 def test_every_lane_of_the_template_loads_once_uncommented(load, tmp_path):
     template = init_project(tmp_path).read_text()
     project = load(re.sub(r"(?m)^# ", "", template))
-    assert all(project.settings(lane) for lane in LANES)
+    assert all(project.settings(lane.name) for lane in LANES)
     assert len(list((tmp_path / "labels").iterdir())) == 3
     with pytest.raises(InputError, match="exists already"):
         init_project(tmp_path)

@@ -16,8 +16,8 @@ import pytest
 from pydantic import ValidationError
 
 from scenebench_assets import api
-from scenebench_assets.config import Config
-from scenebench_assets_tests.graph.small_project import COMMAND
+from scenebench_assets.config import settings_model
+from scenebench_assets_tests.small_project import COMMAND
 
 REPOSITORY = Path(__file__).parents[1]
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
@@ -79,7 +79,7 @@ def test_the_manuals_settings_are_known():
     template = (REPOSITORY / "scenebench_assets/commands/template.toml").read_text()
     for text in [*blocks("toml"), re.sub(r"(?m)^# ", "", template)]:
         try:
-            Config.model_validate(tomllib.loads(text if "[" in text else f"[exec]\n{text}"))
+            settings_model().model_validate(tomllib.loads(text if "[" in text else f"[exec]\n{text}"))
         except ValidationError as error:
             for problem in error.errors():
                 assert problem["type"] in ("missing", "value_error"), f"{text}{error}"

@@ -5,12 +5,15 @@ from pathlib import Path
 
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.files import write
-from scenebench_assets.core.layout import FILE_NAME, make_label_folders
+from scenebench_assets.core.layout import FILE_NAME
+from scenebench_assets.lanes import LANES
+from scenebench_assets.pipeline.lane import make_label_folders
 
 
 def init_project(folder: Path) -> Path:
     path = folder / FILE_NAME
     if path.exists():
         raise InputError("this file exists already, and is left as it is", path)
-    make_label_folders(folder)
-    return write(path, files(__package__).joinpath("template.toml").read_bytes())
+    make_label_folders(folder, LANES)
+    top = files(__package__).joinpath("template.toml").read_text(encoding="utf-8")
+    return write(path, "\n".join([top, *(lane.template for lane in LANES)]))

@@ -9,11 +9,9 @@ from rich import progress as bars
 from rich.console import Console
 from rich.text import Text
 
-from scenebench_assets.config import Project
 from scenebench_assets.core.work import Progress
-from scenebench_assets.graph.assets import failed_errors
-from scenebench_assets.graph.catalog import tables_of
 from scenebench_assets.graph.run import RunResult, materialize
+from scenebench_assets.pipeline.project import Project
 from scenebench_assets.report.terminal import show
 
 
@@ -72,14 +70,18 @@ def _closing_lines(project: Project, result: RunResult) -> Iterator[Text]:
     for record in sorted(failed, key=lambda record: record.severity, reverse=True):
         word, colour = ("FAILED ", "bold red") if record.severity == "error" else ("warning", "yellow")
         yield Text.assemble((word, colour), f" {record.asset}.{record.check}: {record.message}")
-    outside = set(tables_of(project)) - {record.asset for record in result.checks}
-    if others := failed_errors(result.outputs.tables.checks, outside):
+    outside = project.tables.keys() - {record.asset for record in result.checks}
+    if others := [
+        record for record in result.outputs.tables.checks if record.asset in outside and record.is_failed_error
+    ]:
         names = ", ".join(f"{record.asset}.{record.check}" for record in others)
         yield Text(f"Outside the selection, these error checks did not pass when last run: {names}", "yellow")
     if stale := result.outputs.tables.stale:
         yield Text(f"Out of date, and kept as last built: {', '.join(stale)}. See out/paper/STALE.txt", "yellow")
     errors = sum(record.severity == "error" for record in failed)
     counts = f"{len(result.checks) - len(result.failed)} passed, {errors} failed, {len(failed) - errors} warned"
-    yield Text(f"Checks: {counts}" + f", {len(not_run)} not run" * bool(not_run), "green" if result.ok else "bold red")
+    if not_run:
+        counts += f", {len(not_run)} not run"
+    yield Text(f"Checks: {counts}", "green" if result.ok else "bold red")
     yield Text(f"Report: {os.path.relpath(result.outputs.report)}")
     yield Text(f"Paper:  {os.path.relpath(result.outputs.tables.out / 'paper')}")

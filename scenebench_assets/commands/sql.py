@@ -1,5 +1,6 @@
 """`scenebench sql`: DuckDB in memory over the Parquet files, so that no other process is locked out."""
 
+import re
 from decimal import Decimal
 
 import duckdb
@@ -7,16 +8,18 @@ import orjson
 import pandas as pd
 import pyarrow.dataset
 
-from scenebench_assets.config import Project
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.graph.status import Freshness
+from scenebench_assets.pipeline.freshness import Freshness
+from scenebench_assets.pipeline.project import Project
 from scenebench_assets.report.formats import inert
+
+_WORD = re.compile(rb"['\"]?(\w+)")
 
 
 def query(project: Project, sql: str) -> tuple[pd.DataFrame, dict[str, str]]:
     """The answer, and why each table behind it that is out of date is. A lane that is off has no tables."""
     freshness = Freshness(project)
-    records = {name: freshness.provenance(name) for name in project.store.names()}
+    records = {name: freshness.stored(name) for name in project.store.names()}
     names = [name for name, record in records.items() if record and project.settings(record.lane)]
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
         for name in names:
@@ -28,7 +31,14 @@ def query(project: Project, sql: str) -> tuple[pd.DataFrame, dict[str, str]]:
             raise InputError(f"{str(error).splitlines()[0]}\nTables: {known}") from error
         except duckdb.Error as error:
             raise InputError(str(error)) from error
-    return answer, freshness.stale([name for name in names if name in sql.lower()])
+    return answer, freshness.stale([name for name in names if name in _words(sql)])
+
+
+def _words(sql: str) -> set[str]:
+    """A query's names and texts. Only binding it would tell a table from a column, and that fails for `COPY`."""
+    text = sql.lower().encode()
+    starts = (start for start, _ in duckdb.tokenize(sql))
+    return {word[1].decode() for start in starts if (word := _WORD.match(text, start))}
 
 
 def _frame(result: duckdb.DuckDBPyRelation | None) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from pydantic import Field
 
-from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.errors import InputError, ServiceError
 from scenebench_assets.core.settings import Settings
 
 
@@ -47,12 +47,12 @@ def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
     try:
         client = distributed.Client(address, timeout=15, set_as_default=False)
     except OSError as error:
-        raise InputError(f"[compute] scheduler: no Dask scheduler answers at {address}") from error
+        raise ServiceError(f"[compute] scheduler: no Dask scheduler answers at {address}") from error
     with client:
         try:
             client.wait_for_workers(1, timeout=600)
         except TimeoutError as error:
-            raise InputError(f"[compute] scheduler: no worker joined {address} within 10 minutes") from error
+            raise ServiceError(f"[compute] scheduler: no worker joined {address} within 10 minutes") from error
         yield client.get_executor(pure=False, retries=2), sum(client.nthreads().values())
 
 

@@ -12,6 +12,10 @@ class InputError(Exception):
         super().__init__(problem if path is None else f"{place}: {problem}")
 
 
+class ServiceError(InputError):
+    """A server that is down or a download that failed, so that the same input may pass later."""
+
+
 def some(names: Iterable[object], limit: int = 5) -> str:
     """List the first few of many names in a message: `a, b, c and 12 more`."""
     listed = [str(name) for name in names]

@@ -17,8 +17,3 @@ def label_folder(root: Path, lane: str) -> Path:
 
 TIES_FOLDER = "labels/.ties"
 """What each label judged. It lies with the labels, so that it outlives `out/` and is committed with them."""
-
-
-def make_label_folders(root: Path) -> None:
-    for lane in ("visibility", "audit", "world_model"):
-        label_folder(root, lane).mkdir(parents=True, exist_ok=True)

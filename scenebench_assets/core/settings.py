@@ -2,8 +2,9 @@
 
 import difflib
 import os
+from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -58,3 +59,10 @@ class LaneSettings(Settings):
 
     encoding: str | None = None
     """The code page of this lane's tables that are not UTF-8. Default: the `encoding` at the top of the file."""
+
+    def only(self, names: Collection[str]) -> Self:
+        """A copy in which reading any other setting raises `AttributeError`."""
+        copy = self.model_copy()
+        for name in type(self).model_fields.keys() - names:
+            del vars(copy)[name]
+        return copy

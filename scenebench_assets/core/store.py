@@ -15,7 +15,6 @@ from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.files import replacing
 from scenebench_assets.core.schema import Table, arrow_schema, table_name
 
-NOT_RUN = "not run on the current inputs: "
 _KEY = b"scenebench"
 
 
@@ -29,24 +28,33 @@ class CheckRecord(BaseModel):
     message: str
     failing_rows: str = ""
     """The first of them, as Markdown."""
+    was_run: bool = True
 
     @property
-    def was_run(self) -> bool:
-        return not self.message.startswith(NOT_RUN)
+    def is_failed_error(self) -> bool:
+        return self.severity == "error" and not self.passed
 
 
-class Provenance(BaseModel):
-    """What a table came from. Paths are relative to `scenebench.toml`."""
+class Recipe(BaseModel):
+    """What one build of a table was given. Paths are relative to `scenebench.toml`."""
 
-    lane: str
     code: str
     settings: dict[str, Any]
+    """All of its lane's, of which it has read those that it declares."""
     inputs: dict[str, str]
     """The fingerprint of each path or pattern that was read."""
     folder_names: dict[str, str] = {}
     """The name of each folder that rows are named after. A relative path such as `.` does not show it."""
     upstream: dict[str, str]
     """The digest of each table that was read."""
+
+
+class Provenance(Recipe):
+    """What a published table came from, and what came with it."""
+
+    lane: str
+    inputs_above: dict[str, str] = {}
+    """The fingerprints behind the tables that were read."""
     facts: dict[str, Any]
     files: list[str]
     reusable: bool

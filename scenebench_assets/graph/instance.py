@@ -8,12 +8,12 @@ import dagster as dg
 import platformdirs
 import yaml
 
-from scenebench_assets.config import Project
 from scenebench_assets.core.digests import digest
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.files import replacing, write
 from scenebench_assets.core.work import Progress
-from scenebench_assets.graph.build import locked
+from scenebench_assets.pipeline.build import locked
+from scenebench_assets.pipeline.project import Project
 
 # Dagster finds its settings by a glob and its databases by a URL, and escapes neither. With one of these in the path
 # it ignores the settings, which turn telemetry off, or writes its history into another folder.

@@ -1,79 +1,124 @@
-"""The sensor that turns a label drop into rebuilt tables."""
+"""The sensor that keeps the cheap tables and the outputs current, and tells Dagster which costly ones are not."""
 
 import json
 import time
+from collections.abc import Collection
 
 import dagster as dg
 
-from scenebench_assets.config import Project
-from scenebench_assets.graph.assets import OUTPUT_ASSETS
-from scenebench_assets.graph.catalog import LABEL_TABLES, tables_of, upstream_of, with_downstream
-from scenebench_assets.graph.status import current_fingerprint, refusal, unbuilt
-from scenebench_assets.labels.drops import open_for_writing
+from scenebench_assets.config import load_project
+from scenebench_assets.core.digests import stamp, stamps
+from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.layout import FILE_NAME, label_folder
+from scenebench_assets.core.paths import expand
+from scenebench_assets.graph.recipes import as_they_are
+from scenebench_assets.graph.run_state import AUTOMATIC, OUTPUT_ASSETS, selection_of
+from scenebench_assets.pipeline.due import due_tables
+from scenebench_assets.pipeline.freshness import Freshness
+from scenebench_assets.pipeline.journal import Journal
+from scenebench_assets.pipeline.looks import Looks
+from scenebench_assets.pipeline.project import Project
+from scenebench_assets.report.outputs import are_behind, shown_digest
 
+JOB = "build_tables"
 # The daemon starts a tick every five seconds at best. Watching through most of that time saves the wait.
 WATCH_S = 4.4
 _POLL_S = 0.2
+_FIRST_WAIT_S, _LONGEST_WAIT_S = 10, 900
+_STARTING_S = 120
+_UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
+_OUTPUTS = "report"
 
-type Change = list[str | None]
-"""A label folder's fingerprint as its table last read it, and as it is now."""
-
-
-def _change(project: Project, lane: str) -> Change | None:
-    table, folder = LABEL_TABLES[lane], project.relative(project.label_folder(lane))
-    attempt = refusal(project, table) or project.store.provenance(table)
-    read, now = attempt.inputs.get(folder) if attempt else None, current_fingerprint(project, folder)
-    never_labelled = attempt is None and not any(project.label_folder(lane).glob("[!.]*"))
-    return None if read == now or never_labelled else [read, now]
+type Launches = dict[str, tuple[str, int, float]]
+"""For each asset that is still out of date: the recipe that runs were launched for, how many, and when the last was."""
 
 
-def _due(project: Project, lanes: list[str], launched: dict[str, Change]) -> tuple[set[str], str]:
-    """The tables to rebuild now, or why there are none. `launched` is brought up to date.
-
-    A run key is spent for ever, and so would ignore labels going from A to B and back. What was read is compared
-    with what is there instead, and `launched` only keeps one difference from starting two runs.
-    """
-    tables, due, waiting = tables_of(project), set(), "No label folder has changed."
-    for lane in lanes:
-        change = _change(project, lane)
-        if change is None:
-            launched.pop(lane, None)
-        elif change != launched.get(lane):
-            rebuilt = with_downstream({LABEL_TABLES[lane]}, tables)
-            # Building these unasked could start hours of rollouts or model requests.
-            if missing := unbuilt(project, upstream_of(rebuilt, tables) - rebuilt):
-                waiting = f"labels/{lane} will be read once these are materialized: {', '.join(sorted(missing))}"
-            # The search for writers takes a while, and one may finish during it.
-            elif open_for_writing(project.label_folder(lane)) or _change(project, lane) != change:
-                waiting = f"A file in labels/{lane} is still being written."
-            else:
-                launched[lane] = change
-                due |= rebuilt
-    return due, waiting
-
-
-def label_sensors(project: Project) -> list[dg.SensorDefinition]:
-    """One sensor for all of the project's label folders, or none if it has no such lane."""
-    tables = tables_of(project)
-    lanes = [lane for lane, table in LABEL_TABLES.items() if table in tables]
-    if not lanes:
-        return []
-    reach = with_downstream({LABEL_TABLES[lane] for lane in lanes}, tables)
-    job = dg.define_asset_job(
-        "rebuild_from_labels", sorted({*reach, *OUTPUT_ASSETS}), executor_def=dg.in_process_executor
-    )
+def watching_sensor(loaded: Project, watch_s: float = WATCH_S) -> dg.SensorDefinition:
+    job = dg.define_asset_job(JOB, [*loaded.tables, *OUTPUT_ASSETS], executor_def=dg.in_process_executor)
+    looks = Looks()
 
     @dg.sensor(job=job, minimum_interval_seconds=1, default_status=dg.DefaultSensorStatus.RUNNING)
-    def label_drops(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        """When a label folder changes, rebuilds its label table and everything downstream."""
-        launched, until = json.loads(context.cursor or "{}"), time.monotonic() + WATCH_S
-        due, waiting = _due(project, lanes, launched)
-        while not due and time.monotonic() < until:
-            time.sleep(_POLL_S)
-            due, waiting = _due(project, lanes, launched)
-        context.update_cursor(json.dumps(launched))
-        if not due:
-            return dg.SkipReason(waiting)
-        return dg.RunRequest(asset_selection=[dg.AssetKey(name) for name in sorted({*due, *OUTPUT_ASSETS})])
+    def label_drops(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        """Rebuilds each cheap table whose labels, files or settings have changed. Costly ones wait for you."""
+        launches, until = json.loads(context.cursor or "{}"), time.monotonic() + watch_s
+        while True:
+            seen = _quick_look(loaded)
+            looks.expire()
+            result = _decide(loaded, context.instance, looks, launches)
+            if result.run_requests or result.asset_events or not _changes_before(loaded, seen, until):
+                context.update_cursor(json.dumps(launches))
+                return result
 
-    return [label_drops]
+    return label_drops
+
+
+def _quick_look(project: Project) -> list[object]:
+    """At what people wait for: the settings, the labels, and the end of a run."""
+    labels = [path for lane in project.lanes for path in expand(label_folder(project.root, lane.name))]
+    return [stamp(project.root / FILE_NAME), stamp(project.state / "outputs"), labels, stamps(labels)]
+
+
+def _changes_before(project: Project, seen: list[object], until: float) -> bool:
+    while time.monotonic() < until:
+        time.sleep(_POLL_S)
+        if _quick_look(project) != seen:
+            return True
+    return False
+
+
+def _decide(loaded: Project, instance: dg.DagsterInstance, looks: Looks, launches: Launches) -> dg.SensorResult:
+    """A run key is spent for ever, and would ignore labels going from A to B and back. So there is none."""
+    try:
+        project = load_project(loaded.root, loaded.lanes)
+    except InputError as error:
+        return dg.SensorResult(skip_reason=loaded.shorten(str(error)))
+    if project.tables.keys() != loaded.tables.keys():
+        return dg.SensorResult(skip_reason="The settings call for other tables. Waiting for the definitions to reload.")
+    # Before the tables are looked at, so that a run which ends meanwhile is not taken for one that failed.
+    in_flight, freshness = _in_flight(project, instance), Freshness(project, looks)
+    if not any(map(freshness.was_tried, project.tables)):
+        return dg.SensorResult(skip_reason="Nothing has been built yet. Materialize all, or use `scenebench run`.")
+
+    recipes = {name: freshness.recipe_digest(name) for name in project.tables if _is_stale_and_cheap(freshness, name)}
+    if are_behind(freshness):
+        recipes[_OUTPUTS] = shown_digest(freshness)
+    for name in [name for name in launches if launches[name][0] != recipes.get(name)]:
+        del launches[name]
+    resting = {name for name, (_, count, last) in launches.items() if time.time() < last + _wait_s(count)}
+    due = due_tables(freshness, in_flight | resting)
+    events = as_they_are(freshness, instance, {*in_flight, *due.tables})
+    if not due.tables and (_OUTPUTS not in recipes or in_flight or resting or due.is_writing):
+        waits = [*due.waiting, *_waits(in_flight, resting)]
+        return dg.SensorResult(skip_reason=" ".join(waits[:5]) or "Every table is current.", asset_events=[*events])
+    for name in recipes.keys() & (due.tables or [_OUTPUTS]):
+        launches[name] = recipes[name], launches.get(name, ("", 0))[1] + 1, time.time()
+    keys = [dg.AssetKey(name) for name in (*due.tables, *OUTPUT_ASSETS)]
+    return dg.SensorResult([dg.RunRequest(asset_selection=keys, tags={AUTOMATIC: "true"})], asset_events=[*events])
+
+
+def _is_stale_and_cheap(freshness: Freshness, name: str) -> bool:
+    return not freshness.project.is_costly(name) and freshness.own(name).state == "stale"
+
+
+def _wait_s(launches: int) -> float:
+    """After a crash, a cancel or a fault of a disk."""
+    return min(_LONGEST_WAIT_S, _FIRST_WAIT_S * 2 ** (launches - 1))
+
+
+def _waits(in_flight: Collection[str], resting: Collection[str]) -> list[str]:
+    if in_flight:
+        return ["A run is under way."]
+    return [f"{name} will be tried again shortly." for name in sorted(resting)]
+
+
+def _in_flight(project: Project, instance: dg.DagsterInstance) -> set[str]:
+    """The assets that runs have yet to build."""
+    left = set()
+    for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
+        run, journal = record.dagster_run, Journal(project, record.dagster_run.run_id)
+        is_new = (
+            run.status == dg.DagsterRunStatus.QUEUED or time.time() - record.update_timestamp.timestamp() < _STARTING_S
+        )
+        if journal.is_live() or (is_new and not journal.has_begun()):
+            left |= selection_of(project, run) - journal.steps("published") - journal.steps("refused")
+    return left

@@ -20,7 +20,7 @@ import torch
 from torch.nn import functional
 
 from scenebench_assets.core.digests import stamp
-from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.errors import InputError, ServiceError
 from scenebench_assets.models import winograd
 from scenebench_assets.models.buffers import recycled
 
@@ -215,7 +215,7 @@ def _download(net: str) -> dict[str, torch.Tensor]:
         return AlexNet_Weights.IMAGENET1K_V1.get_state_dict(progress=False, check_hash=True, weights_only=True)
     except (OSError, RuntimeError, pickle.UnpicklingError, httpx.HTTPError) as error:
         other = "alex" if net == "vgg" else "vgg"
-        raise InputError(
+        raise ServiceError(
             f"the LPIPS backbone {net} could not be downloaded ({type(error).__name__}). Set `lpips_weights` to a "
             f'file of torchvision\'s weights for it, or set `lpips_net = "{other}"`, whose values are not comparable'
         ) from error

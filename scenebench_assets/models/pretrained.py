@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from scenebench_assets.core.digests import stamps
-from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.errors import InputError, ServiceError
 from scenebench_assets.core.paths import expand
 
 
@@ -13,6 +13,12 @@ def state_of(name: str) -> tuple[str, ...]:
     """Changes whenever a file in a model's folder does. Empty for a Hugging Face name."""
     files = expand(Path(name)) if Path(name).is_dir() else []
     return (*map(str, files), *stamps(files))
+
+
+def load_error(name: str, role: str, error: Exception) -> InputError:
+    """What is not in a folder has to be downloaded, which may work another time."""
+    kind = InputError if Path(name).is_dir() else ServiceError
+    return kind(f"{role} cannot be loaded: {str(error).splitlines()[0]}")
 
 
 def load_model(auto_class: str, name: str, role: str) -> Any:
@@ -31,7 +37,7 @@ def _load(auto_class: str, name: str, role: str, _state: tuple[str, ...]) -> Any
             name, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
         )
     except (OSError, ValueError) as error:
-        raise InputError(f"{role} cannot be loaded: {str(error).splitlines()[0]}") from error
+        raise load_error(name, role, error) from error
     # Nothing here uses a pooler, which the first DINO lacks. Any other weight left random would score plausibly.
     if any("pooler" not in key for key in report["missing_keys"]):
         raise InputError(f"{role} lacks some of its weights")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.models.pretrained import load_model, state_of
+from scenebench_assets.models.pretrained import load_error, load_model, state_of
 
 
 def _tokenizer(name: str) -> Any:
@@ -21,7 +21,7 @@ def _load_tokenizer(name: str, _state: tuple[str, ...]) -> Any:
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     except (OSError, ValueError) as error:
-        raise InputError(f"the tokenizer cannot be loaded: {str(error).splitlines()[0]}") from error
+        raise load_error(name, "the tokenizer", error) from error
     # A folder with a model and no vocabulary loads as a tokenizer that knows no word.
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise InputError("the tokenizer has no vocabulary")

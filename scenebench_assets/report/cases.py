@@ -16,7 +16,7 @@ import orjson
 
 from scenebench_assets.core.cache import Cache
 from scenebench_assets.core.digests import digest, file_digest, stamp
-from scenebench_assets.core.published import Published
+from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.content import Case, Media
 from scenebench_assets.report.scrubbing import Scrub
 

@@ -123,8 +123,10 @@ type Block = TableBlock | FigureBlock | GalleryBlock | GridBlock
 
 @dataclass(frozen=True)
 class Review:
-    """How a lane's cases are labelled by people, and what the labels so far show. `sections` adds it."""
+    """How a lane's cases are labelled by people, and what the labels so far show. `with_review` adds it."""
 
+    prefix: str
+    """Starts the names of its tables."""
     question: str
     keys: Sequence[str]
     column: str
@@ -134,6 +136,11 @@ class Review:
     blocks: Sequence[TableBlock] = ()
     changes: Sequence[str] = ()
     """What differs from the previous label set. It depends on earlier runs, so it never reaches `out/paper/`."""
+
+    @property
+    def table(self) -> str:
+        """The published table of every label and the machine's answer."""
+        return f"{self.prefix}_review"
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Figures as PDF, SVG and PNG, drawn once for each frame."""
 
+import inspect
 import io
 import warnings
 from importlib.metadata import version
@@ -8,7 +9,7 @@ from typing import Literal
 
 from scenebench_assets.core.cache import Cache
 from scenebench_assets.core.digests import digest, file_digest
-from scenebench_assets.core.published import Published
+from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.content import FigureBlock
 from scenebench_assets.report.origins import SIGNATURE
 
@@ -45,8 +46,7 @@ def figure_png(tables: Published, block: FigureBlock) -> bytes:
 
 
 def figure(tables: Published, block: FigureBlock, kind: Literal["pdf", "svg", "png"]) -> bytes:
-    code = block.draw.__code__
-    drawing = [file_digest(Path(code.co_filename)), code.co_firstlineno, file_digest(Path(__file__))]
+    drawing = [file_digest(Path(inspect.getfile(block.draw))), block.name, file_digest(Path(__file__))]
     key = digest(block.frame.to_csv(), block.size_in, drawing, version("matplotlib"), tables.synthetic, kind)
     cache = Cache(tables.out / "cache" / "figures")
     if (picture := cache.get(key)) is None:

@@ -11,13 +11,11 @@ from scenebench_assets.core.digests import digest
 from scenebench_assets.core.errors import some
 from scenebench_assets.core.files import write
 from scenebench_assets.core.own_files import OwnFiles
-from scenebench_assets.core.published import Published
 from scenebench_assets.core.store import Store
+from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.cells import BLANK, records
 from scenebench_assets.report.changes import Move, compare
-from scenebench_assets.report.content import Column, Section, TableBlock
-from scenebench_assets.report.origins import inputs
-from scenebench_assets.report.review import TASKS
+from scenebench_assets.report.content import Column, Review, Section, TableBlock
 
 _NO_LABELS = "no-labels"
 _TOLD = 6
@@ -25,11 +23,11 @@ _TOLD = 6
 
 def record(tables: Published, section: Section) -> None:
     """Keep the lane's tables under the current label set, which becomes the latest in `order.json`."""
-    if (current := _label_set(tables, section.lane)) is None:
+    if (current := _label_set(tables, section)) is None:
         return
     folder, store = _folder(tables, section.lane), Store(tables.out / "tables")
     shown = {block.name: records(block) for block in _compared(section)}
-    snapshot = {"basis": _basis(tables, section.lane), "tables": shown, "numbers": section.numbers}
+    snapshot = {"basis": _basis(tables, section), "tables": shown, "numbers": section.numbers}
     files = {path.name: path.read_bytes() for path in map(store.path, _labelled(tables, section.lane))}
     files["shown.json"] = orjson.dumps(snapshot, option=orjson.OPT_SERIALIZE_NUMPY)
     # The folder is named by a digest of ours, so a file in it with one of these names is ours too.
@@ -39,7 +37,7 @@ def record(tables: Published, section: Section) -> None:
 
 def with_changes(tables: Published, section: Section) -> Section:
     """The same before and after `record`, since the previous set is the latest that is not the current one."""
-    folder, current = _folder(tables, section.lane), _label_set(tables, section.lane)
+    folder, current = _folder(tables, section.lane), _label_set(tables, section)
     if current is None or section.review is None or not (earlier := _earlier(folder, current)):
         return section
     if (before := _read(folder / earlier[-1] / "shown.json")) is None:
@@ -71,27 +69,27 @@ def with_changes(tables: Published, section: Section) -> Section:
     changes = [f"Since {since}, {counts}. {flipped}"]
     if added := [block.title for block in _compared(section) if block.name not in before["tables"]]:
         changes[0] += f" New tables: {some(added)}."
-    if before["basis"] != _basis(tables, section.lane):
+    if before["basis"] != _basis(tables, section):
         changes[0] += " Other inputs, settings or scenebench itself changed too, so the labels may not be the cause."
     changes += [
         f"{move.flip.capitalize()}: {move.after}, where it was {move.before} (“{title}”; {move.row}; {move.column})."
         for title, move in flips[:_TOLD]
     ]
     rows = sorted([*moves, *cited], key=lambda row: not row[1].flip)
-    blocks = [*section.review.blocks, *([_table(section.lane, rows)] if rows else [])]
+    blocks = [*section.review.blocks, *([_table(section.lane, section.review, rows)] if rows else [])]
     return replace(section, review=replace(section.review, changes=changes, blocks=blocks))
 
 
-def _table(lane: str, moves: list[tuple[str, Move]]) -> TableBlock:
+def _table(lane: str, review: Review, moves: list[tuple[str, Move]]) -> TableBlock:
     frame = pd.DataFrame([{"table": title, **asdict(move)} for title, move in moves])
     return TableBlock(
-        f"{TASKS[lane].prefix}_changes",
+        f"{review.prefix}_changes",
         "What changed since the previous label set",
         "Flips come first: reread the sentences that rest on them. A difference is significant where its 95% "
         f"interval leaves out zero. The earlier tables are in out/history/{lane}.",
         frame,
         [Column(key, key.capitalize()) for key in frame],
-        TASKS[lane].table,
+        review.table,
         paper=False,
     )
 
@@ -106,21 +104,23 @@ def _compared(section: Section) -> list[TableBlock]:
 
 
 def _labelled(tables: Published, lane: str) -> list[str]:
-    return [name for name in tables.provenance if f"labels/{lane}" in inputs(tables, name)]
+    return [name for name in tables.provenance if f"labels/{lane}" in tables.inputs(name)]
 
 
-def _label_set(tables: Published, lane: str) -> str | None:
+def _label_set(tables: Published, section: Section) -> str | None:
     """None while some table is out of date, because the results are then of no one label set."""
-    if lane not in TASKS or TASKS[lane].table not in tables or set(_labelled(tables, lane)) & set(tables.stale):
+    review = section.review
+    if review is None or review.table not in tables or set(_labelled(tables, section.lane)) & set(tables.stale):
         return None
-    return tables.facts(TASKS[lane].table)["labels"][:16] or _NO_LABELS
+    return tables.facts(review.table)["labels"][:16] or _NO_LABELS
 
 
-def _basis(tables: Published, lane: str) -> str:
+def _basis(tables: Published, section: Section) -> str:
     """A digest of all that the results rest on besides the labels."""
-    read = {path: mark for name in _labelled(tables, lane) for path, mark in inputs(tables, name).items()}
-    own = tables.provenance[TASKS[lane].table]
-    return digest(read | {f"labels/{lane}": ""}, own.settings, own.code)
+    names = _labelled(tables, section.lane)
+    read = {path: mark for name in names for path, mark in tables.inputs(name).items()}
+    own = tables.provenance[names[-1]]
+    return digest(read | {f"labels/{section.lane}": ""}, own.settings, own.code)
 
 
 def _earlier(folder: Path, current: str) -> list[str]:

@@ -4,14 +4,12 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from scenebench_assets.core.layout import TIES_FOLDER
-from scenebench_assets.core.published import Published
+from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.scrubbing import Scrub
 
 SIGNATURE = "Written by scenebench"
 """In each file of `out/paper/`, or for a CSV in its JSON. A file without it is the user's, and is never replaced."""
 SYNTHETIC = "Synthetic data: these numbers describe no real robot or model."
-_OURS = ("out/cache/", TIES_FOLDER)
 
 
 def flat_settings(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -23,23 +21,11 @@ def flat_settings(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[
             yield prefix + name, json.dumps(value, ensure_ascii=False)
 
 
-def inputs(tables: Published, name: str) -> dict[str, str]:
-    """The fingerprint of everything that a table read, itself or through the tables upstream of it.
-
-    Our own caches and records are no inputs: what they hold depends on earlier runs.
-    """
-    found = {path: mark for path, mark in tables.provenance[name].inputs.items() if not path.startswith(_OURS)}
-    for parent in tables.provenance[name].upstream:
-        if parent in tables:
-            found = inputs(tables, parent) | found
-    return found
-
-
 def header(tables: Published, source: str, notes: list[str], scrub: Scrub) -> list[str]:
     """The lines of a file's header comment. Fingerprints made from file times differ between copies, so stay out."""
     lines = [f"{SIGNATURE}, and replaced by every run.", *[SYNTHETIC] * tables.synthetic, *notes]
     lines.append(f"Table: {source} sha256:{tables.provenance[source].digest[:16]}")
-    read = [(scrub(path), mark) for path, mark in inputs(tables, source).items() if mark.startswith("sha256:")]
+    read = [(scrub(path), mark) for path, mark in tables.inputs(source).items() if mark.startswith("sha256:")]
     lines += [f"Input: {path} {mark[:23]}" for path, mark in sorted(read)]
     lines.append("Settings: " + "; ".join(f"{key} = {value}" for key, value in flat_settings(tables.settings(source))))
     return [" ".join(scrub(line).split()) for line in lines]

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from scenebench_assets.core.files import write
 from scenebench_assets.core.own_files import OwnFiles, begins_with
-from scenebench_assets.core.published import Published
+from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report import formats, latex
 from scenebench_assets.report.cells import caption
 from scenebench_assets.report.content import FigureBlock, Section, TableBlock
@@ -26,8 +27,13 @@ def write_paper(tables: Published, sections: Sequence[Section]) -> list[Path]:
         if isinstance(block, FigureBlock):
             files[f"{block.name}.pdf"] = figure(tables, block, "pdf")
         else:
-            files |= _table_files(tables, block, names, folder, scrub)
+            files |= _table_files(tables, block, names, scrub)
     return sorted(OwnFiles(folder, _looks_ours, tables.out / "replaced").replace(files, [folder / "STALE.txt"]))
+
+
+def mark_paper_behind(out: Path) -> None:
+    if (folder := out / "paper").is_dir() and not (notice := folder / "STALE.txt").exists():
+        write(notice, f"{SIGNATURE}.\nA run is under way or did not finish, so these files may be out of date.\n")
 
 
 def _paper_blocks(section: Section) -> list[TableBlock | FigureBlock]:
@@ -48,9 +54,7 @@ def _looks_ours(path: Path) -> bool:
     return SIGNATURE.encode() in content and b"/Producer" not in content and content.count(b"/Creator") == 1
 
 
-def _table_files(
-    tables: Published, block: TableBlock, names: dict[str, str], folder: Path, scrub: Scrub
-) -> dict[str, str | bytes]:
+def _table_files(tables: Published, block: TableBlock, names: dict[str, str], scrub: Scrub) -> dict[str, str | bytes]:
     lines = header(tables, block.source, list(block.notes), scrub)
     files: dict[str, str | bytes] = {
         f"{block.name}.tex": latex.comment(lines) + latex.tabular(block, names),
@@ -58,9 +62,6 @@ def _table_files(
         f"{block.name}.json": formats.json_document(block, lines),
         f"{block.name}.csv": formats.comma_separated(block, tables.synthetic),
     }
-    if block.source in tables.stale:
-        # Tables upstream may have moved on, and a new header would credit the old rows to their new inputs.
-        files |= {name: (folder / name).read_bytes() for name in files if _looks_ours(folder / name)}
     return files
 
 

@@ -5,15 +5,12 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from scenebench_assets.audit import labels as audit
 from scenebench_assets.core.errors import some
-from scenebench_assets.core.published import Published
 from scenebench_assets.labels.agreement import Comparison, machine_comparisons, rater_comparisons
 from scenebench_assets.labels.drops import LabelSpec
+from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.cells import cell
 from scenebench_assets.report.content import Column, Review, Section, TableBlock
-from scenebench_assets.visibility import labels as visibility
-from scenebench_assets.world_model import labels as world_model
 
 
 @dataclass(frozen=True)
@@ -34,26 +31,21 @@ class Task:
         return [Column(name, _words(name)) for name in self.spec.key_names]
 
 
-TASKS = {
-    "visibility": Task("visibility", "Is an answer in view in this frame?", visibility.SPEC, visibility.MEANINGS),
-    "audit": Task("audit", "Do the frames agree with the instructions?", audit.SPEC, audit.MEANINGS),
-    "world_model": Task(
-        "wm", "Does the prediction end as the real episode does?", world_model.SPEC, world_model.MEANINGS
-    ),
-}
 _SHARE = Column("agreement", "Agreement", "percent", 1, ("ci_low", "ci_high"))
 _KAPPA = Column("kappa", "Cohen's κ", "number", 2, ("kappa_ci_low", "kappa_ci_high"))
 
 
-def with_review(tables: Published, section: Section) -> Section:
-    """The section with its review task, and with agreement once people have labelled."""
-    task = TASKS[section.lane]
-    review = Review(task.question, task.spec.key_names, task.spec.value.name, task.meanings)
+def with_review(tables: Published, section: Section, task: Task, random: pd.DataFrame | None = None) -> Section:
+    """The section with its review task, and with agreement once people have labelled.
+
+    `random` holds the keys of the cases that were drawn at random, in a lane where people also pick some.
+    """
+    review = Review(task.prefix, task.question, task.spec.key_names, task.spec.value.name, task.meanings)
     if task.table not in tables:
         return replace(section, review=review)
     answers = tables[task.table]
     machines, raters = list(machine_comparisons(answers, task.spec)), list(rater_comparisons(answers, task.spec))
-    compared = [*machines, *_random_only(tables, section.lane, machines), *raters]
+    compared = [*machines, *_random_only(random, machines), *raters]
     summary = pd.DataFrame([comparison.summary() for comparison in compared])
     rows, unused = summary.to_dict("records"), answers.dropna(subset="unused")
     voters = answers[answers["unused"].isna() & (answers["rater_kind"] == "human")]
@@ -79,13 +71,11 @@ def _words(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
 
-def _random_only(tables: Published, lane: str, machines: list[Comparison]) -> Iterator[Comparison]:
-    """Hand-picked windows, such as suspects, are where the model is most often wrong, so they are set apart."""
-    if lane == "audit" and "audit_labels" in tables:
-        random = tables["audit_labels"].query("in_estimate")[audit.SPEC.key_names]
-        for comparison in machines:
-            if 0 < len(pairs := comparison.pairs.merge(random)) < len(comparison.pairs):
-                yield replace(comparison, first="people (random set only)", pairs=pairs)
+def _random_only(random: pd.DataFrame | None, machines: list[Comparison]) -> Iterator[Comparison]:
+    """Hand-picked cases, such as suspects, are where the machine is most often wrong, so they are set apart."""
+    for comparison in machines:
+        if random is not None and 0 < len(pairs := comparison.pairs.merge(random)) < len(comparison.pairs):
+            yield replace(comparison, first="people (random set only)", pairs=pairs)
 
 
 def _agreement(row: dict) -> str:

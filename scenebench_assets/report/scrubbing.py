@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from scenebench_assets.core.published import Published
 from scenebench_assets.core.store import Store
+from scenebench_assets.pipeline.published import Published
 
 type Scrub = Callable[[str], str]
 

@@ -11,8 +11,9 @@ import pandas as pd
 from markupsafe import Markup
 
 from scenebench_assets.core.digests import digest
+from scenebench_assets.core.files import write
 from scenebench_assets.core.own_files import OwnFiles, begins_with, recorded
-from scenebench_assets.core.published import Published
+from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report import cells, history, origins
 from scenebench_assets.report.cases import case_scripts, media_url
 from scenebench_assets.report.content import Case, FigureBlock, Review, Section, TableBlock
@@ -20,6 +21,7 @@ from scenebench_assets.report.figures import figure
 from scenebench_assets.report.scrubbing import Scrub, scrubber
 
 _ROWS = 300
+_HIDDEN_BANNER = b'<p class="banner error" id="behind" hidden'
 
 
 def write_report(tables: Published, sections: Sequence[Section]) -> Path:
@@ -61,10 +63,10 @@ def write_report(tables: Published, sections: Sequence[Section]) -> Path:
     return index
 
 
-def withdraw_report(out: Path) -> None:
-    """An old report cannot say that it is old, so a run that cannot write a new one removes its page."""
-    if _looks_ours(index := out / "report" / "index.html"):
-        index.unlink()
+def mark_report_behind(out: Path) -> None:
+    """Show the banner that the page holds hidden."""
+    if _looks_ours(index := out / "report" / "index.html") and _HIDDEN_BANNER in (page := index.read_bytes()):
+        write(index, page.replace(_HIDDEN_BANNER, _HIDDEN_BANNER.removesuffix(b" hidden"), 1))
 
 
 def _looks_ours(path: Path) -> bool:

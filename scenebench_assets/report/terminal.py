@@ -9,7 +9,7 @@ from rich.console import Console, Group, JustifyMethod, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from scenebench_assets.core.published import Published
+from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.cells import TOO_SMALL_NOTE, Cell, cells, is_numeric, naming
 from scenebench_assets.report.content import Section, TableBlock
 from scenebench_assets.report.origins import SYNTHETIC

@@ -4,6 +4,7 @@ import pandas as pd
 import pandera.pandas as pa
 
 from scenebench_assets.core.schema import Table
+from scenebench_assets.labels.schemas import Answer
 
 
 class TrackedPixels(Table):
@@ -141,3 +142,13 @@ class VisibilityThresholds(VisibilityGain):
     class Config:
         name = "visibility_thresholds"
         unique = ["threshold_px", "model_group", "strategy"]
+
+
+class VisibilityReview(Answer):
+    """One answer on a query: each dropped label, and the pixel label of each query that has one."""
+
+    query_id: str = pa.Field(description="The query.")
+    seen: str = pa.Field(description="The answer.")
+
+    class Config:
+        name = "visibility_review"

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from scenebench_assets.core.digests import digest
-from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.errors import ServiceError
 from scenebench_assets.core.work import Work
 from scenebench_assets.models import cosmos
 from scenebench_assets.models.http import Server, ServerError
@@ -47,7 +47,7 @@ class _Cosmos:
         try:
             mp4 = self.client.generate(key, request.frame, fields)
         except ServerError as error:
-            raise InputError(str(error)) from error
+            raise ServiceError(str(error)) from error
         self.origin.record()
         return mp4
 

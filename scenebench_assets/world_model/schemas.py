@@ -6,6 +6,7 @@ import pandas as pd
 import pandera.pandas as pa
 
 from scenebench_assets.core.schema import Table
+from scenebench_assets.labels.schemas import Answer
 from scenebench_assets.world_model.labels import KEYS, VERDICTS
 
 FAULTS = ("files", "actions", "frame_count", "first_frame")
@@ -292,3 +293,15 @@ class WmSummaryDynamic(WmSummary):
     class Config:
         name = "wm_summary_dynamic"
         unique = ["n"]
+
+
+class WmReview(Answer):
+    """One answer on a rollout: each dropped verdict, and the judge's verdict of each rollout that has one."""
+
+    episode_id: str = pa.Field(description="The episode.")
+    n: pd.Int64Dtype = pa.Field(description="Chunks imagined before a real frame is fed in again.")
+    seed: pd.Int64Dtype = pa.Field(description="The rollout's seed.")
+    verdict: str = pa.Field(description="The answer.")
+
+    class Config:
+        name = "wm_review"

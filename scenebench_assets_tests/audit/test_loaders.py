@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from scenebench_assets.audit.report import section
 from scenebench_assets.config import load_project
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.graph.outputs import published
-from scenebench_assets.report.lanes.audit import section
+from scenebench_assets.pipeline.freshness import Freshness
+from scenebench_assets.pipeline.published import published
 from scenebench_assets_tests.audit.datasets import HORIZON, LENGTH, STATE, audit, recordings, write_source
 
 EPISODES = recordings()
@@ -206,7 +207,7 @@ def test_a_key_that_is_not_compared_keeps_the_headline_and_its_macros_undecided(
     def said(more):
         (tmp_path / "scenebench.toml").write_text(settings + more)
         result = run_project(tmp_path, "*audit_findings")
-        part = section(published(load_project(tmp_path)))
+        part = section(published(Freshness(load_project(tmp_path))))
         return [record.check for record in result.failed], part.findings[0], part.numbers["misaligned upper bound"]
 
     failed, headline, bound = said("")

@@ -12,11 +12,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from scenebench_assets.audit.report import section
 from scenebench_assets.config import load_project
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.demo.lerobot import Recording, write_lerobot
-from scenebench_assets.graph.outputs import published
-from scenebench_assets.report.lanes.audit import section
+from scenebench_assets.pipeline.freshness import Freshness
+from scenebench_assets.pipeline.published import published
 from scenebench_assets_tests.audit.test_screening import by_text
 from scenebench_assets_tests.models.judge_double import JudgeDouble
 
@@ -46,7 +47,7 @@ def root(tmp_path, monkeypatch):
 
 
 def tables_of(root):
-    return published(load_project(root))
+    return published(Freshness(load_project(root)))
 
 
 def said(root):

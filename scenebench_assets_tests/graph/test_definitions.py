@@ -1,33 +1,36 @@
 import dagster as dg
 
 from scenebench_assets import api
-from scenebench_assets.graph.catalog import TABLES
-from scenebench_assets_tests.graph.small_project import EXEC
+from scenebench_assets.lanes import LANES
+from scenebench_assets_tests.small_project import EXEC
 
 
 def test_a_project_gets_only_its_lanes(small):
     small.write("scenebench.toml", EXEC)
     definitions = api.definitions(small.root)
-    graph = definitions.resolve_asset_graph()
     parents = {
-        key.path[0]: {parent.path[0] for parent in graph.get(key).parent_keys} for key in graph.get_all_asset_keys()
+        spec.key.to_user_string(): {dep.asset_key.to_user_string() for dep in spec.deps}
+        for spec in definitions.resolve_all_asset_specs()
+        if spec.group_name != "recipes"
     }
     assert parents == {
-        "exec_scores": set(),
-        "exec_summary": {"exec_scores"},
-        "exec_pairs": {"exec_scores"},
+        "exec_scores": {"recipe/exec_scores"},
+        "exec_summary": {"exec_scores", "recipe/exec_summary"},
+        "exec_pairs": {"exec_scores", "recipe/exec_pairs"},
         "paper": {"exec_summary", "exec_pairs"},
         "report": {"exec_summary", "exec_pairs"},
     }
-    assert not definitions.sensors
 
 
 def test_every_table_is_described_and_checked():
-    assert {"plans", "exec_summary", "visibility_labels", "audit_sample", "wm_rollouts"} <= set(TABLES)
-    for table in TABLES.values():
-        assert table.model.__doc__ and set(table.upstream) <= set(TABLES), table.name
+    earlier = set()
+    for table in (table for lane in LANES for table in lane.tables.values()):
+        assert table.model.__doc__ and set(table.upstream) <= earlier and table.name not in earlier, table.name
+        assert set(table.settings) <= set(table.lane.settings.model_fields), table.name
+        earlier.add(table.name)
         assert all(column.description for column in table.model.to_schema().columns.values()), table.name
         assert table.checks[0].name == "schema"
+    assert {"plans", "exec_summary", "visibility_labels", "audit_sample", "wm_rollouts"} <= earlier
 
 
 def test_a_team_can_merge_the_definitions_and_the_ui_gets_its_metadata(small):
@@ -49,9 +52,13 @@ def test_a_team_can_merge_the_definitions_and_the_ui_gets_its_metadata(small):
     assert shown["provenance"].value["settings"]["results"] == "results.csv"
 
 
-def test_the_label_job_launched_whole_does_not_answer_for_another_lanes_checks(small):
+def test_a_teams_own_job_on_some_tables_answers_for_those_alone_and_leaves_the_outputs_current(small):
     small.write("results.csv", "nonsense\n1\n")
     assert not small.run().ok
     small.drop(seen=5)
-    assert api.definitions(small.root).resolve_job_def("rebuild_from_labels").execute_in_process().success
-    assert small.n_seen() == 5
+    for selection in ("group:visibility", "group:visibility or group:outputs"):
+        own = dg.Definitions(jobs=[dg.define_asset_job("own", dg.AssetSelection.from_string(selection))])
+        assert (
+            dg.Definitions.merge(api.definitions(small.root), own).resolve_job_def("own").execute_in_process().success
+        )
+        assert small.n_seen() == 5 and "STALE.txt" not in small.paper()

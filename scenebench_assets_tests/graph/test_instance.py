@@ -8,7 +8,9 @@ import pytest
 from scenebench_assets import api
 from scenebench_assets.config import load_project
 from scenebench_assets.graph.instance import dagster_home
-from scenebench_assets_tests.graph.small_project import EXEC, SmallProject
+from scenebench_assets_tests.small_project import EXEC, SmallProject
+
+pytestmark = pytest.mark.usefixtures("own_user_cache")
 
 
 def project_in(folder):

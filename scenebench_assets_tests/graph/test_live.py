@@ -14,7 +14,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 from tenacity import retry, stop_after_delay, wait_fixed
 
-from scenebench_assets_tests.graph.small_project import COMMAND, SEEN_BY_PIXELS
+from scenebench_assets_tests.small_project import COMMAND, SEEN_BY_PIXELS
 
 pytestmark = pytest.mark.slow
 

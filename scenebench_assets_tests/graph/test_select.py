@@ -1,8 +1,8 @@
 import pytest
 
 from scenebench_assets import api
-from scenebench_assets_tests.graph.small_project import EXEC
-from scenebench_assets_tests.graph.test_commands import invoke
+from scenebench_assets_tests.small_project import EXEC
+from scenebench_assets_tests.test_commands import invoke
 
 BAD = "query_id,cell,success\nq1,a,maybe\n"
 

@@ -5,9 +5,9 @@ from scenebench_assets.core.schema import validated
 from scenebench_assets.labels.agreement import answers, machine_comparisons, rater_comparisons
 from scenebench_assets.labels.drops import read_labels
 from scenebench_assets.labels.evidence import within
-from scenebench_assets.labels.schemas import VisibilityReview
 from scenebench_assets.stats.proportions import wilson
 from scenebench_assets.visibility.labels import SPEC
+from scenebench_assets.visibility.schemas import VisibilityReview
 from scenebench_assets.world_model.labels import SPEC as VERDICTS
 
 MACHINE = pd.DataFrame({"query_id": list("abcdefg"), "seen": ["yes", "yes", "no", "no", "yes", None, "no"]})

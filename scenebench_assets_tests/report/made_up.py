@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from scenebench_assets.core.published import Published
 from scenebench_assets.core.store import Provenance
+from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.content import Column, FigureBlock, Section, TableBlock
 
 COLUMNS = [

@@ -9,11 +9,12 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from scenebench_assets.demo import world_model
 from scenebench_assets.labels.drops import read_labels
+from scenebench_assets.lanes import LANES
 from scenebench_assets.report.content import Case, GalleryBlock, Media
-from scenebench_assets.report.review import TASKS, with_review
+from scenebench_assets.report.review import with_review
 from scenebench_assets.report.site import write_report
+from scenebench_assets.world_model import demo as world_model
 from scenebench_assets_tests.report.made_up import figure, published, section, table
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -42,9 +43,15 @@ def page(browser):
     assert problems == []
 
 
+def task_of(name):
+    return next(lane for lane in LANES if lane.name == name).part("report").TASK
+
+
 def report(root, cases, lane="visibility", blocks=()):
     tables = published(root)
-    return write_report(tables, [with_review(tables, section(*blocks, lane=lane, cases=lambda: cases))]).as_uri()
+    return write_report(
+        tables, [with_review(tables, section(*blocks, lane=lane, cases=lambda: cases), task_of(lane))]
+    ).as_uri()
 
 
 def queries(count=6, **more):
@@ -138,7 +145,7 @@ def test_the_export_is_the_file_that_the_lane_reads(page, tmp_path, lane, keys):
     begin(page, report(tmp_path, [Case(str(at), key) for at, key in enumerate(keys)], lane), "@김, 李")
     seen = label(page, "2" + "1" * (len(keys) - 1))
     export(page, tmp_path / "labels")
-    spec = TASKS[lane].spec
+    spec = task_of(lane).spec
     votes = read_labels(tmp_path / "labels", spec).votes
     assert votes[list(keys[0])].to_dict("records") == keys
     assert votes[spec.value.name].tolist() == [spec.value.choices[str(at) == seen[0]] for at in range(len(keys))]

@@ -3,11 +3,12 @@ from dataclasses import replace
 import pandas as pd
 
 from scenebench_assets.audit.labels import SPEC
+from scenebench_assets.audit.report import TASK
+from scenebench_assets.audit.screening.schemas import AuditReview
 from scenebench_assets.core.store import Store
 from scenebench_assets.labels.agreement import answers
 from scenebench_assets.labels.drops import label_set
 from scenebench_assets.labels.evidence import within
-from scenebench_assets.labels.schemas import AuditReview
 from scenebench_assets.report.paper import write_paper
 from scenebench_assets.report.review import with_review
 from scenebench_assets.report.site import write_report
@@ -30,9 +31,8 @@ def reviewed(root, machine, **raters):
     record = store.publish(
         AuditReview, built.frame, tables.provenance["scores"].model_copy(update={"facts": built.facts})
     )
-    WINDOWS.assign(in_estimate=WINDOWS["start_frame"] < 4).to_parquet(store.path("audit_labels"))
-    tables = replace(tables, provenance={"audit_review": record, "audit_labels": record})
-    return tables, with_review(tables, section(lane="audit"))
+    tables = replace(tables, provenance={"audit_review": record})
+    return tables, with_review(tables, section(lane="audit"), TASK, WINDOWS.query("start_frame < 4")[SPEC.key_names])
 
 
 def test_hand_picked_windows_raters_and_unfit_labels_are_each_told_apart(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from rich.console import Console
 
 from scenebench_assets.core.files import write
-from scenebench_assets.core.store import NOT_RUN, CheckRecord
+from scenebench_assets.core.store import CheckRecord
 from scenebench_assets.report.content import Case, Column, GalleryBlock, Media, TableBlock
 from scenebench_assets.report.scrubbing import scrubber
 from scenebench_assets.report.site import write_report
@@ -71,8 +71,8 @@ def test_names_and_instructions_that_look_like_paths_stay_whole(tmp_path):
 
 def test_checks_that_could_not_run_are_not_counted_as_failed(tmp_path):
     checks = [
-        CheckRecord(asset="scores", check="schema", severity="error", passed=False, message=message)
-        for message in ("bad row", NOT_RUN, NOT_RUN)
+        CheckRecord(asset="scores", check="schema", severity="error", passed=False, message="bad", was_run=was_run)
+        for was_run in (True, False, False)
     ]
     page = write_report(published(tmp_path, checks=checks), [section()]).read_text()
     assert ">1 failed<" in page and ">2 not run<" in page

@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from scenebench_assets import visibility
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.report.lanes.visibility import section
+from scenebench_assets.visibility.report import section
 from scenebench_assets_tests.visibility.studies import failures, pixel_table, score_table, write_counts
 
 PIXELS = pixel_table([0, 0, 0, 0, 90, 90] * 25, np.repeat(range(25), 6))

@@ -7,7 +7,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from scenebench_assets.demo import visibility as demo
+from scenebench_assets.visibility import demo
 from scenebench_assets_tests.visibility.studies import (
     pixel_table,
     random_study,

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 from scipy.stats import binom
 
-from scenebench_assets.report.lanes.world_model import section
 from scenebench_assets.world_model import WorldModelSettings, wm_horizon, wm_seed_signal, wm_summary, wm_verdicts
 from scenebench_assets.world_model.claims import trusted
 from scenebench_assets.world_model.regrounding import predicted_frames
+from scenebench_assets.world_model.report import section
 from scenebench_assets.world_model.study import rows
 from scenebench_assets_tests.world_model.small_models import follow
 from scenebench_assets_tests.world_model.studies import failed, python, rolled_out, study, write_episodes

@@ -5,6 +5,7 @@ import pandera.pandas as pa
 
 from scenebench_assets.audit.labels import CATEGORIES, SPEC
 from scenebench_assets.core.schema import Table
+from scenebench_assets.labels.schemas import Answer
 
 KEY = SPEC.key_names
 UNJUDGED, NOT_SCREENED = "unjudged", "not_screened"
@@ -85,3 +86,15 @@ class AuditEstimates(Table):
     class Config:
         name = "audit_estimates"
         unique = ["source", "category", "basis"]
+
+
+class AuditReview(Answer):
+    """One answer on a window: each dropped label, and the screening's label of each window that has one."""
+
+    source: str = pa.Field(description="The dataset.")
+    episode_index: pd.Int64Dtype = pa.Field(description="The episode.")
+    start_frame: pd.Int64Dtype = pa.Field(description="The window's current frame.")
+    category: str = pa.Field(description="The answer.")
+
+    class Config:
+        name = "audit_review"

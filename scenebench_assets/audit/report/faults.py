@@ -1,0 +1,205 @@
+"""The audit's sample, and the faults found in it."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from scenebench_assets.audit.claims import CLEAN_BELOW, UNDECIDED, fault_verdict
+from scenebench_assets.audit.faults import ALIGNMENT_ERRORS
+from scenebench_assets.audit.report.parts import Parts, counted, percent, with_interval
+from scenebench_assets.core.errors import some
+from scenebench_assets.pipeline.published import Published
+from scenebench_assets.report.content import Column, TableBlock
+from scenebench_assets.stats.survey import stratified_share, unseen_bound
+
+
+def add_findings(parts: Parts, tables: Published) -> None:
+    findings = tables["audit_findings"]
+    errors = findings[findings["severity"] == "error"]
+    parts.numbers |= {"errors": f"{len(errors):,}", "warnings": f"{len(findings) - len(errors):,}"}
+    if len(findings):
+        kinds = (errors if len(errors) else findings)["check"].value_counts()
+        parts.findings.append(
+            f"The audit found {counted(len(errors), 'error')} and {counted(len(findings) - len(errors), 'warning')}: "
+            f"{some((f'{check} ({count:,})' for check, count in kinds.items()), 4)}"
+            f"{' are the errors' if 0 < len(errors) < len(findings) else ''}."
+        )
+        parts.blocks.append(_findings_table(findings))
+    facts = tables.facts("audit_findings")
+    if facts["n_windows"]:
+        _add_alignment(parts, tables["audit_sample"], facts["by_source"], findings, _scope(tables), _doubts(tables))
+    parts.methods.append(
+        f"{facts['n_rebuilt']:,} of {counted(facts['n_windows'], 'sampled window')} could be rebuilt, and were checked "
+        f"against {' and '.join(facts['compared_with'])}."
+    )
+    if "audit_windows" in tables and (offsets := tables.facts("audit_windows").get("row_offsets")):
+        parts.methods.append(f"Rows were compared at these offsets from the current frame: {'; '.join(offsets)}.")
+    if len(facts["compared_with"]) == 1:
+        parts.limits.append("Windows were checked against their sources only, not against what a trainer is fed.")
+
+
+def _scope(tables: Published) -> str:
+    """What "no fault" does not speak for."""
+    settings = tables.settings("audit_findings")
+    if not settings["windows"] and not settings["loader"]:
+        return "That is of the sources alone: what a trainer is fed was not compared."
+    if ignored := settings.get("ignore"):
+        return f"Left out by `ignore`: {some(ignored, 12)}."
+    return ""
+
+
+def _doubts(tables: Published) -> list[str]:
+    facts = tables.facts("audit_windows") if "audit_windows" in tables else {}
+    return facts.get("doubts", ["The windows have to be rebuilt: run the audit again."])
+
+
+def add_text(parts: Parts, tables: Published) -> None:
+    facts, settings = tables.facts("audit_findings"), tables.settings("audit_findings")["text"]
+    if settings["cache"]:
+        _add_caches(parts, facts["n_caches"], facts["n_caches_faulty"], facts["n_reencoded"])
+        if settings["scan"] == "sample":
+            parts.limits.append("Only the text caches of the sampled windows were checked.")
+        if facts["n_reencoded"]:
+            parts.methods.append(f"The texts of {counted(facts['n_reencoded'], 'cache')} were encoded again.")
+        else:
+            parts.limits.append("No text was encoded again, so a well-formed but stale cache would pass.")
+    else:
+        parts.limits.append("Text caches were not checked, as none is set.")
+    if settings["tokenizer"] or settings["encoder"]:
+        parts.methods.append(f"The tokens of {counted(facts['n_texts'], 'rendered text')} were counted.")
+    else:
+        parts.limits.append("Token lengths were not checked, as no tokenizer is set.")
+
+
+def _add_caches(parts: Parts, n_caches: int, n_faulty: int, n_reencoded: int) -> None:
+    """Every cache's form is checked. Only those that are encoded again can be found stale."""
+    checked = f"Of {counted(n_caches, 'text cache')} checked"
+    bound = unseen_bound(np.full(n_reencoded, n_caches / n_reencoded)) if n_reencoded else 1.0
+    verdict = fault_verdict(n_faulty, n_caches, bound)
+    parts.numbers |= {"caches": f"{n_caches:,}", "faulty caches": f"{n_faulty:,}" if n_caches else UNDECIDED}
+    parts.numbers["caches verdict"] = verdict
+    if verdict != UNDECIDED:
+        parts.findings.append(f"{checked}, {f'{n_faulty:,}' if n_faulty else 'none'} had a fault.")
+    elif not n_caches:
+        parts.findings.append(f"The text caches are {UNDECIDED}: no sampled window has a text, so none was checked.")
+    else:
+        stale = "set `encoder`"
+        if n_reencoded:
+            stale = f"{n_reencoded:,} were encoded again, so up to {percent(bound)} may be. Raise `reencode`"
+        parts.findings.append(f"{checked}, all are well formed. Whether some are stale is {UNDECIDED}: {stale}.")
+
+
+def _add_alignment(
+    parts: Parts,
+    sample: pd.DataFrame,
+    by_source: dict[str, dict[str, int]],
+    findings: pd.DataFrame,
+    scope: str = "",
+    doubts: Sequence[str] = (),
+) -> None:
+    # A stratified share depends on each source's count alone, not on which of its windows they are.
+    counts = sample["source"].map({source: count["n_faulty"] for source, count in by_source.items()})
+    touched, weights = sample.groupby("source").cumcount() < counts, sample["weight"].to_numpy()
+    n_faulty, everything = int(touched.sum()), f"all {round(weights.sum()):,} windows"
+    share = stratified_share(touched.to_numpy(), weights, pd.factorize(sample["source"])[0])
+    bound = share.high if n_faulty else unseen_bound(weights)
+    found = findings[findings["check"].isin(ALIGNMENT_ERRORS)]
+    # Every episode's files are checked, so a fault may be known that the sample missed.
+    verdict = fault_verdict(n_faulty or len(found), len(sample), bound, doubts)
+    parts.numbers |= {
+        "alignment verdict": verdict,
+        "misaligned windows": f"{n_faulty:,}",
+        "misaligned share": percent(share.value) if n_faulty or verdict == "no fault" else UNDECIDED,
+        "misaligned upper bound": UNDECIDED if doubts else percent(bound),
+    }
+    sampled = counted(len(sample), "sampled window")
+    at_most = f"With 95% confidence, at most {percent(bound)} of {everything} have one."
+    if n_faulty:
+        sentences = [
+            f"{n_faulty:,} of {len(sample):,} sampled windows have an alignment fault, or are in an episode or source "
+            f"that has one: {with_interval(share.value, share.low, share.high)} of {everything}.",
+            *_causes(found[found["source"].isin(sample.loc[touched, "source"])]),
+        ]
+        if doubts:
+            sentences += ["There may be more.", *doubts]
+    elif verdict == "no fault":
+        supports = at_most if weights.max() > 1 else "The sample holds every window."
+        sentences = [f"No alignment fault was found in {sampled}.", supports, scope]
+    elif verdict == "faulty":
+        causes = some(found["check"].value_counts().index, 4)
+        sentences = [f"There are alignment faults ({causes}), though none touches the {sampled}.", *doubts]
+    elif doubts:
+        sentences = [f"Alignment is {UNDECIDED}: what was compared agrees in {sampled}, but not all was.", *doubts]
+    else:
+        sentences = [
+            f"Alignment is {UNDECIDED}: {sampled} without a fault are too few.",
+            at_most,
+            f"Raise sample_size to bring that under {CLEAN_BELOW:.0%}.",
+        ]
+    parts.findings.append(" ".join(filter(None, sentences)))
+
+
+def _causes(found: pd.DataFrame) -> Iterator[str]:
+    """One fault of a whole source counts against all its windows, and would otherwise read as thousands of faults."""
+    wide = found["episode_index"].isna() & found["window_id"].isna()
+    sources = [f"in {row.source}, {row.detail}" for row in found[wide].drop_duplicates("source").itertuples()]
+    others = found.loc[~found["source"].isin(found.loc[wide, "source"]), "check"].value_counts().index
+    if sources:
+        yield f"A fault of a whole source counts against each of its windows: {'; '.join(sources[:3])}."
+    if len(others):
+        yield f"{'Elsewhere the' if sources else 'The'} causes are: {some(others, 4)}."
+
+
+def _findings_table(findings: pd.DataFrame) -> TableBlock:
+    kinds = findings.fillna({"source": "(none)"}).groupby(["severity", "source", "check"])
+    frame = kinds.agg(n=("detail", "size"), n_episodes=("episode_index", "nunique"), n_windows=("window_id", "nunique"))
+    first = kinds.head(1).set_index(["severity", "source", "check"])
+    frame["example"] = (first["path"] + ": ").fillna("") + first["detail"]
+    columns = [
+        Column("source", "Source"),
+        Column("check", "Check"),
+        Column("severity", "Severity"),
+        Column("n", "Findings", "count"),
+        Column("n_episodes", "Episodes", "count"),
+        Column("n_windows", "Windows", "count"),
+        Column("example", "First finding"),
+    ]
+    caption = "Findings by source and check. The audit_findings table lists every one."
+    return TableBlock(
+        "audit_findings", "Findings", caption, frame.reset_index(), columns, "audit_findings", paper=False
+    )
+
+
+def add_design(parts: Parts, tables: Published) -> None:
+    sources, settings = tables["audit_sources"], tables.settings("audit_sources")
+    total = sources[["n_windows", "n_sampled", "n_episodes_sampled"]].sum()
+    most = sources["most_from_one_episode"].max()
+    parts.numbers |= {
+        "sources": f"{len(sources):,}",
+        "windows": f"{total.n_windows:,}",
+        "sampled windows": f"{total.n_sampled:,}",
+        "sampled episodes": f"{total.n_episodes_sampled:,}",
+    }
+    parts.findings.append(
+        f"The sample is {total.n_sampled:,} of {counted(total.n_windows, 'window')} in "
+        f"{counted(len(sources), 'source')}, from {counted(total.n_episodes_sampled, 'distinct episode')}, "
+        f"with at most {most:,} from one episode."
+    )
+    parts.methods.append(
+        f"Windows of {settings['horizon']} future ticks were drawn without replacement within each source, with seed "
+        f"{settings['seed']}: {settings['min_per_source']:,} a source or all that it has, and the rest in proportion "
+        "to window counts. The recheck set was drawn with the sample, and no window was replaced."
+    )
+    columns = [
+        Column("source", "Source"),
+        Column("n_episodes", "Episodes", "count", group="Source"),
+        Column("n_windows", "Windows", "count", group="Source"),
+        Column("n_sampled", "Windows", "count", group="Sample"),
+        Column("n_episodes_sampled", "Episodes", "count", group="Sample"),
+        Column("most_from_one_episode", "Most from one", "count", group="Sample"),
+        Column("weight", "Weight", "number", 1, group="Sample"),
+    ]
+    frame = sources.assign(weight=sources["n_windows"] / sources["n_sampled"].where(sources["n_sampled"] > 0))
+    caption = "The stratified sample. A window's weight is the number of its source's windows that it stands for."
+    parts.blocks.append(TableBlock("audit_sample", "Sample design", caption, frame, columns, "audit_sources"))

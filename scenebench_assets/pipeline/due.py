@@ -1,0 +1,45 @@
+"""Which tables may be built again without a person's asking."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from scenebench_assets.labels.drops import open_for_writing
+from scenebench_assets.pipeline.freshness import Freshness
+
+
+@dataclass
+class Due:
+    tables: list[str] = field(default_factory=list)
+    waiting: list[str] = field(default_factory=list)
+    """Why others that are out of date are left, in sentences."""
+    is_writing: bool = False
+
+
+def due_tables(freshness: Freshness, left_alone: Collection[str]) -> Due:
+    """The cheap tables whose own recipe has changed, and the cheap ones below them."""
+    project, due = freshness.project, Due()
+    for name in project.tables:
+        own, parents = freshness.own(name), project.parents(name)
+        if name in left_alone or (own.is_current and not any(parent in due.tables for parent in parents)):
+            continue
+        if own.state == "failed" and not any(parent in due.tables for parent in parents):
+            due.waiting.append(f"{name} waits for a change, as {own.cause}.")
+        elif project.is_costly(name):
+            if not own.is_current:
+                due.waiting.append(f"{name} is costly, and waits for you to materialize it: {own.cause}.")
+        elif missing := [parent for parent in parents if parent not in due.tables and not freshness.usable(parent)]:
+            due.waiting.append(f"{name} waits for {', '.join(missing)} to be materialized.")
+        elif busy := _being_written(freshness, name):
+            due.waiting.append(f"A file in {busy} is still being written.")
+            due.is_writing = True
+        else:
+            due.tables.append(name)
+    return due
+
+
+def _being_written(freshness: Freshness, name: str) -> str | None:
+    project, changed = freshness.project, freshness.changed_inputs(name)
+    busy = [pattern for pattern in changed if open_for_writing(project.absolute(pattern))]
+    # The search for writers takes a while, and one may finish during it.
+    after = Freshness(project).changed_inputs(name) if changed else {}
+    return next(iter([*busy, *(pattern for pattern in changed if after.get(pattern) != changed[pattern])]), None)

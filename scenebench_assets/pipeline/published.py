@@ -1,0 +1,101 @@
+"""A project's results as the paper and the report see them."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from scenebench_assets.core.layout import TIES_FOLDER
+from scenebench_assets.core.store import CheckRecord, Provenance, Store
+from scenebench_assets.pipeline.freshness import Freshness
+from scenebench_assets.pipeline.lane import TableSpec
+
+_OURS = ("out/cache/", TIES_FOLDER)
+
+
+@dataclass(frozen=True)
+class Published:
+    """The tables that exist now, what each came from, and which of them are out of date."""
+
+    root: Path
+    provenance: dict[str, Provenance]
+    checks: list[CheckRecord] = field(default_factory=list)
+    stale: dict[str, str] = field(default_factory=dict)
+    """Why each table that no longer matches its inputs does not."""
+    synthetic: bool = False
+    attempted: list[Any] = field(default_factory=list)
+    """Today's settings, and the inputs of tables that were refused. A message may quote them."""
+
+    @property
+    def out(self) -> Path:
+        return self.root / "out"
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.provenance
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        return Store(self.out / "tables").read(name)
+
+    def facts(self, name: str) -> dict[str, Any]:
+        return self.provenance[name].facts
+
+    def settings(self, name: str) -> dict[str, Any]:
+        """The lane's section of `scenebench.toml` : as it is today, or for a stale table as it was built."""
+        return self.provenance[name].settings
+
+    def inputs(self, name: str) -> dict[str, str]:
+        """The fingerprint of everything that a table read, itself or through the tables above it."""
+        return all_inputs(self.provenance, name, self.stale)
+
+
+def all_inputs(records: Mapping[str, Provenance], name: str, stale: Collection[str] = ()) -> dict[str, str]:
+    """Our own caches and records are no inputs: what they hold depends on earlier runs."""
+    record = records[name]
+    own = {path: mark for path, mark in record.inputs.items() if not path.startswith(_OURS)}
+    parents = {parent: records[parent].digest for parent in record.upstream if parent in records}
+    if name in stale or parents != record.upstream:
+        # The tables above may have moved on, and their new inputs did not give these rows.
+        return record.inputs_above | own
+    return {path: mark for parent in parents for path, mark in all_inputs(records, parent).items()} | own
+
+
+def published(freshness: Freshness, selected: Collection[str] = (), built: Collection[str] = ()) -> Published:
+    """Each check of the `selected` tables is listed, run or not. `built` are those that this run has published."""
+    project = freshness.project
+    stale = freshness.stale(project.tables)
+    records, checks = {}, []
+    attempted: list[Any] = list(project.recorded_settings.values())
+    for name, table in project.tables.items():
+        record, refusal = freshness.usable(name), freshness.refusal(name)
+        if record and name in stale:
+            records[name] = record
+        elif record:
+            records[name] = record.model_copy(update={"settings": project.recorded_settings[record.lane]})
+        ran = []
+        if refusal:
+            ran = refusal.checks
+            attempted += refusal.inputs
+        elif record and (name in built or name not in stale):
+            ran = record.checks
+        checks += ran
+        if name in selected:
+            checks += not_run(table, ran, "the table was refused" if refusal else stale.get(name, ""))
+    stale = {name: cause for name, cause in stale.items() if freshness.stored(name)}
+    return Published(project.root, records, checks, stale, project.config.synthetic, attempted)
+
+
+def not_run(table: TableSpec, ran: Collection[CheckRecord], cause: str) -> Iterator[CheckRecord]:
+    """A record for each of the table's other checks."""
+    for check in table.checks:
+        if all(record.check != check.name for record in ran):
+            message = f"not run on the current inputs: {cause}"
+            yield CheckRecord(
+                asset=table.name,
+                check=check.name,
+                severity=check.severity,
+                passed=False,
+                message=message,
+                was_run=False,
+            )

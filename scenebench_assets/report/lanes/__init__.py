@@ -1,1 +1,0 @@
-"""What each lane has to say: one `section` function a lane."""

@@ -1,0 +1,116 @@
+"""The world-model lane in the paper and the report."""
+
+from functools import partial
+
+from scenebench_assets.core.digests import digest
+from scenebench_assets.core.errors import some
+from scenebench_assets.pipeline.published import Published
+from scenebench_assets.report.content import Case, GalleryBlock, Media, Section
+from scenebench_assets.report.review import Task, with_review
+from scenebench_assets.world_model.labels import KEYS, MEANINGS, SPEC
+from scenebench_assets.world_model.report import metrics, verdicts
+from scenebench_assets.world_model.report.metrics import Part
+from scenebench_assets.world_model.report.verdicts import outcome
+from scenebench_assets.world_model.study import rows
+
+TASK = Task("wm", "Does the prediction end as the real episode does?", SPEC, MEANINGS)
+
+
+def section(tables: Published) -> Section:
+    judged, measured = verdicts.part(tables), metrics.parts(tables)
+    # The first finding is the headline, so it is a result wherever there is one.
+    parts = [*([judged, *measured] if judged.blocks else [*measured, judged]), _videos(tables), _design(tables)]
+    own = Section(
+        "world_model",
+        "World model",
+        findings=[line for part in parts for line in part.findings],
+        blocks=[block for part in parts for block in part.blocks],
+        numbers={name: value for part in parts for name, value in part.numbers.items()},
+        methods=[line for part in (parts[-1], *parts[:-1]) for line in part.methods],
+        limits=[line for part in parts for line in part.limits],
+        cases=partial(_cases, tables),
+    )
+    return with_review(tables, own, TASK)
+
+
+def _videos(tables: Published) -> Part:
+    if "wm_videos" not in tables or "wm_episodes" not in tables or tables["wm_videos"].empty:
+        return Part()
+    shown = tables["wm_videos"].merge(tables["wm_episodes"][["episode_id", "instruction", "success"]])
+    gallery = [
+        (f"{row.episode_id} ({outcome(row.success)})", [Media(tables.root / row.video, row.instruction or "")])
+        for row in rows(shown.sort_values("success", kind="stable"))
+    ]
+    caption = "The real window beside each condition, on one clock. Blue ticks mark where a real frame was fed in."
+    if tables["wm_episodes"]["gripper_closed"].notna().any():
+        caption += " The strip is the gripper command: green for open, red for closed."
+    return Part(blocks=[GalleryBlock("wm_videos", "Real and imagined", caption, gallery)])
+
+
+def _design(tables: Published) -> Part:
+    if "wm_episodes" not in tables:
+        return Part()
+    episodes, settings, facts = tables["wm_episodes"], tables.settings("wm_episodes"), tables.facts("wm_episodes")
+    failures, backend = int((~episodes["success"]).sum()), settings["backend"] or {}
+    part = Part(numbers={"episodes": f"{len(episodes):,}", "failed episodes": f"{failures:,}"})
+    selection = (
+        f", selected from {facts['n_found']:,} with seed {settings['sample_seed']}" if settings["sample_size"] else ""
+    )
+    part.methods = [
+        f"{len(episodes):,} episodes{selection}, of which {failures:,} failed. A window has {settings['steps']} steps "
+        f"at {settings['fps']:g} Hz. The model follows the executed actions, and under condition N is given "
+        f"a real frame every N × {settings['chunk']} steps. Seeds: {', '.join(map(str, settings['seeds']))}."
+    ]
+    if name := backend.get("model") or backend.get("function"):
+        part.methods.append(f"The model is {name}.")
+    weights = tables.facts("wm_rollouts").get("weight_files") if "wm_rollouts" in tables else None
+    if weights:
+        part.methods.append(f"Its weights are {some(weights)}.")
+    if bases := episodes["dynamic_basis"].value_counts().sort_index().to_dict():
+        listed = ", ".join(f"{basis.replace('_', ' ')} ({count:,})" for basis, count in bases.items())
+        part.methods.append(f"What decided whether an episode is dynamic: {listed}.")
+    if settings["judge"]:
+        part.methods.append(f"The judge, {settings['judge']['model']}, saw the two final frames and the instruction.")
+    recorded, held = backend.get("kind") == "recorded", (settings["video_fps"] or settings["fps"]) < settings["fps"]
+    limits = {
+        "No backend is set, so nothing was rolled out: the verdicts are as they were dropped.": not backend,
+        "The predicted videos were made elsewhere, and what their model was given is not known.": recorded,
+        "No control was run to show that the model listens to its actions.": backend and not settings["control"],
+        "Nothing says which failures are dynamic, and predicting no change gets static ones right.": not bases,
+        "The real videos are slower than the steps, so some steps are scored against an earlier real frame.": held,
+        f"{episodes['error'].count():,} episodes could not be replayed.": episodes["error"].count(),
+        f"{facts['n_without_outcome']:,} episodes have no outcome and were left out.": facts["n_without_outcome"],
+        f"In {facts['n_never_closed']:,} episodes the gripper never closes.": facts["n_never_closed"],
+    }
+    part.limits = [limit for limit, holds in limits.items() if holds]
+    return part
+
+
+def _cases(tables: Published) -> list[Case]:
+    if "wm_rollouts" not in tables or "wm_episodes" not in tables:
+        return []
+    cases = tables["wm_rollouts"].merge(tables["wm_episodes"][["episode_id", "task", "instruction", "success"]])
+    for table, columns in {"wm_verdicts": ["status", "verdict", "source"], "wm_judged": ["reason"]}.items():
+        known = tables[table] if table in tables else cases.iloc[:0]
+        cases = cases.merge(known.reindex(columns=[*KEYS, *columns]), how="left", on=KEYS)
+    return [
+        Case(
+            # Neither the id nor the pictures' names may give away the outcome or N.
+            id=f"wm-{digest(row.episode_id, row.n, row.seed)[:10]}",
+            key={name: getattr(row, name) for name in (*KEYS, "rollout")},
+            media=[
+                Media(tables.root / row.real_image, "Real final frame"),
+                Media(tables.root / row.predicted_image, "Predicted final frame"),
+            ],
+            texts={"Task": row.instruction or "(no instruction)"},
+            facets={
+                "outcome": outcome(row.success),
+                "N": str(row.n),
+                "verdict": "tied" if row.status == "tied" else row.verdict or "none",
+                "source": row.source or "none",
+            },
+            details={"Episode": row.episode_id, "Seed": str(row.seed)}
+            | ({"The judge's reason": row.reason} if row.reason else {}),
+        )
+        for row in rows(cases[cases["error"].isna()])
+    ]
