@@ -54,8 +54,12 @@ class SmallProject:
         return "query_id,seen\n" + "".join(f"q{i},{'yes' if i < seen else 'no'}\n" for i in range(QUERIES))
 
     def drop(self, seen=None, text=None):
-        """Label the first `seen` queries as seen. The file is dated back, so that no run waits for it to settle."""
-        path = self.write("labels/visibility/official.csv", text or self.label_text(seen))
+        """Label the first `seen` queries as seen."""
+        return self.write_earlier("labels/visibility/official.csv", text or self.label_text(seen))
+
+    def write_earlier(self, name, content):
+        """The file is dated back, so that no run waits for it to settle."""
+        path = self.write(name, content)
         os.utime(path, (time.time() - 10,) * 2)
         return path
 

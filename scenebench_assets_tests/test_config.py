@@ -46,7 +46,7 @@ def test_a_wrong_setting_is_named(load, text, message):
 def test_paths_are_relative_to_the_file_however_it_was_saved(load, tmp_path, encoding):
     project = load('encoding = "cp949"\r\n[exec]\r\nresults = "결과/*.csv"\r\n', encoding)
     assert project.config.exec.results == tmp_path / "결과/*.csv"
-    assert project.recorded_settings("exec")["results"] == "결과/*.csv"
+    assert project.recorded_settings["exec"]["results"] == "결과/*.csv"
 
 
 def test_undecoded_bytes_count_in_a_setting_and_not_in_a_comment(load):

@@ -2,6 +2,8 @@
 
 import base64
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import dagster as dg
@@ -22,7 +24,14 @@ from scenebench_assets.report.outputs import Outputs
 def _run_state(context: dg.AssetExecutionContext, problem: str | None) -> RunState:
     if problem:
         raise dg.Failure(problem, allow_retries=False)
-    return getattr(context.resources, RESOURCE)
+    state: RunState = getattr(context.resources, RESOURCE)
+    if context.run.asset_selection is None:
+        # Only this private attribute tells what a team's own job selects. Without it, such a job may leave the
+        # outputs marked as behind, for the sensor to write.
+        with suppress(AttributeError):
+            keys = context.job_def.asset_layer.selected_asset_keys
+            state = replace(state, selected=state.selected & {key.to_user_string() for key in keys})
+    return state
 
 
 def _check_result(record: CheckRecord) -> dg.AssetCheckResult:

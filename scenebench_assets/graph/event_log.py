@@ -1,5 +1,6 @@
 """Dagster's SQLite event log, without a new engine for every event."""
 
+import inspect
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,11 +12,14 @@ from dagster._core.storage.event_log import SqliteEventLogStorage
 _MOST_ENGINES = 32
 
 
-class EventLog(SqliteEventLogStorage):
-    """Writes the same files as Dagster's class in half the time. Recording events is most of a small run.
+def fits() -> bool:
+    """Whether Dagster's class still has the private method that `EventLog` replaces."""
+    connect = getattr(SqliteEventLogStorage, "_connect", None)
+    return connect is not None and list(inspect.signature(connect).parameters) == ["self", "shard"]
 
-    `_connect` is private to Dagster. A release that no longer calls it gets its own speed, and the same files.
-    """
+
+class EventLog(SqliteEventLogStorage):
+    """Writes the same files as Dagster's class in half the time. Recording events is most of a small run."""
 
     def __init__(self, *arguments: Any, **named: Any) -> None:
         self._engines: dict[str, sqlalchemy.Engine] = {}

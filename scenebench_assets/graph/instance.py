@@ -1,6 +1,7 @@
 """The project's own Dagster instance, which command-line runs and the UI share."""
 
 import shutil
+from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
 
@@ -53,4 +54,14 @@ def _write_settings(home: Path) -> None:
     place = {"base_dir": str(home / "history" / "runs")}
     events = {"module": "scenebench_assets.graph.event_log", "class": "EventLog", "config": place}
     shipped = files(__package__).joinpath("dagster.yaml").read_text()
-    write(home / "dagster.yaml", shipped + yaml.safe_dump({"event_log_storage": events}))
+    write(
+        home / "dagster.yaml", shipped + yaml.safe_dump({"event_log_storage": events}) if _event_log_fits() else shipped
+    )
+
+
+def _event_log_fits() -> bool:
+    """Ours rests on parts that are private to Dagster. Where they have changed, its own writes the same files."""
+    try:
+        return import_module("scenebench_assets.graph.event_log").fits()
+    except ImportError:
+        return False

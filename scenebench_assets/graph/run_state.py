@@ -54,8 +54,7 @@ class RunState:
         return self.caller.progress or LoggedProgress(context.log)
 
     def build(self, name: str, progress: Progress) -> Attempt:
-        with progress.step(name):
-            attempt = build_table(self.project, name, progress, lambda: mark_behind(self.project, progress))
+        attempt = build_table(self.project, name, progress, lambda: mark_behind(self.project, progress))
         self.journal.note(name, "published" if attempt.published else "refused")
         # Dagster skips all that follows a failed step, which would leave the outputs behind.
         if not self._tables_left() and not self._outputs_follow():

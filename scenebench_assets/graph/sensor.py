@@ -1,8 +1,8 @@
 """The sensor that keeps the cheap tables and the outputs current, and tells Dagster which costly ones are not."""
 
 import json
-import time
 from collections.abc import Collection
+from time import monotonic, sleep, time
 
 import dagster as dg
 
@@ -40,7 +40,7 @@ def watching_sensor(loaded: Project, watch_s: float = WATCH_S) -> dg.SensorDefin
     @dg.sensor(job=job, minimum_interval_seconds=1, default_status=dg.DefaultSensorStatus.RUNNING)
     def label_drops(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         """Rebuilds each cheap table whose labels, files or settings have changed. Costly ones wait for you."""
-        launches, until = json.loads(context.cursor or "{}"), time.monotonic() + watch_s
+        launches, until = json.loads(context.cursor or "{}"), monotonic() + watch_s
         while True:
             seen = _quick_look(loaded)
             looks.expire()
@@ -59,8 +59,8 @@ def _quick_look(project: Project) -> list[object]:
 
 
 def _changes_before(project: Project, seen: list[object], until: float) -> bool:
-    while time.monotonic() < until:
-        time.sleep(_POLL_S)
+    while monotonic() < until:
+        sleep(_POLL_S)
         if _quick_look(project) != seen:
             return True
     return False
@@ -84,14 +84,14 @@ def _decide(loaded: Project, instance: dg.DagsterInstance, looks: Looks, launche
         recipes[_OUTPUTS] = shown_digest(freshness)
     for name in [name for name in launches if launches[name][0] != recipes.get(name)]:
         del launches[name]
-    resting = {name for name, (_, count, last) in launches.items() if time.time() < last + _wait_s(count)}
+    resting = {name for name, (_, count, last) in launches.items() if time() < last + _wait_s(count)}
     due = due_tables(freshness, in_flight | resting)
     events = as_they_are(freshness, instance, {*in_flight, *due.tables})
     if not due.tables and (_OUTPUTS not in recipes or in_flight or resting or due.is_writing):
         waits = [*due.waiting, *_waits(in_flight, resting)]
         return dg.SensorResult(skip_reason=" ".join(waits[:5]) or "Every table is current.", asset_events=[*events])
     for name in recipes.keys() & (due.tables or [_OUTPUTS]):
-        launches[name] = recipes[name], launches.get(name, ("", 0))[1] + 1, time.time()
+        launches[name] = recipes[name], launches.get(name, ("", 0))[1] + 1, time()
     keys = [dg.AssetKey(name) for name in (*due.tables, *OUTPUT_ASSETS)]
     return dg.SensorResult([dg.RunRequest(asset_selection=keys, tags={AUTOMATIC: "true"})], asset_events=[*events])
 
@@ -116,9 +116,7 @@ def _in_flight(project: Project, instance: dg.DagsterInstance) -> set[str]:
     left = set()
     for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
         run, journal = record.dagster_run, Journal(project, record.dagster_run.run_id)
-        is_new = (
-            run.status == dg.DagsterRunStatus.QUEUED or time.time() - record.update_timestamp.timestamp() < _STARTING_S
-        )
+        is_new = run.status == dg.DagsterRunStatus.QUEUED or time() - record.update_timestamp.timestamp() < _STARTING_S
         if journal.is_live() or (is_new and not journal.has_begun()):
             left |= selection_of(project, run) - journal.steps("published") - journal.steps("refused")
     return left

@@ -63,7 +63,7 @@ def build_table(project: Project, name: str, progress: Progress, on_change: Call
     table = project.tables[name]
     work = Work(project.out / "cache", project.config.compute, progress)
     step = Step(project, project.settings(table.lane.name).only(table.settings), work)
-    with locked(project, name, progress):
+    with progress.step(name), locked(project, name, progress):
         freshness = Freshness(project)
         upstream = freshness.upstream(name)
         try:
@@ -112,15 +112,20 @@ def _computed(step: Step, table: TableSpec, freshness: Freshness, on_change: Cal
     except SchemaErrors as errors:
         return Attempt(_records(project, table, [_schema_failure(errors), *built.outcomes]))
     outcomes = [SCHEMA.passed(), *built.outcomes]
-    if any(not outcome.passed and outcome.check.level == "block" for outcome in outcomes):
-        return Attempt(_records(project, table, outcomes), may_pass=not built.reusable)
-    reported = {outcome.check for outcome in outcomes}
-    outcomes += [check.failed("this check did not run") for check in table.checks if check not in reported]
+    if not _blocks(outcomes):
+        reported = {outcome.check for outcome in outcomes}
+        outcomes += [check.failed("this check did not run") for check in table.checks if check not in reported]
     checks = _records(project, table, outcomes)
+    if _blocks(outcomes):
+        return Attempt(checks, may_pass=not built.reusable)
     record = project.store.publish(table.model, frame, _provenance(step, table, built, checks, above))
     _remove_files(project, freshness.stored(table.name), set(record.files))
     on_change()
     return Attempt(checks, (frame, record))
+
+
+def _blocks(outcomes: list[Outcome]) -> bool:
+    return any(not outcome.passed and outcome.check.level == "block" for outcome in outcomes)
 
 
 def _recipe(step: Step, table: TableSpec, upstream: dict[str, str]) -> dict[str, Any]:

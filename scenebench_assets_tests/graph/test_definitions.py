@@ -56,8 +56,8 @@ def test_a_teams_own_job_on_some_tables_answers_for_those_alone_and_leaves_the_o
     small.write("results.csv", "nonsense\n1\n")
     assert not small.run().ok
     small.drop(seen=5)
-    for selection in ("group:visibility", "group:visibility or group:outputs"):
-        own = dg.Definitions(jobs=[dg.define_asset_job("own", dg.AssetSelection.from_string(selection))])
+    for selection in (["visibility"], ["visibility", "outputs"]):
+        own = dg.Definitions(jobs=[dg.define_asset_job("own", dg.AssetSelection.groups(*selection))])
         assert (
             dg.Definitions.merge(api.definitions(small.root), own).resolve_job_def("own").execute_in_process().success
         )

@@ -1,12 +1,14 @@
 """Dagster reads the path of its folder as a glob and as a URL. A project's name must mean nothing to it."""
 
 import shutil
+import sys
 
 import dagster as dg
 import pytest
 
 from scenebench_assets import api
 from scenebench_assets.config import load_project
+from scenebench_assets.graph import event_log
 from scenebench_assets.graph.instance import dagster_home
 from scenebench_assets_tests.small_project import EXEC, SmallProject
 
@@ -64,3 +66,17 @@ def test_without_any_plain_path_nothing_runs(small, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache [old]"))
     with pytest.raises(api.InputError, match="XDG_CACHE_HOME"):
         small.run()
+
+
+@pytest.mark.parametrize("change", ["moved", "renamed"])
+def test_where_dagsters_private_parts_have_changed_its_own_event_log_goes_on_with_the_history(
+    small, monkeypatch, change
+):
+    assert small.run("exec_scores").ok
+    if change == "moved":
+        monkeypatch.setitem(sys.modules, event_log.__name__, None)
+    else:
+        monkeypatch.setattr(event_log, "SqliteEventLogStorage", object)
+    assert small.run("exec_scores").ok and "EventLog" not in (small.out / "dagster/dagster.yaml").read_text()
+    with instance_of(small.root) as instance:
+        assert len(instance.fetch_materializations(dg.AssetKey("exec_scores"), 9).records) == 2

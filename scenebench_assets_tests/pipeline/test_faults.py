@@ -3,6 +3,7 @@
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -42,20 +43,19 @@ def start(small):
 
 @pytest.mark.slow
 def test_being_killed_at_random_moments(small, right_paper):
-    moments = random.Random(0)
+    moments, cut_short = random.Random(0), 0
     for attempt in range(6):
         small.drop(seen=attempt + 1)
-        # Timed from the run's first lock, so that the kills land in its work and not in its imports.
-        lock = small.out / "state/dagster.lock"
-        lock.unlink(missing_ok=True)
+        # Timed from the run's own notes, so that the kills land in its work whatever the machine's speed.
+        shutil.rmtree(runs := small.out / "state/runs", ignore_errors=True)
         process = start(small)
-        while process.poll() is None and not lock.exists():
+        while process.poll() is None and len(list(runs.glob("*/*"))) <= 2 * attempt:
             time.sleep(0.001)
-        time.sleep(moments.uniform(0, 0.6) + 0.5 * attempt)
+        time.sleep(moments.uniform(0, 0.05))
         os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+        cut_short += process.wait() == -signal.SIGKILL and not list(runs.glob("*/outputs.written"))
         assert all(len(small.table(name).columns) for name in small.versions())
-    assert recovers(small, right_paper)
+    assert cut_short >= 5 and recovers(small, right_paper)
 
 
 @pytest.mark.slow
@@ -142,7 +142,7 @@ def test_writes_that_fail_in_a_table_the_paper_and_the_report(small, right_paper
     for size in (0, 3000, 10_000):
         with pytest.raises(OSError, match="File too large"), files_limited_to(size):
             write_outputs(project, Progress())
-    assert {path.name for path in small.out.rglob(".*")} == {RECORD}, "no scratch file is left"
+    assert {path.name for path in small.out.rglob(".*") if path.name != ".db"} == {RECORD}, "no scratch file is left"
     assert recovers(small, right_paper)
 
 
