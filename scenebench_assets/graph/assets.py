@@ -25,7 +25,7 @@ def _run_state(context: dg.AssetExecutionContext, problem: str | None) -> RunSta
     if problem:
         raise dg.Failure(problem, allow_retries=False)
     state: RunState = getattr(context.resources, RESOURCE)
-    if context.run.asset_selection is None:
+    if not context.run.asset_selection:
         # Only this private attribute tells what a team's own job selects. Without it, such a job may leave the
         # outputs marked as behind, for the sensor to write.
         with suppress(AttributeError):

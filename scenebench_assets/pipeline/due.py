@@ -16,25 +16,43 @@ class Due:
 
 
 def due_tables(freshness: Freshness, left_alone: Collection[str]) -> Due:
-    """The cheap tables whose own recipe has changed, and the cheap ones below them."""
+    """The cheap tables whose own recipe has changed, and the cheap ones below them.
+
+    They are built on the last good costly tables, but wait for a cheap one above them that cannot be built yet.
+    """
     project, due = freshness.project, Due()
+    held: set[str] = set()
     for name in project.tables:
         own, parents = freshness.own(name), project.parents(name)
-        if name in left_alone or (own.is_current and not any(parent in due.tables for parent in parents)):
-            continue
-        if own.state == "failed" and not any(parent in due.tables for parent in parents):
-            due.waiting.append(f"{name} waits for a change, as {own.cause}.")
-        elif project.is_costly(name):
-            if not own.is_current:
+        follows = any(parent in due.tables for parent in parents)
+        missing = [parent for parent in parents if parent not in due.tables and not freshness.usable(parent)]
+        if project.is_costly(name):
+            if not own.is_current and name not in left_alone:
                 due.waiting.append(f"{name} is costly, and waits for you to materialize it: {own.cause}.")
-        elif missing := [parent for parent in parents if parent not in due.tables and not freshness.usable(parent)]:
-            due.waiting.append(f"{name} waits for {', '.join(missing)} to be materialized.")
+        elif not held.isdisjoint(parents):
+            held.add(name)
+        elif own.is_current and not follows:
+            continue
+        elif name in left_alone:
+            held.add(name)
+        elif wait := _wait(freshness, name, follows, missing):
+            held.add(name)
+            due.waiting.append(wait)
         elif busy := _being_written(freshness, name):
+            held.add(name)
             due.waiting.append(f"A file in {busy} is still being written.")
             due.is_writing = True
         else:
             due.tables.append(name)
     return due
+
+
+def _wait(freshness: Freshness, name: str, follows: bool, missing: list[str]) -> str | None:
+    if missing:
+        return f"{name} waits for {', '.join(missing)} to be materialized."
+    if (own := freshness.own(name)).state == "failed" and not follows:
+        return f"{name} waits for a change, as {own.cause}."
+    return None
 
 
 def _being_written(freshness: Freshness, name: str) -> str | None:

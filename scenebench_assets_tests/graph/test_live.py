@@ -3,6 +3,7 @@
 import re
 import select
 import shutil
+import signal
 import socket
 import subprocess
 import time
@@ -11,12 +12,14 @@ from contextlib import contextmanager
 import httpx
 import psutil
 import pytest
+from filelock import FileLock
 from playwright.sync_api import sync_playwright
 from tenacity import retry, stop_after_delay, wait_fixed
 
-from scenebench_assets_tests.small_project import COMMAND, SEEN_BY_PIXELS
+from scenebench_assets_tests.small_project import COMMAND, EXEC, SEEN_BY_PIXELS, VISIBILITY
 
 pytestmark = pytest.mark.slow
+IDLE = "Every table is current."
 
 
 @retry(stop=stop_after_delay(120), wait=wait_fixed(0.2), reraise=True)
@@ -24,9 +27,41 @@ def eventually(condition):
     assert condition()
 
 
+def ask(url, query):
+    (answer,) = httpx.post(f"{url}/graphql", json={"query": query}, timeout=60).json()["data"].values()
+    return answer
+
+
+def runs(url):
+    """The latest first."""
+    return ask(url, "{runsOrError {... on Runs {results {id status}}}}")["results"]
+
+
 def run_statuses(url):
-    reply = httpx.post(f"{url}/graphql", json={"query": "{runsOrError {... on Runs {results {status}}}}"})
-    return [run["status"] for run in reply.json()["data"]["runsOrError"]["results"]]
+    return [run["status"] for run in runs(url)]
+
+
+def assets(url):
+    """Whether Dagster shows each table as in sync."""
+    nodes = ask(url, "{assetNodes {assetKey {path} staleStatus isMaterializable}}")
+    return {node["assetKey"]["path"][0]: node["staleStatus"] == "FRESH" for node in nodes if node["isMaterializable"]}
+
+
+def unsynced(url):
+    return {name for name, is_synced in assets(url).items() if not is_synced}
+
+
+def sensor_says(url):
+    query = """{repositoriesOrError {... on RepositoryConnection {nodes {sensors {
+        sensorState {status ticks(limit: 2) {skipReason}}
+    }}}}}"""
+    state = ask(url, query)["nodes"][0]["sensors"][0]["sensorState"]
+    assert state["status"] == "RUNNING"
+    return next((tick["skipReason"] for tick in state["ticks"] if tick["skipReason"]), "")
+
+
+def settled(small, url):
+    return set(run_statuses(url)) <= {"SUCCESS", "FAILURE", "CANCELED"} and not small.marked_behind()
 
 
 @contextmanager
@@ -61,14 +96,14 @@ def test_the_label_swap_with_a_live_daemon(small):
             small.drop(seen)
             shows(seen)
 
-        runs, text = len(run_statuses(url)), small.label_text(seen=5)
+        before, text = len(run_statuses(url)), small.label_text(seen=5)
         with labels.open("w") as file:
             print(text[:30], end="", file=file, flush=True)
             time.sleep(7)
-            assert len(run_statuses(url)) == runs
+            assert len(run_statuses(url)) == before
             file.write(text[30:])
         shows(5)
-        assert len(run_statuses(url)) == runs + 1
+        assert len(run_statuses(url)) == before + 1
 
         small.drop(text="query_id,seen\nq0,perhaps\n")
         eventually(lambda: run_statuses(url)[0] == "FAILURE")
@@ -80,6 +115,51 @@ def test_the_label_swap_with_a_live_daemon(small):
         sockets = [link for child in process.children(recursive=True) for link in child.net_connections()]
         assert {link.laddr.ip for link in sockets if link.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
     assert small.versions()["tracked_pixels"] == upstream
+
+
+def test_the_ui_follows_files_and_settings_by_itself(small):
+    small.run()
+    with ui(small.root) as (url, _):
+        eventually(lambda: sensor_says(url) == IDLE)
+        assert unsynced(url) == set()
+        small.results(successes=5)
+        small.pixels(7, 999)
+        eventually(lambda: small.table("exec_summary")["n_success"].item() == 5 and settled(small, url))
+        eventually(lambda: unsynced(url) == {"tracked_pixels"} and b"tracked_pixels" in small.paper()["STALE.txt"])
+        assert small.n_seen() == SEEN_BY_PIXELS
+        small.pixels(7, 0)
+        eventually(lambda: unsynced(url) == set() and "STALE.txt" not in small.paper() and settled(small, url))
+
+        small.write("scenebench.toml", EXEC + "paierd = true\n" + VISIBILITY)
+        small.drop(seen=2)
+        reload = 'mutation {reloadRepositoryLocation(repositoryLocationName: "scenebench") {__typename}}'
+        assert ask(url, reload)["__typename"] == "WorkspaceLocationEntry" and "exec_summary" in assets(url)
+        eventually(lambda: sensor_says(url).startswith("scenebench.toml: exec: there is no setting `paierd`"))
+
+        small.write("predictions.csv", 'query_id,cell,targets\nq0,planned,"[[1, 2]]"\n')
+        small.write("scenebench.toml", EXEC + 'predictions = "predictions.csv"\n' + VISIBILITY)
+        eventually(lambda: assets(url).get("plans") and small.n_seen() == 2 and settled(small, url))
+        small.write("scenebench.toml", VISIBILITY)
+        eventually(lambda: "plans" not in assets(url) and "exec_summary.tex" not in small.paper())
+        assert "plans" in small.versions() and set(run_statuses(url)) <= {"SUCCESS", "STARTED"}
+
+
+def test_a_drop_outlives_a_cancel_and_a_ctrl_c(small):
+    """The test holds a table's lock, so that each run is stopped with some of its tables built."""
+    small.run()
+    with FileLock(small.out / "state/visibility_gain.lock"), ui(small.root) as (url, process):
+        small.drop(seen=2)
+        eventually(lambda: small.n_seen() == 2)
+        ask(url, f'mutation {{terminateRun(runId: "{runs(url)[0]["id"]}") {{__typename}}}}')
+        eventually(lambda: "CANCELED" in run_statuses(url))
+        assert small.marked_behind() == {"paper", "report", "checks.json", "checks.xml"}
+        eventually(lambda: run_statuses(url)[:2] == ["STARTED", "CANCELED"])
+        children = process.children(recursive=True)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(90) == 0
+        eventually(lambda: not [child for child in children if child.is_running() and child.status() != "zombie"])
+    with ui(small.root):
+        eventually(lambda: small.table("visibility_gain")["n_seen"].item() == 2 and not small.marked_behind())
 
 
 def test_dagster_neither_records_usage_nor_uploads_records_that_it_finds(small, monkeypatch):
@@ -103,10 +183,23 @@ def materialize_all(page, url):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
-def test_materialize_all_in_a_browser(small):
+def test_materialize_all_in_a_browser_is_one_run_and_a_bad_row_is_one_failed_check(small):
+    small.drop(seen=2)
     with ui(small.root) as (url, _), sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         materialize_all(browser.new_page(), url)
-        eventually(lambda: run_statuses(url) == ["SUCCESS"])
-    assert small.n_seen() == SEEN_BY_PIXELS
+        eventually(lambda: run_statuses(url) == ["SUCCESS"] and sensor_says(url) == IDLE)
+        assert small.n_seen() == 2 and unsynced(url) == set()
+
+        small.drop(text="query_id,seen\nq0,perhaps\n")
+        eventually(lambda: run_statuses(url) == ["FAILURE", "SUCCESS"])
+        query = """{assetNodeOrError(assetKey: {path: ["visibility_labels"]}) {... on AssetNode {
+            assetChecksOrError {... on AssetChecks {checks {
+                name blocking last: executionForLatestMaterialization {evaluation {severity description}}
+            }}}
+        }}}"""
+        checks = ask(url, query)["assetChecksOrError"]["checks"]
+    assert all("official.csv, row 2" in check["last"]["evaluation"]["description"] for check in checks)
+    assert [check["name"] for check in checks if check["last"]["evaluation"]["severity"] == "ERROR"] == ["schema"]
+    assert [check["name"] for check in checks if check["blocking"]] == ["schema"]
     assert (small.out / "report/index.html").exists()
