@@ -6,11 +6,14 @@ of 1 MiB. To fit a disk, videos are hard links, and so are the caches, to 1,500 
 
 import os
 import shutil
+import time
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pyarrow
 import pyarrow.parquet as pq
 from audit_inputs import LENGTH, states, task, write_source
@@ -19,8 +22,10 @@ from harness import Timing, measure, report, run, run_project, scaling
 from scenebench_assets.audit import AuditSettings, draw_sample
 from scenebench_assets.audit.rendering import text_sha256
 from scenebench_assets.demo.lerobot import as_column
+from scenebench_assets_tests.graph.test_live import IDLE, eventually, sensor_says, ui
 
 SOURCES, WINDOWS, SAMPLE, CACHES, DISTINCT_CACHES = 34, 17_000_000, 20_000, 76_000, 1500
+IDLE_S = 300
 PER_EPISODE = LENGTH - 32
 NAMES = [f"source_{number:02d}" for number in range(SOURCES)]
 SETTINGS = """\
@@ -88,6 +93,20 @@ def within(timing: Timing, seconds: float, mb: float) -> str:
     return f"under {seconds} s and {mb:,} MB: {'met' if timing.seconds < seconds and timing.peak_mb < mb else 'MISSED'}"
 
 
+def idle_shares(project: Path) -> Iterator[str]:
+    """The sensor runs in the code server. The time is long enough for it to look at the datasets again."""
+    with ui(project) as (url, process):
+        eventually(lambda: sensor_says(url) == IDLE)
+        servers = {("sensor", "daemon", "web server")[at]: one for at, one in enumerate(process.children())}
+
+        def cpu_s(server: psutil.Process) -> float:
+            return sum(sum(one.cpu_times()[:2]) for one in (server, *server.children(recursive=True)))
+
+        before = {name: cpu_s(server) for name, server in servers.items()}
+        time.sleep(IDLE_S)
+        yield from [f"{name} {(cpu_s(server) - before[name]) / IDLE_S:.1%}" for name, server in servers.items()]
+
+
 def main(scratch: Path, scale: float) -> None:
     drawn = measure(partial(draw, WINDOWS // SOURCES // PER_EPISODE + 1))
     report(f"Drawing {SAMPLE:,} of {drawn.value:,} windows ({within(drawn, 5, 500)})", drawn)
@@ -102,6 +121,7 @@ def main(scratch: Path, scale: float) -> None:
             changed = min((project / NAMES[1]).glob("data/*/*.parquet"))
             pq.write_table(pq.read_table(changed), changed, compression="zstd")
             report("The same again, with one episode's file rewritten", measure(partial(run_project, project)))
+            print("An idle UI, as a share of one core: " + ", ".join(idle_shares(project)), flush=True)
         shutil.rmtree(project)
     scaling("Audit", *timings)
 

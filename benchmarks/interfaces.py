@@ -21,6 +21,7 @@ from scenebench_assets_tests.small_project import COMMAND
 
 PAUSES_S = (15, 1, 8, 22)
 """Before each drop. The first lets the daemon start, and the rest land at other points of a sensor's interval."""
+HIDDEN = 'id="behind" hidden'
 TARGETS_S = {"must": 15, "goal": 10}
 
 
@@ -37,6 +38,7 @@ def command(*arguments: object) -> Callable[[], object]:
 def drops(demo: Path, url: str) -> tuple[list[float], list[float], list[bytes]]:
     """Seconds to the table and to the report, and the table's rows, as official labels come and go."""
     table, labels = demo / "out/tables/visibility_ablation.parquet", demo / "labels/visibility/official.csv"
+    report = demo / "out/report/index.html"
     to_table, to_report, rows = [], [], []
     for pause in PAUSES_S:
         time.sleep(pause)
@@ -44,7 +46,7 @@ def drops(demo: Path, url: str) -> tuple[list[float], list[float], list[bytes]]:
         labels.unlink() if labels.exists() else shutil.copy(demo / "example_labels/visibility/official.csv", labels)
         eventually(lambda before=before: table.stat().st_mtime_ns != before)
         to_table.append(time.perf_counter() - start)
-        eventually(lambda: (demo / "out/report/index.html").stat().st_mtime_ns > table.stat().st_mtime_ns)
+        eventually(lambda: not (demo / "out/paper/STALE.txt").exists() and HIDDEN in report.read_text())
         to_report.append(time.perf_counter() - start)
         eventually(lambda: set(run_statuses(url)) == {"SUCCESS"})
         rows.append((demo / "out/paper/visibility_ablation.tex").read_bytes())
@@ -66,6 +68,7 @@ def main(scratch: Path, scale: float) -> None:
     timed("scenebench --help", command("--help"))
     timed("scenebench init", command("init", scratch / "new"))
     timed("scenebench sql", command("sql", demo, "from exec_summary"))
+    timed("scenebench status", command("status", demo))
     timed("scenebench run, nothing changed", command("run", demo))
     timed("api.run, nothing changed", lambda: api.run(demo))
     with ui(demo) as (url, _):

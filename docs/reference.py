@@ -71,6 +71,12 @@ def _tables() -> Iterator[str]:
             for words, names in (("Built from", table.upstream), ("Reads the settings", table.settings)):
                 if names:
                     said.append(f"{words} {', '.join(f'`{name}`' for name in names)}.")
+            if table.costly:
+                said.append(
+                    "[Costly](freshness.md#while-the-ui-runs)."
+                    if table.costly is True
+                    else "Costly where it calls a model."
+                )
             yield f"### {table.name}\n\n{' '.join(said)}\n"
             rows = [
                 [

@@ -16,6 +16,7 @@ import pytest
 from pydantic import ValidationError
 
 from scenebench_assets import api
+from scenebench_assets.commands.init import init_project
 from scenebench_assets.config import settings_model
 from scenebench_assets_tests.small_project import COMMAND
 
@@ -74,9 +75,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_tables(checkout, tmp_path
         pd.testing.assert_frame_equal(ours, theirs, atol=1e-4, obj=path.stem)
 
 
-def test_the_manuals_settings_are_known():
+def test_the_manuals_settings_are_known(tmp_path):
     """Each is a part of a file, so required settings may be absent."""
-    template = (REPOSITORY / "scenebench_assets/commands/template.toml").read_text()
+    template = init_project(tmp_path).read_text()
     for text in [*blocks("toml"), re.sub(r"(?m)^# ", "", template)]:
         try:
             settings_model().model_validate(tomllib.loads(text if "[" in text else f"[exec]\n{text}"))

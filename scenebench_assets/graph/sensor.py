@@ -18,7 +18,7 @@ from scenebench_assets.pipeline.freshness import Freshness
 from scenebench_assets.pipeline.journal import Journal
 from scenebench_assets.pipeline.looks import Looks
 from scenebench_assets.pipeline.project import Project
-from scenebench_assets.report.outputs import are_behind, shown_digest
+from scenebench_assets.report.outputs import are_behind, record_of, shown_digest
 
 JOB = "build_tables"
 # The daemon starts a tick every five seconds at best. Watching through most of that time saves the wait.
@@ -35,39 +35,57 @@ type Launches = dict[str, tuple[str, int, float]]
 
 def watching_sensor(loaded: Project, watch_s: float = WATCH_S) -> dg.SensorDefinition:
     job = dg.define_asset_job(JOB, [*loaded.tables, *OUTPUT_ASSETS], executor_def=dg.in_process_executor)
-    looks = Looks()
+    watcher = _Watcher(loaded)
 
     @dg.sensor(job=job, minimum_interval_seconds=1, default_status=dg.DefaultSensorStatus.RUNNING)
     def label_drops(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         """Rebuilds each cheap table whose labels, files or settings have changed. Costly ones wait for you."""
         launches, until = json.loads(context.cursor or "{}"), monotonic() + watch_s
         while True:
-            seen = _quick_look(loaded)
-            looks.expire()
-            result = _decide(loaded, context.instance, looks, launches)
-            if result.run_requests or result.asset_events or not _changes_before(loaded, seen, until):
+            result = _decide(watcher, context.instance, launches)
+            if result.run_requests or result.asset_events or not watcher.sees_a_change_before(until):
                 context.update_cursor(json.dumps(launches))
                 return result
 
     return label_drops
 
 
-def _quick_look(project: Project) -> list[object]:
-    """At what people wait for: the settings, the labels, and the end of a run."""
-    labels = [path for lane in project.lanes for path in expand(label_folder(project.root, lane.name))]
-    return [stamp(project.root / FILE_NAME), stamp(project.state / "outputs"), labels, stamps(labels)]
+class _Watcher:
+    """What the sensor keeps from tick to tick, so that an idle one reads next to nothing."""
+
+    def __init__(self, loaded: Project) -> None:
+        self.loaded, self._cheap, self._costly = loaded, Looks(), Looks()
+        self._seen: list[object] = []
+
+    def freshness(self, project: Project) -> Freshness:
+        self._cheap.forget_if_old()
+        self._costly.forget_if_old()
+        return Freshness(project, self._cheap, self._costly)
+
+    def glance(self) -> bool:
+        """Whether what people wait for has changed: the settings, the labels, or the outputs, as a run ends."""
+        root = self.loaded.root
+        labels = [path for lane in self.loaded.lanes for path in expand(label_folder(root, lane.name))]
+        before, self._seen = (
+            self._seen,
+            [stamp(root / FILE_NAME), stamp(record_of(self.loaded)), labels, stamps(labels)],
+        )
+        if before != self._seen:
+            self._cheap.forget()
+        return before != self._seen
+
+    def sees_a_change_before(self, until: float) -> bool:
+        while monotonic() < until:
+            sleep(_POLL_S)
+            if self.glance():
+                return True
+        return False
 
 
-def _changes_before(project: Project, seen: list[object], until: float) -> bool:
-    while monotonic() < until:
-        sleep(_POLL_S)
-        if _quick_look(project) != seen:
-            return True
-    return False
-
-
-def _decide(loaded: Project, instance: dg.DagsterInstance, looks: Looks, launches: Launches) -> dg.SensorResult:
+def _decide(watcher: _Watcher, instance: dg.DagsterInstance, launches: Launches) -> dg.SensorResult:
     """A run key is spent for ever, and would ignore labels going from A to B and back. So there is none."""
+    loaded = watcher.loaded
+    watcher.glance()
     try:
         project = load_project(loaded.root, loaded.lanes)
     except InputError as error:
@@ -75,7 +93,7 @@ def _decide(loaded: Project, instance: dg.DagsterInstance, looks: Looks, launche
     if project.tables.keys() != loaded.tables.keys():
         return dg.SensorResult(skip_reason="The settings call for other tables. Waiting for the definitions to reload.")
     # Before the tables are looked at, so that a run which ends meanwhile is not taken for one that failed.
-    in_flight, freshness = _in_flight(project, instance), Freshness(project, looks)
+    in_flight, freshness = _in_flight(project, instance), watcher.freshness(project)
     if not any(map(freshness.was_tried, project.tables)):
         return dg.SensorResult(skip_reason="Nothing has been built yet. Materialize all, or use `scenebench run`.")
 

@@ -46,8 +46,10 @@ def serve(project: Project, port: int) -> None:
     variables = {"DAGSTER_HOME": str(dagster_home(project)), "DAGSTER_DISABLE_TELEMETRY": "1"}
     variables[PROJECT_VARIABLE] = str(project.root)
     # A shell starts `scenebench ui &` ignoring SIGINT, and so would the servers.
-    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under `nohup`.
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory() as scratch, ExitStack() as servers:
         address = Path(scratch, "code")
         location = {"grpc_server": {"socket": str(address), "location_name": _LOCATION}}

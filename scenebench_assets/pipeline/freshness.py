@@ -31,8 +31,9 @@ class Freshness:
     A table's recipe is its code, the settings that it reads, its input files and the tables that it is built from.
     """
 
-    def __init__(self, project: Project, looks: Looks | None = None) -> None:
-        self.project, self._looks = project, looks or Looks()
+    def __init__(self, project: Project, cheap: Looks | None = None, costly: Looks | None = None) -> None:
+        """A watcher passes the looks that it keeps, at the files of cheap tables and at those of costly ones."""
+        self.project, self._cheap, self._costly = project, cheap or Looks(), costly or Looks()
         self.stored, self.own, self.status = cache(self._stored), cache(self._own), cache(self._status)
         self._last_refusal = cache(partial(last_refusal, project))
 
@@ -63,7 +64,7 @@ class Freshness:
     def changed_inputs(self, name: str) -> dict[str, str]:
         """Today's fingerprint of each input that is not as its last good build or its last refusal read it."""
         pairs = [pair for record in self._records(name) for pair in record.inputs.items()]
-        return {pattern: now for pattern, then in pairs if (now := self._fingerprint(pattern, then)) != then}
+        return {pattern: now for pattern, then in pairs if (now := self._fingerprint(name, pattern, then)) != then}
 
     def recipe_digest(self, name: str) -> str:
         """Changes with today's recipe, as far as earlier builds show which files that holds."""
@@ -106,7 +107,7 @@ class Freshness:
             if self.project.absolute(folder).name != folder_name:
                 return f"the folder {folder_name} has been renamed"
         for pattern, fingerprint in then.inputs.items():
-            if self._fingerprint(pattern, fingerprint) != fingerprint:
+            if self._fingerprint(name, pattern, fingerprint) != fingerprint:
                 return f"{pattern} has changed"
         return None
 
@@ -115,15 +116,20 @@ class Freshness:
             return next((f"{file} is missing" for file in record.files if not (root / file).is_file()), None)
 
         root = self.project.root
-        return self._looks.at(("files", name, stamp(self.project.store.path(name))), search)
+        return self._looks(name).at(("files", name, stamp(self.project.store.path(name))), search)
 
     def _records(self, name: str) -> list[Recipe]:
         return [record for record in (self.stored(name), self._last_refusal(name)) if record]
 
     def _stored(self, name: str) -> Provenance | None:
         store = self.project.store
-        return self._looks.at(("table", name, stamp(store.path(name))), partial(store.provenance, name))
+        return self._costly.at(("table", name, stamp(store.path(name))), partial(store.provenance, name))
 
-    def _fingerprint(self, pattern: str, then: str) -> str:
+    def _looks(self, name: str) -> Looks:
+        return self._costly if self.project.is_costly(name) else self._cheap
+
+    def _fingerprint(self, name: str, pattern: str, then: str) -> str:
         """A build that has recorded another fingerprint since the last look has seen the files more recently."""
-        return self._looks.at(("input", pattern, then), partial(input_fingerprint, self.project.absolute(pattern)))
+        return self._looks(name).at(
+            ("input", pattern, then), partial(input_fingerprint, self.project.absolute(pattern))
+        )

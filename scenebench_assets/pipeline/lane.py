@@ -31,7 +31,7 @@ class TableSpec:
     checks: Sequence[Check]
     settings: Sequence[str]
     when: Callable[[Any], object]
-    costly: Callable[[Any], object]
+    costly: bool | Callable[[Any], object]
     upstream: Sequence[str]
 
 
@@ -70,11 +70,8 @@ class Lane:
 
         def declare(build: Build) -> Build:
             parents = list(inspect.signature(build).parameters)[1:] if upstream is None else upstream
-            is_costly = costly if callable(costly) else lambda settings: costly
             name = table_name(model)
-            self.tables[name] = TableSpec(
-                self, name, model, build, [SCHEMA, *checks], settings, when, is_costly, parents
-            )
+            self.tables[name] = TableSpec(self, name, model, build, [SCHEMA, *checks], settings, when, costly, parents)
             return build
 
         return declare

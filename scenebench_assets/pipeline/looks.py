@@ -4,23 +4,26 @@ import time
 from collections.abc import Callable, Hashable
 from typing import Any
 
-_REST = 300
-"""A look stands for this many times the CPU time that it took, so a large dataset's stands for minutes."""
+_REST = 100
 
 
 class Looks:
-    """Each look stands until `expire`, and a slow one for longer."""
+    """They stand for a hundred times the CPU time that they took: a moment for labels, minutes for large datasets."""
 
     def __init__(self) -> None:
-        self._seen: dict[Hashable, tuple[float, Any]] = {}
+        self.forget()
 
     def at[Seen](self, key: Hashable, look: Callable[[], Seen]) -> Seen:
         if key not in self._seen:
             began = time.thread_time()
-            seen = look()
-            self._seen[key] = time.monotonic() + _REST * (time.thread_time() - began), seen
-        return self._seen[key][1]
+            self._seen[key] = look()
+            self._until += _REST * (time.thread_time() - began)
+        return self._seen[key]
 
-    def expire(self) -> None:
-        now = time.monotonic()
-        self._seen = {key: look for key, look in self._seen.items() if look[0] > now}
+    def forget_if_old(self) -> None:
+        if time.monotonic() > self._until:
+            self.forget()
+
+    def forget(self) -> None:
+        self._seen: dict[Hashable, Any] = {}
+        self._until = time.monotonic()

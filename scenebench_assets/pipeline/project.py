@@ -75,7 +75,7 @@ class Project:
 
     def is_costly(self, name: str) -> bool:
         table = self.tables[name]
-        return bool(table.costly(self.settings(table.lane.name)))
+        return bool(table.costly(self.settings(table.lane.name)) if callable(table.costly) else table.costly)
 
     def relative(self, path: Path) -> str:
         return os.path.relpath(path, self.root)

@@ -44,7 +44,7 @@ def write_outputs(
             content = sections(project, tables)
             outputs = Outputs(tables, content, write_paper(tables, content), write_report(tables, content))
             write_checks(project.out, tables.checks)
-            write(_record(project), shown_digest(freshness))
+            write(record_of(project), shown_digest(freshness))
         except BaseException:
             with suppress(OSError):
                 _mark_behind(project)
@@ -60,7 +60,7 @@ def mark_behind(project: Project, progress: Progress) -> None:
 
 def are_behind(freshness: Freshness) -> bool:
     """Whether the outputs show other tables than today's, or show as current one that is not."""
-    record = _record(freshness.project)
+    record = record_of(freshness.project)
     return not record.is_file() or record.read_text() != shown_digest(freshness)
 
 
@@ -70,12 +70,13 @@ def shown_digest(freshness: Freshness) -> str:
     return digest(digests, freshness.stale(project.tables), project.recorded_settings, project.config.synthetic)
 
 
-def _record(project: Project) -> Path:
+def record_of(project: Project) -> Path:
+    """Holds the `shown_digest` of the outputs, and is absent while they are marked."""
     return project.state / "outputs"
 
 
 def _mark_behind(project: Project) -> None:
-    _record(project).unlink(missing_ok=True)
+    record_of(project).unlink(missing_ok=True)
     mark_paper_behind(project.out)
     mark_checks_behind(project.out)
     mark_report_behind(project.out)

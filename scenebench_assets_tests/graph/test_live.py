@@ -74,8 +74,9 @@ def serving(*command, **options):
         eventually(lambda: run_statuses(url) is not None)
         yield url, process
     finally:
-        process.terminate()
-        process.wait(90)
+        if process.poll() is None:
+            process.terminate()
+            process.wait(90)
 
 
 def ui(folder):
