@@ -13,7 +13,7 @@ from scenebench_assets.core.layout import FILE_NAME, label_folder
 from scenebench_assets.core.paths import expand
 from scenebench_assets.graph.recipes import as_they_are
 from scenebench_assets.graph.run_state import AUTOMATIC, OUTPUT_ASSETS, selection_of
-from scenebench_assets.pipeline.due import due_tables
+from scenebench_assets.pipeline.due import due_tables, is_settled
 from scenebench_assets.pipeline.freshness import Freshness
 from scenebench_assets.pipeline.journal import Journal
 from scenebench_assets.pipeline.looks import Looks
@@ -97,7 +97,8 @@ def _decide(watcher: _Watcher, instance: dg.DagsterInstance, launches: Launches)
     if not any(map(freshness.was_tried, project.tables)):
         return dg.SensorResult(skip_reason="Nothing has been built yet. Materialize all, or use `scenebench run`.")
 
-    recipes = {name: freshness.recipe_digest(name) for name in project.tables if _is_stale_and_cheap(freshness, name)}
+    cheap = [name for name in project.tables if not project.is_costly(name) and freshness.own(name).state != "failed"]
+    recipes = {name: freshness.recipe_digest(name) for name in cheap if not is_settled(freshness, name)}
     if are_behind(freshness):
         recipes[_OUTPUTS] = shown_digest(freshness)
     for name in [name for name in launches if launches[name][0] != recipes.get(name)]:
@@ -112,10 +113,6 @@ def _decide(watcher: _Watcher, instance: dg.DagsterInstance, launches: Launches)
         launches[name] = recipes[name], launches.get(name, ("", 0))[1] + 1, time()
     keys = [dg.AssetKey(name) for name in (*due.tables, *OUTPUT_ASSETS)]
     return dg.SensorResult([dg.RunRequest(asset_selection=keys, tags={AUTOMATIC: "true"})], asset_events=[*events])
-
-
-def _is_stale_and_cheap(freshness: Freshness, name: str) -> bool:
-    return not freshness.project.is_costly(name) and freshness.own(name).state == "stale"
 
 
 def _wait_s(launches: int) -> float:

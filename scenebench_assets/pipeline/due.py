@@ -31,7 +31,7 @@ def due_tables(freshness: Freshness, left_alone: Collection[str]) -> Due:
                 due.waiting.append(f"{name} is costly, and waits for you to materialize it: {own.cause}.")
         elif not held.isdisjoint(parents):
             held.add(name)
-        elif own.is_current and not follows:
+        elif is_settled(freshness, name) and not follows:
             continue
         elif name in left_alone:
             held.add(name)
@@ -47,11 +47,16 @@ def due_tables(freshness: Freshness, left_alone: Collection[str]) -> Due:
     return due
 
 
+def is_settled(freshness: Freshness, name: str) -> bool:
+    """A table that is current again once bad input is taken away still shows as failed in Dagster, until a run."""
+    return freshness.own(name).is_current and not freshness.last_refusal(name)
+
+
 def _wait(freshness: Freshness, name: str, follows: bool, missing: list[str]) -> str | None:
     if missing:
         return f"{name} waits for {', '.join(missing)} to be materialized."
     if (own := freshness.own(name)).state == "failed" and not follows:
-        return f"{name} waits for a change, as {own.cause}."
+        return f"{name} waits for a change, as {own.cause.rstrip('.')}."
     return None
 
 

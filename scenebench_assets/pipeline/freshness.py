@@ -35,7 +35,7 @@ class Freshness:
         """A watcher passes the looks that it keeps, at the files of cheap tables and at those of costly ones."""
         self.project, self._cheap, self._costly = project, cheap or Looks(), costly or Looks()
         self.stored, self.own, self.status = cache(self._stored), cache(self._own), cache(self._status)
-        self._last_refusal = cache(partial(last_refusal, project))
+        self.last_refusal = cache(partial(last_refusal, project))
 
     def stale(self, names: Collection[str]) -> dict[str, str]:
         """The cause for each of these tables that is not current."""
@@ -48,7 +48,7 @@ class Freshness:
 
     def refusal(self, name: str) -> Refusal | None:
         """Of today's recipe."""
-        refusal = self._last_refusal(name)
+        refusal = self.last_refusal(name)
         return refusal if refusal and not self._change(name, refusal) else None
 
     def was_tried(self, name: str) -> bool:
@@ -119,7 +119,7 @@ class Freshness:
         return self._looks(name).at(("files", name, stamp(self.project.store.path(name))), search)
 
     def _records(self, name: str) -> list[Recipe]:
-        return [record for record in (self.stored(name), self._last_refusal(name)) if record]
+        return [record for record in (self.stored(name), self.last_refusal(name)) if record]
 
     def _stored(self, name: str) -> Provenance | None:
         store = self.project.store

@@ -118,6 +118,13 @@ def test_bad_input_waits_for_a_change_of_its_recipe(small, built):
     assert "visibility_labels" in built.tick()
 
 
+def test_taking_bad_input_away_clears_its_failure(small, built):
+    labels = small.drop(text="query_id,seen\nq0,perhaps\n")
+    assert not built.follow()
+    labels.unlink()
+    assert built.tick() == LABELLED | OUTPUTS and built.launch() and built.tick() == IDLE
+
+
 def test_a_typo_in_the_settings_only_delays_a_drop(small, built):
     small.write("scenebench.toml", EXEC + "paierd = true\n" + VISIBILITY)
     small.drop(seen=2)
