@@ -25,6 +25,8 @@ from scenebench_assets.pipeline.project import Project
 # The web server has no authentication.
 HOST = "127.0.0.1"
 _LOCATION = "scenebench"
+_SOCKET = "code.sock"
+"""Relative to the servers' folder: Dagster keeps the sensor's history under this address, so it must not change."""
 _RELOAD = f'mutation {{reloadRepositoryLocation(repositoryLocationName: "{_LOCATION}") {{__typename}}}}'
 # Dagster's commands need not be on the PATH.
 _SCRIPT = """
@@ -51,16 +53,15 @@ def serve(project: Project, port: int) -> None:
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under `nohup`.
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory() as scratch, ExitStack() as servers:
-        address = Path(scratch, "code")
-        location = {"grpc_server": {"socket": str(address), "location_name": _LOCATION}}
+        location = {"grpc_server": {"socket": _SOCKET, "location_name": _LOCATION}}
         write(Path(scratch, "workspace.yaml"), yaml.safe_dump({"load_from": [location]}))
 
         def start(*command: str) -> subprocess.Popen:
             return servers.enter_context(_running(command, scratch, variables))
 
         module = ["-m", "scenebench_assets.definitions", "--location-name", _LOCATION]
-        processes = [start("dagster", "code-server", "start", "--socket", str(address), *module)]
-        while not address.exists():
+        processes = [start("dagster", "code-server", "start", "--socket", _SOCKET, *module)]
+        while not Path(scratch, _SOCKET).exists():
             _pause(processes)
         processes.append(start("dagster-daemon", "run"))
         processes.append(

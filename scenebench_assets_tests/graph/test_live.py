@@ -159,8 +159,9 @@ def test_a_drop_outlives_a_cancel_and_a_ctrl_c(small):
         process.send_signal(signal.SIGINT)
         assert process.wait(90) == 0
         eventually(lambda: not [child for child in children if child.is_running() and child.status() != "zombie"])
-    with ui(small.root):
-        eventually(lambda: small.table("visibility_gain")["n_seen"].item() == 2 and not small.marked_behind())
+    with ui(small.root) as (url, _):
+        eventually(lambda: sensor_says(url) == IDLE and not small.marked_behind())
+    assert small.table("visibility_gain")["n_seen"].item() == 2
 
 
 def test_dagster_neither_records_usage_nor_uploads_records_that_it_finds(small, monkeypatch):
