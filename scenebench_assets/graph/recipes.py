@@ -14,7 +14,7 @@ _AS_BUILT = "as built"
 
 
 def recipe_key(name: str) -> dg.AssetKey:
-    return dg.AssetKey(["recipe", name])
+    return dg.AssetKey(f"{name}_recipe")
 
 
 def recipe_specs(project: Project) -> Iterator[dg.AssetSpec]:

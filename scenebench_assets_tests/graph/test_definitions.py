@@ -14,9 +14,9 @@ def test_a_project_gets_only_its_lanes(small):
         if spec.group_name != "recipes"
     }
     assert parents == {
-        "exec_scores": {"recipe/exec_scores"},
-        "exec_summary": {"exec_scores", "recipe/exec_summary"},
-        "exec_pairs": {"exec_scores", "recipe/exec_pairs"},
+        "exec_scores": {"exec_scores_recipe"},
+        "exec_summary": {"exec_scores", "exec_summary_recipe"},
+        "exec_pairs": {"exec_scores", "exec_pairs_recipe"},
         "paper": {"exec_summary", "exec_pairs"},
         "report": {"exec_summary", "exec_pairs"},
     }

@@ -48,7 +48,7 @@ class Daemon:
         return self.launch()
 
     def recipe(self, name):
-        event = self.instance.get_latest_materialization_event(dg.AssetKey(["recipe", name]))
+        event = self.instance.get_latest_materialization_event(dg.AssetKey(f"{name}_recipe"))
         return event.asset_materialization.tags["dagster/data_version"]
 
 
