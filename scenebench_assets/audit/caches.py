@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 from scenebench_assets.audit.faults import without_path
-from scenebench_assets.audit.remembering import scan_files
 from scenebench_assets.audit.settings import TextSettings
 from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.file_scans import scan_files
 from scenebench_assets.core.work import Work
 from scenebench_assets.formats.tensors import Tensor, read_tensors
 from scenebench_assets.models.text_encoder import encode
 
-_FILES_WORTH_PROCESSES = 20_000
 _STALE = 0.25
 """How far a token's vector may be from the encoder's, as a share of its length. Running in BF16 stays well below."""
 
@@ -44,8 +43,8 @@ def check_caches(
     work: Work | None = None,
 ) -> list[list[tuple[str, str]]]:
     """The check and detail of each file's faults. `tokens` has the token count of each file's text, where known."""
-    files, many = [_File(str(path)) for path in paths], len(paths) > _FILES_WORTH_PROCESSES
-    held = scan_files(_describe, files, work or Work(), "audit_caches", "Scanning caches", batch=256, processes=many)
+    files, gil_s = [_File(str(path)) for path in paths], len(paths) / 10_000
+    held = scan_files(_describe, files, work or Work(), "audit_caches", "Scanning caches", batch=256, gil_s=gil_s)
     readable = [cache for cache in held if "error" not in cache]
     widths = Counter(cache["shape"][-1] for cache in readable if cache["shape"])
     width = settings.width or max(widths, key=lambda width: (widths[width], width), default=0)

@@ -11,18 +11,16 @@ import pandas as pd
 
 from scenebench_assets.audit.channels import Layout, channel_findings, layout_of
 from scenebench_assets.audit.faults import Finding, as_columns, is_settled, without_path
-from scenebench_assets.audit.remembering import scan_files
 from scenebench_assets.audit.row_checks import DataFile, scan_rows
 from scenebench_assets.audit.schemas import AuditEpisodes
 from scenebench_assets.audit.settings import LEVELS, AuditSettings, SourceSettings
 from scenebench_assets.audit.video_checks import VideoFile, scan_video
 from scenebench_assets.core.checks import Built
 from scenebench_assets.core.errors import InputError, some
+from scenebench_assets.core.file_scans import scan_files
 from scenebench_assets.core.work import Work
 from scenebench_assets.formats.lerobot import Dataset, Episode, read_dataset
 from scenebench_assets.formats.lerobot_text import TEXT_COLUMNS, Level, levels_of
-
-_FILES_WORTH_PROCESSES, _FRAMES_WORTH_PROCESSES = 1500, 3_000_000
 
 
 @dataclass
@@ -52,8 +50,8 @@ def scan_sources(settings: AuditSettings, root: Path = Path(), work: Work | None
     ):
         planned = [entry for source in sources.values() for entry in plan(source)]
         jobs = [job for job, _, _ in planned]
-        heavy = len(jobs) > _FILES_WORTH_PROCESSES or frames > _FRAMES_WORTH_PROCESSES
-        results = scan_files(scan, jobs, work, f"audit_{kind}", f"Checking {kind}", processes=heavy)
+        gil_s = max(len(jobs) / 750, frames / 1_500_000)
+        results = scan_files(scan, jobs, work, f"audit_{kind}", f"Checking {kind}", gil_s=gil_s)
         for (_, episodes, into), result in zip(planned, results, strict=True):
             for at, episode in enumerate(episodes):
                 into[episode.index] = result if "error" in result else result[part][at]

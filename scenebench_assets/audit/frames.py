@@ -15,8 +15,6 @@ from scenebench_assets.core.work import Work
 from scenebench_assets.formats.frames import open_frames
 from scenebench_assets.formats.lerobot_images import Images
 
-_FRAMES_WORTH_PROCESSES = 10_000
-
 
 class WindowFrames(NamedTuple):
     window_id: str
@@ -69,7 +67,7 @@ def window_frames(
         for (video, camera), at in windows.groupby(["video", "camera"]).indices.items()
     ]
     read = partial(_read, longest_side=longest_side, then=then)
-    for results in (work or Work()).map(read, files, label, processes=rows.size > _FRAMES_WORTH_PROCESSES):
+    for results in (work or Work()).map(read, files, label, gil_s=rows.size / 5000):
         yield from results
 
 

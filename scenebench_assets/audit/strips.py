@@ -15,10 +15,10 @@ from PIL import Image, ImageChops
 from scenebench_assets.audit.faults import Finding, as_columns, is_settled
 from scenebench_assets.audit.frames import window_frames
 from scenebench_assets.audit.motion import first_frame
-from scenebench_assets.audit.remembering import remembered
 from scenebench_assets.audit.schemas import WINDOW_KEY
 from scenebench_assets.core.checks import Built
 from scenebench_assets.core.digests import digest, stamp
+from scenebench_assets.core.file_scans import cached_results
 from scenebench_assets.core.files import write
 from scenebench_assets.core.own_files import OwnFiles
 from scenebench_assets.core.work import Work
@@ -126,8 +126,7 @@ def _decode(
         ):
             yield result.window_id, result.value or {"error": result.error}
 
-    known = remembered(work.cache(name), keys, compute, holds)
-    return [known[key] for key in keys]
+    return cached_results(work.cache(name), keys, compute, holds)
 
 
 def is_still(frames: list[np.ndarray]) -> bool:

@@ -9,10 +9,10 @@ from typing import Any
 import pandas as pd
 
 from scenebench_assets.audit.caches import Reencoding, check_caches, stale_caches
-from scenebench_assets.audit.remembering import remembered
 from scenebench_assets.audit.rendering import render, target_template, text_sha256
 from scenebench_assets.audit.settings import LEVELS, TextSettings
 from scenebench_assets.core.digests import digest, fingerprint
+from scenebench_assets.core.file_scans import cached_results
 from scenebench_assets.core.paths import expand, nameable
 from scenebench_assets.core.work import Work
 from scenebench_assets.models.text_encoder import count_tokens
@@ -103,5 +103,5 @@ def _token_counts(texts: list[str], tokenizer: str, weights: str, work: Work) ->
         counts = count_tokens(tokenizer, [by_key[key] for key in missing])
         return ((key, {"tokens": count}) for key, count in zip(missing, counts, strict=True))
 
-    known = remembered(work.cache("audit_tokens"), by_key, compute)
-    return {text: known[key]["tokens"] for key, text in by_key.items()}
+    found = cached_results(work.cache("audit_tokens"), by_key, compute)
+    return {text: each["tokens"] for text, each in zip(by_key.values(), found, strict=True)}

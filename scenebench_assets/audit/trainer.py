@@ -27,7 +27,6 @@ from scenebench_assets.formats.cells import as_text, normalized
 type Key = tuple[str, int, int]
 
 _DICTS = ("video_path", "video_time_s", "text_sha256")
-_WINDOWS_WORTH_PROCESSES = 500
 
 
 @dataclass(frozen=True)
@@ -60,10 +59,9 @@ def what_is_fed(
     if settings.loader:
         (loader := settings.loader.anew()).load()
         keys = list(sample[WINDOW_KEY].itertuples(index=False, name=None))
-        # A loader need not be safe to call from two threads.
-        many = len(keys) > _WINDOWS_WORTH_PROCESSES
         load = partial(_load, loader, names, columns)
-        loaded = work.map(load, keys, "Calling the loader", processes=many, most=None if many else 1)
+        # A loader need not be safe to call from two threads.
+        loaded = work.map(load, keys, "Calling the loader", gil_s=len(keys) / 250, threads=False)
         for key, given in zip(keys, loaded, strict=True):
             fed[key].append(given)
     return fed

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from scenebench_assets.audit.remembering import scan_files
 from scenebench_assets.audit.row_offsets import Offsets, consecutive, described, elected, interpret, usual_first
 from scenebench_assets.audit.settings import AuditSettings
 from scenebench_assets.audit.trainer_names import Names
 from scenebench_assets.audit.window_rows import WindowsFile, tally_offsets
 from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.file_scans import scan_files
 from scenebench_assets.core.work import Work
 from scenebench_assets.formats.cells import normalized
 

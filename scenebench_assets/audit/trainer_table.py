@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 import pyarrow
 
-from scenebench_assets.audit.remembering import scan_files
 from scenebench_assets.audit.schemas import WINDOW_KEY
 from scenebench_assets.audit.settings import AuditSettings
 from scenebench_assets.audit.trainer_names import Names
 from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.file_scans import scan_files
 from scenebench_assets.core.settings import Renames
 from scenebench_assets.core.work import Work
 from scenebench_assets.formats import parquet

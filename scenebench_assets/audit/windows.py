@@ -13,7 +13,6 @@ import pandas as pd
 from scenebench_assets.audit.channels import layout_of
 from scenebench_assets.audit.faults import Finding, as_columns
 from scenebench_assets.audit.motion import moving_ticks
-from scenebench_assets.audit.remembering import scan_files
 from scenebench_assets.audit.schemas import WINDOW_KEY, AuditWindows
 from scenebench_assets.audit.settings import LEVELS, AuditSettings
 from scenebench_assets.audit.trainer import Fed, as_numbers, differences, what_is_fed
@@ -22,12 +21,11 @@ from scenebench_assets.audit.trainer_names import row_columns
 from scenebench_assets.audit.trainer_offsets import Learnt, ambiguities, declared_offsets, learn_offsets, offsets_used
 from scenebench_assets.audit.window_rows import PAD, WindowsFile, rebuild
 from scenebench_assets.core.checks import Built, Check
+from scenebench_assets.core.file_scans import scan_files
 from scenebench_assets.core.work import Work
 from scenebench_assets.formats.lerobot import read_info
 
 COMPARED = Check("trainer_values_compared", "warn", "All that the trainer is fed was compared, or is in `ignore`.")
-
-_WINDOWS_WORTH_PROCESSES = 5000
 
 
 def rebuild_windows(
@@ -59,7 +57,7 @@ def rebuild_windows(
         for source, own in files.items()
     }
     offsets = learn_offsets(jobs, declared, settings.horizon, work)
-    rebuilt = _rebuild_all(jobs, offsets, len(keys) > _WINDOWS_WORTH_PROCESSES, work)
+    rebuilt = _rebuild_all(jobs, offsets, len(keys), work)
     cameras = {name: info.named("video", "image") for name, info in infos.items()}
     rows = [
         _row(window, listed.get(key[:2]), rebuilt.get(key), fed.get(key, []), cameras[key[0]], settings)
@@ -89,7 +87,7 @@ def _numbers(fed: Fed, columns: Collection[str]) -> dict[str, np.ndarray]:
 
 
 def _rebuild_all(
-    jobs: dict[str, list[WindowsFile]], offsets: dict[str, Learnt], processes: bool, work: Work
+    jobs: dict[str, list[WindowsFile]], offsets: dict[str, Learnt], n_windows: int, work: Work
 ) -> dict[tuple[str, int, int], dict[str, Any] | None]:
     """Each window's result from its file, with `moving_ticks`, which takes the whole source to decide."""
     placed = []
@@ -97,7 +95,7 @@ def _rebuild_all(
         plain = {origin: {name: (*each,) for name, each in names.items()} for origin, names in offsets[source].items()}
         placed += [(source, replace(job, offsets=plain)) for job in own]
     files = [job for _, job in placed]
-    results = scan_files(rebuild, files, work, "audit_window_rows", "Rebuilding windows", processes=processes)
+    results = scan_files(rebuild, files, work, "audit_window_rows", "Rebuilding windows", gil_s=n_windows / 2500)
     rebuilt: dict[Any, Any] = {
         (source, *window[:2]): result if "error" in result else result["windows"][at]
         for (source, job), result in zip(placed, results, strict=True)

@@ -12,6 +12,9 @@ from pathlib import Path
 from scenebench_assets.core.cache import Cache
 from scenebench_assets.core.compute import ComputeSettings, executor, in_order
 
+_WORTH_PROCESSES_S = 2
+"""Starting them takes about a second."""
+
 
 class Progress:
     """Shows nothing. The command line and the Dagster UI each have their own."""
@@ -61,14 +64,19 @@ class Work:
         items: Collection[Item],
         label: str,
         *,
-        processes: bool = False,
+        gil_s: float = 0,
+        threads: bool = True,
         most: int | None = None,
     ) -> Iterator[Result]:
         """Results in the order of `items`, from local workers or the cluster.
 
-        The function and items must pickle: pass a `Cache`, never this object. Ask for `processes` where enough
-        work holds the GIL to repay a second of start-up, and for `most=1` where one item already uses every core.
+        The function and items must pickle: pass a `Cache`, never this object. `gil_s` is about how long
+        all the items hold the GIL, which decides whether processes are started. Without `threads`, a process works on
+        one item at a time. Ask for `most=1` where one item already uses every core.
         """
+        processes = gil_s > _WORTH_PROCESSES_S
+        if not processes and not threads:
+            most = 1
         if items:
             with executor(self.compute, processes=processes, most=most) as (pool, workers):
                 yield from self.progress.track(in_order(pool, function, items, 4 * workers), label, len(items))

@@ -50,17 +50,12 @@ def read_pixels(path: Path | str, lookups: Sequence[Lookup], camera: str, datase
         ]
 
 
-def read_batch(
-    files: Sequence[tuple[str, Sequence[Lookup]]], camera: str, dataset: str
-) -> list[list[tuple[Any, ...]] | str]:
-    """For each file its sightings, or what is wrong with it. It lives here so that a worker starts without pandas."""
-    results: list[list[tuple[Any, ...]] | str] = []
-    for path, lookups in files:
-        try:
-            results.append([tuple(sighting) for sighting in read_pixels(path, lookups, camera, dataset)])
-        except InputError as error:
-            results.append(str(error))
-    return results
+def scan_pixels(job: tuple[str, Sequence[Lookup]], camera: str, dataset: str) -> list[tuple] | dict[str, str]:
+    """A file's sightings, or what is wrong with it. It lives here so that a worker starts without pandas."""
+    try:
+        return [tuple(sighting) for sighting in read_pixels(*job, camera, dataset)]
+    except InputError as error:
+        return {"error": str(error)}
 
 
 def parse_row(row: bytes, width: int | None = None) -> tuple[dict[str, Any], bool]:

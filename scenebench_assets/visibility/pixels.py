@@ -2,17 +2,16 @@
 
 from collections import defaultdict
 from functools import partial
-from itertools import batched, chain
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from scenebench_assets.core.checks import Built, Check
 from scenebench_assets.core.digests import digest, stamp
 from scenebench_assets.core.errors import InputError, some
+from scenebench_assets.core.file_scans import scan_files
 from scenebench_assets.core.work import Work
-from scenebench_assets.formats.trajectories import PIXELS_PATH, Lookup, Sighting, read_batch
+from scenebench_assets.formats.trajectories import PIXELS_PATH, Lookup, Sighting, scan_pixels
 from scenebench_assets.visibility.queries import checked_queries, episode_columns, paths_of
 from scenebench_assets.visibility.settings import THRESHOLD_PX
 
@@ -21,9 +20,6 @@ ROWS_WHOLE = Check("rows_whole", "warn", "No row that was read is cut short or l
 CHECKS = (FRAME_NEAR, ROWS_WHOLE)
 
 _NEAR_FRAMES = 30
-_BATCH_FILES = 100
-_FILES_WORTH_PROCESSES = 2000
-_READER_VERSION = 1
 
 
 def tracked_pixels(
@@ -92,32 +88,22 @@ def _sightings(queries: pd.DataFrame, template: Path | str, camera: str, dataset
 
 
 def _read(files: dict[str, list[Lookup]], camera: str, dataset: str, work: Work) -> dict[str, list]:
-    """Each file's sightings. They share one cache entry, as an entry a file would cost as much as reading it."""
-    cache, entry = work.cache("tracked_pixels"), digest(_READER_VERSION, camera, dataset)
-    keys = {path: digest(path, _stamp(path), [*map(tuple, lookups)]) for path, lookups in files.items()}
-    stored = cache.get_json(entry) or {}
-    results = {path: stored[key] for path, key in keys.items() if key in stored}
-    due = [(path, lookups) for path, lookups in files.items() if path not in results]
-    batches = list(batched(due, _BATCH_FILES, strict=False))
+    """Each file's sightings."""
+    read = partial(scan_pixels, camera=camera, dataset=dataset)
     # h5py holds one lock for the whole process, so threads would only queue for it.
-    many = len(due) >= _FILES_WORTH_PROCESSES
-    read = partial(read_batch, camera=camera, dataset=dataset)
-    replies = work.map(read, batches, "Reading pixel counts", processes=many, most=None if many else 1)
-    problems: dict[str, Any] = {}
-    try:
-        for (path, _), reply in zip(due, chain.from_iterable(replies), strict=True):
-            (problems if isinstance(reply, str) else results)[path] = reply
-    finally:
-        if due:
-            cache.put_json(entry, {keys[path]: rows for path, rows in results.items()})
-    if problems:
-        first, *others = problems
-        raise InputError(problems[first] + (f"\nThese cannot be used either: {some(others)}" if others else ""))
+    found = scan_files(read, [*files.items()], work, "tracked_pixels", "Reading pixel counts", key=_key,
+                       scope=[camera, dataset], batch=100, gil_s=len(files) / 1000, threads=False)  # fmt: skip
+    results = dict(zip(files, found, strict=True))
+    if failed := [path for path, result in results.items() if "error" in result]:
+        first, *others = failed
+        also = f"\nThese cannot be used either: {some(others)}" if others else ""
+        raise InputError(results[first]["error"] + also)
     return results
 
 
-def _stamp(path: str) -> str:
+def _key(job: tuple[str, list[Lookup]]) -> str:
+    path, lookups = job
     try:
-        return stamp(path)
+        return digest(path, stamp(path), [*map(tuple, lookups)])
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path) from error

@@ -1,4 +1,6 @@
+import os
 import sys
+import threading
 import time
 
 import pytest
@@ -8,14 +10,26 @@ from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.work import Work
 
 
-@pytest.mark.parametrize("processes", [False, True])
-def test_results_keep_their_order(processes):
+@pytest.mark.parametrize("gil_s", [0, 60])
+def test_results_keep_their_order(gil_s):
     def later_items_first(item):
         time.sleep((5 - item) / 200)
         return item
 
     work = Work(compute=ComputeSettings(workers=2))
-    assert list(work.map(later_items_first, range(5), "waiting", processes=processes)) == [0, 1, 2, 3, 4]
+    assert list(work.map(later_items_first, range(5), "waiting", gil_s=gil_s)) == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("gil_s", [0.1, 60])
+def test_only_long_work_starts_processes_and_threads_can_be_refused(gil_s):
+    def place(item):
+        time.sleep(0.01)
+        return os.getpid(), threading.get_ident()
+
+    work = Work(compute=ComputeSettings(workers=2))
+    places = set(work.map(place, range(8), "looking", gil_s=gil_s, threads=False))
+    assert len(pids := {pid for pid, _ in places}) == len(places)
+    assert (os.getpid() in pids) == (gil_s < 1)
 
 
 def test_only_a_few_results_are_held_at_once():

@@ -106,14 +106,15 @@ def test_only_changed_files_are_read_again(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_worker_processes_give_the_same_table(tmp_path, monkeypatch):
-    for number in range(5):
-        write_counts(tmp_path / f"{number}.h5", [row(mug=number)])
-    monkeypatch.setattr("scenebench_assets.visibility.pixels._FILES_WORTH_PROCESSES", 1)
-    monkeypatch.setattr("scenebench_assets.visibility.pixels._BATCH_FILES", 2)
-    given = queries(*({"episode_id": number} for number in (3, 0, 4, 1, 2, 0)))
+def test_many_files_are_read_in_other_processes(tmp_path, monkeypatch):
+    contents = [write_counts(tmp_path / f"{number}.h5", [row(mug=number)]).read_bytes() for number in range(5)]
+    numbers = np.random.default_rng(0).permutation(2100)
+    for number in numbers:
+        (tmp_path / f"{number}.h5").write_bytes(contents[number % 5])
+    monkeypatch.delattr(trajectories, "open_hdf5")
+    given = queries(*({"query_id": f"q{at:04}", "episode_id": str(number)} for at, number in enumerate(numbers)))
     built = count(tmp_path, given, work=Work(compute=ComputeSettings(workers=2)))
-    assert built.frame["pixels"].tolist() == [3, 0, 4, 1, 2, 0]
+    assert built.frame["pixels"].tolist() == (numbers % 5).tolist()
 
 
 def test_pictures_show_the_frame_that_was_counted(tmp_path, monkeypatch):
