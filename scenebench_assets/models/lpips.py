@@ -82,11 +82,12 @@ class Lpips:
             for layer in _LAYERS[net]
             for place in layer.convolutions
         }
+        by_winograd = self._device.type == "cpu" and winograd.SUITS_PROCESSOR and winograd.works()
         self._winograd = {
             place: (winograd.Convolution(*self._weights[place]), layer.winograd_px)
             for layer in _LAYERS[net]
             for place in layer.convolutions
-            if layer.winograd_px and winograd.AVAILABLE and self._device.type == "cpu"
+            if layer.winograd_px and by_winograd
         }
         self._channel_scales = [weight.flatten().sqrt().to(self._device) for weight in linear_weights(net).values()]
         self._shift, self._scale = torch.tensor(_SHIFT).to(self._device), torch.tensor(_SCALE).to(self._device)

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from scenebench_assets.models.buffers import recycled, several
 
-AVAILABLE = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+SUITS_PROCESSOR = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 _INPUT = torch.tensor(
     [
@@ -101,6 +101,17 @@ class Convolution:
             _times(matrix, taps, row.flatten(2).transpose(0, 1))
             packed.append(torch.ops.mkldnn._reorder_convolution_weight(row.flatten(0, 1), *_SIX_GROUPS, shape))
         return packed
+
+
+def works() -> bool:
+    """Whether torch's two private oneDNN operators are there, and still give what its public convolution does."""
+    weight = torch.arange(_FEWEST_CHANNELS * 18.0).sin().view(2, -1, 3, 3)
+    image, bias = torch.arange(_FEWEST_CHANNELS * 35.0).cos().view(5, 7, -1), torch.ones(2)
+    direct = functional.conv2d(image.permute(2, 0, 1), weight, bias, padding=1).relu().permute(1, 2, 0)
+    try:
+        return torch.allclose(Convolution(weight, bias)(image), direct, atol=1e-3)
+    except AttributeError, RuntimeError, TypeError:
+        return False
 
 
 def _tiles(rows: torch.Tensor) -> torch.Tensor:

@@ -1,5 +1,6 @@
 import os
 import urllib.error
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -51,8 +52,9 @@ def test_winograd_gives_the_direct_convolution_across_bands_and_ragged_edges(cha
 
     from scenebench_assets.models import winograd
 
-    if not winograd.AVAILABLE:
+    if not winograd.SUITS_PROCESSOR:
         pytest.skip("this processor convolves directly")
+    assert winograd.works()
     torch.manual_seed(0)
     weight, bias = torch.randn(outputs, channels, 3, 3), torch.randn(outputs)
     convolve = winograd.Convolution(weight, bias)
@@ -60,6 +62,24 @@ def test_winograd_gives_the_direct_convolution_across_bands_and_ragged_edges(cha
         image = torch.randn(*size, channels)
         direct = torch.nn.functional.conv2d(image.permute(2, 0, 1), weight, bias, padding=1).relu()
         torch.testing.assert_close(convolve(image), direct.permute(1, 2, 0), atol=1e-3, rtol=0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("change", ["removed", "other arguments", "other results"])
+def test_lpips_is_the_same_where_torchs_private_operators_have_changed(lpips, monkeypatch, change):
+    import torch
+
+    def with_other_results(*arguments, real=torch.ops.mkldnn):
+        return 2 * real._convolution_pointwise(*arguments)
+
+    weights, frames = lpips.backbone_weights("vgg"), textured(2, size=(96, 96))
+    before = distance(lpips.Lpips("vgg", weights), *frames)
+    operators = SimpleNamespace()
+    if change != "removed":
+        operators._reorder_convolution_weight = torch.ops.mkldnn._reorder_convolution_weight
+        operators._convolution_pointwise = with_other_results if change == "other results" else torch.ops.aten.relu
+    monkeypatch.setattr(torch.ops, "mkldnn", operators)
+    assert distance(lpips.Lpips("vgg", weights), *frames) == pytest.approx(before, abs=5e-5)
 
 
 def test_memory_is_lent_again_only_when_no_view_of_it_is_left():
