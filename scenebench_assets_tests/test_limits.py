@@ -32,7 +32,7 @@ from scenebench_assets.formats.frames import decode_image
 from scenebench_assets.formats.lerobot_rows import read_columns
 from scenebench_assets.formats.tensors import read_tensors
 from scenebench_assets.formats.trajectories import Lookup, read_pixels
-from scenebench_assets.formats.video import read_frames
+from scenebench_assets_tests.videos import read_frames
 
 readers = dict(
     results=lambda path: execution.score_results(execution.read_results(path)),

@@ -1,5 +1,6 @@
 """The fixed names in a project folder."""
 
+import os
 from pathlib import Path
 
 FILE_NAME = "scenebench.toml"
@@ -17,3 +18,27 @@ def label_folder(root: Path, lane: str) -> Path:
 
 TIES_FOLDER = "labels/.ties"
 """What each label judged. It lies with the labels, so that it outlives `out/` and is committed with them."""
+
+
+class ProjectFolder:
+    """The base of whatever has a project's `root`. Tables and messages name files relative to that."""
+
+    root: Path
+
+    @property
+    def out(self) -> Path:
+        return self.root / "out"
+
+    def relative(self, path: Path) -> str:
+        return os.path.relpath(path, self.root)
+
+    def absolute(self, relative: str) -> Path:
+        return Path(os.path.normpath(self.root / relative))
+
+    def shorten(self, message: str) -> str:
+        """Name the files in a message as the settings do."""
+        # Innermost first, so that a file outside the project is named by way of `..`.
+        for folder in (self.root, *self.root.parents[:-1]):
+            short = f"{self.relative(folder)}{os.sep}".removeprefix(f".{os.sep}")
+            message = message.replace(f"{folder}{os.sep}", short)
+        return message

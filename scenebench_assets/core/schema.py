@@ -32,6 +32,14 @@ class Table(pa.DataFrameModel):
         return ~np.isinf(frame.select_dtypes("float").astype(float)).any(axis=1)
 
 
+def count(description: str) -> typing.Any:
+    return pa.Field(ge=0, description=description)
+
+
+def share(description: str, nullable: bool = False) -> typing.Any:
+    return pa.Field(ge=0, le=1, nullable=nullable, description=description)
+
+
 def table_name(model: type[Table]) -> str:
     return str(model.to_schema().name)
 

@@ -5,18 +5,10 @@ from typing import Any
 import pandas as pd
 import pandera.pandas as pa
 
-from scenebench_assets.core.schema import Table
+from scenebench_assets.core.schema import Table, count, share
 from scenebench_assets.stats.gaps import TESTS
 
 TRACKS = ("replay", "online")
-
-
-def _count(description: str) -> Any:
-    return pa.Field(ge=0, description=description)
-
-
-def _share(description: str, nullable: bool = False) -> Any:
-    return pa.Field(ge=0, le=1, nullable=nullable, description=description)
 
 
 def _gap(description: str, nullable: bool = False) -> Any:
@@ -67,8 +59,8 @@ class ExecScores(_OfCell):
     abstained: bool = pa.Field(description="The cell predicted no target.")
     claimed_done: bool = pa.Field(description="The policy said that it had finished.")
     error: str = pa.Field(nullable=True, description="The error that the result gave.")
-    n_pick_reached: int = _count("`pick` answers that were reached.")
-    n_pick_lifted: int = _count("`pick` answers that were lifted.")
+    n_pick_reached: int = count("`pick` answers that were reached.")
+    n_pick_lifted: int = count("`pick` answers that were lifted.")
     strata: list[str] = pa.Field(description="The strata of `exec_summary` that this row counts in.")
 
     class Config:
@@ -81,32 +73,32 @@ class ExecSummary(_OfCell):
 
     stratum: str = pa.Field(description="`all`, `floor` (queries with an answer on the floor) or `<column>=<value>`.")
     n_planned: int = pa.Field(ge=1, description="Queries in the denominator.")
-    n_scored: int = _count("Queries with a result, or an abstention.")
-    n_error: int = _count("Queries whose run ended in an error.")
-    n_missing: int = _count("Queries with no result.")
-    n_success: int = _count("Queries that succeeded.")
-    sr_c: float = _share("n_success / n_planned: errors and missing results count as failures.")
-    ci_low: float = _share("Lower bound of sr_c.")
-    ci_high: float = _share("Upper bound of sr_c.")
-    sr_c_strict: float = _share("sr_c under the older rule, which asks for every answer to be lifted.")
-    strict_ci_low: float = _share("Lower bound of sr_c_strict.")
-    strict_ci_high: float = _share("Upper bound of sr_c_strict.")
-    n_flipped: int = _count("Queries that succeed only under the per-answer rule.")
+    n_scored: int = count("Queries with a result, or an abstention.")
+    n_error: int = count("Queries whose run ended in an error.")
+    n_missing: int = count("Queries with no result.")
+    n_success: int = count("Queries that succeeded.")
+    sr_c: float = share("n_success / n_planned: errors and missing results count as failures.")
+    ci_low: float = share("Lower bound of sr_c.")
+    ci_high: float = share("Upper bound of sr_c.")
+    sr_c_strict: float = share("sr_c under the older rule, which asks for every answer to be lifted.")
+    strict_ci_low: float = share("Lower bound of sr_c_strict.")
+    strict_ci_high: float = share("Upper bound of sr_c_strict.")
+    n_flipped: int = count("Queries that succeed only under the per-answer rule.")
     delta: float = pa.Field(ge=-1, le=1, description="sr_c − sr_c_strict.")
-    delta_ci_low: float = _share("Lower bound of delta.")
-    delta_ci_high: float = _share("Upper bound of delta.")
-    sr_c_scored: float = _share("n_success / n_scored: errors and missing results are left out.", True)
-    scored_ci_low: float = _share("Lower bound of sr_c_scored.", True)
-    scored_ci_high: float = _share("Upper bound of sr_c_scored.", True)
-    n_pick_reached: int = _count("`pick` answers that were reached, in scored queries.")
-    lift_given_reached: float = _share("The share of those that were lifted.", True)
-    lift_ci_low: float = _share("Lower bound of lift_given_reached.", True)
-    lift_ci_high: float = _share("Upper bound of lift_given_reached.", True)
-    n_claimed: int = _count("Scored queries that the policy claimed to have finished.")
-    false_claim_rate: float = _share("The share of those that failed.", True)
-    false_claim_ci_low: float = _share("Lower bound of false_claim_rate.", True)
-    false_claim_ci_high: float = _share("Upper bound of false_claim_rate.", True)
-    n_abstained: int = _count("Queries for which the cell predicted no target.")
+    delta_ci_low: float = share("Lower bound of delta.")
+    delta_ci_high: float = share("Upper bound of delta.")
+    sr_c_scored: float = share("n_success / n_scored: errors and missing results are left out.", True)
+    scored_ci_low: float = share("Lower bound of sr_c_scored.", True)
+    scored_ci_high: float = share("Upper bound of sr_c_scored.", True)
+    n_pick_reached: int = count("`pick` answers that were reached, in scored queries.")
+    lift_given_reached: float = share("The share of those that were lifted.", True)
+    lift_ci_low: float = share("Lower bound of lift_given_reached.", True)
+    lift_ci_high: float = share("Upper bound of lift_given_reached.", True)
+    n_claimed: int = count("Scored queries that the policy claimed to have finished.")
+    false_claim_rate: float = share("The share of those that failed.", True)
+    false_claim_ci_low: float = share("Lower bound of false_claim_rate.", True)
+    false_claim_ci_high: float = share("Upper bound of false_claim_rate.", True)
+    n_abstained: int = count("Queries for which the cell predicted no target.")
     n_episodes: int = pa.Field(ge=1, description="Clusters behind the intervals. A query with no episode is its own.")
     rank: pd.Int64Dtype = pa.Field(
         ge=1, nullable=True, description="By sr_c within the track and stratum. Ties share the best rank."
@@ -124,17 +116,17 @@ class ExecPairs(_OfTrack):
 
     cell_a: str = pa.Field(description="The cell with the higher sr_c on all of its own queries.")
     cell_b: str = pa.Field(description="The other cell.")
-    n_common: int = _count("Queries that both were planned on. 0 for unpaired trials.")
-    n_only_a: int = _count("Of those, how many only cell_a got right.")
-    n_only_b: int = _count("Of those, how many only cell_b got right.")
+    n_common: int = count("Queries that both were planned on. 0 for unpaired trials.")
+    n_only_a: int = count("Of those, how many only cell_a got right.")
+    n_only_b: int = count("Of those, how many only cell_b got right.")
     gap: float = _gap("cell_a's sr_c minus cell_b's, on the trials compared. It is negative where they favour cell_b.")
     gap_ci_low: float = _gap("Lower bound of the gap. The interval leaves out 0 exactly where p_value is below 0.05.")
     gap_ci_high: float = _gap("Upper bound of the gap. Neither is Holm-corrected.")
-    p_value: float = _share("Of the two-sided test that `test` names.")
-    p_holm: float = _share("p_value after Holm's correction over all pairs of the track.")
+    p_value: float = share("Of the two-sided test that `test` names.")
+    p_holm: float = share("p_value after Holm's correction over all pairs of the track.")
     significant: bool = pa.Field(description="p_holm is below 0.05.")
-    n_common_scored: int = _count("Of the common queries, those that both cells have scored.")
-    p_holm_scored: float = _share("p_holm on scored trials, so that no error or missing result counts against a cell.")
+    n_common_scored: int = count("Of the common queries, those that both cells have scored.")
+    p_holm_scored: float = share("p_holm on scored trials, so that no error or missing result counts against a cell.")
     gap_scored: float = _gap("The gap on those.", True)
     better: str = pa.Field(nullable=True, description="The cell that a significant gap favours.")
     test: str = pa.Field(
@@ -143,7 +135,7 @@ class ExecPairs(_OfTrack):
     )
     n_a: int = pa.Field(ge=1, description="Trials of cell_a that were compared.")
     n_b: int = pa.Field(ge=1, description="Trials of cell_b that were compared.")
-    n_left_out: int = _count("Trials of either cell whose query or, unpaired, whose stratum the other lacks.")
+    n_left_out: int = count("Trials of either cell whose query or, unpaired, whose stratum the other lacks.")
 
     class Config:
         name = "exec_pairs"

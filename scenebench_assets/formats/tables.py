@@ -83,6 +83,15 @@ def row_error(row: Any, problem: str) -> InputError:
     return InputError(problem, row["_file"], int(row["_row"]))
 
 
+def refuse_repeats(rows: pd.DataFrame, keys: list[str]) -> None:
+    """Raise for the first row of a typed frame that has the keys of an earlier one."""
+    if (repeated := rows.duplicated(keys)).any():
+        second = rows[repeated].iloc[0]
+        first = rows[(rows[keys] == second[keys]).all(axis=1)].iloc[0]
+        named = ", ".join(f"{key} {second[key]}" for key in keys)
+        raise row_error(second, f"{named} is also in {first['_file']}, row {first['_row']}")
+
+
 def _read_file(
     path: Path, fields: Sequence[Field], renames: Renames, also: Collection[str] | None, encoding: str | None
 ) -> list[pd.DataFrame]:

@@ -1,4 +1,4 @@
-"""Reading and writing whole videos as RGB frames."""
+"""Opening videos, and writing them from RGB frames."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -42,12 +42,6 @@ def open_video(path: Path, *, probe: bool = True) -> Iterator[tuple[InputContain
 def rgb(frame: av.VideoFrame) -> np.ndarray:
     """Height × width × 3 `uint8`, by the colour matrix and range that the stream declares."""
     return frame.to_ndarray(format="rgb24")
-
-
-def read_frames(path: Path) -> Iterator[np.ndarray]:
-    with open_video(path) as (container, stream):
-        for frame in container.decode(stream):
-            yield rgb(frame)
 
 
 def write_video(path: Path, frames: Iterable[np.ndarray], fps: float, crf: int = 20) -> Path:

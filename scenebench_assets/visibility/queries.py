@@ -10,7 +10,7 @@ import pandas as pd
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.paths import fill
 from scenebench_assets.formats.cells import as_text
-from scenebench_assets.formats.tables import Field, row_error, typed
+from scenebench_assets.formats.tables import Field, refuse_repeats, row_error, typed
 from scenebench_assets.formats.text import ESCAPE, undecoded_error
 
 QUERY_FIELDS = (
@@ -42,14 +42,6 @@ def checked_queries(given: pd.DataFrame) -> pd.DataFrame:
         if bad.any():
             raise row_error(queries[bad].iloc[0], problem)
     return queries.sort_values("query_id", ignore_index=True)
-
-
-def refuse_repeats(rows: pd.DataFrame, keys: list[str]) -> None:
-    if (repeated := rows.duplicated(keys)).any():
-        second = rows[repeated].iloc[0]
-        first = rows[(rows[keys] == second[keys]).all(axis=1)].iloc[0]
-        named = ", ".join(f"{key} {second[key]}" for key in keys)
-        raise row_error(second, f"{named} is also in {first['_file']}, row {first['_row']}")
 
 
 def paths_of(queries: pd.DataFrame, template: Path | str, camera: str) -> list[str]:

@@ -8,8 +8,7 @@ from scenebench_assets.core import limits
 from scenebench_assets.core.checks import Built, Check, Outcome
 from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.formats.cells import alike_names, as_name
-from scenebench_assets.formats.tables import Field, row_error, typed
-from scenebench_assets.visibility.queries import refuse_repeats
+from scenebench_assets.formats.tables import Field, refuse_repeats, row_error, typed
 
 SCORE_FIELDS = (
     Field("query_id", required=True),

@@ -166,7 +166,7 @@ def _examine(study: Study, recording: Recording) -> dict[str, Any]:
                     recording.videos[0],
                 )
     except InputError as error:
-        row |= {"fault": fault, "error": study.message(error)}
+        row |= {"fault": fault, "error": study.shorten(str(error))}
     basis = next((name for name, moved in evidence.items() if moved is not None), None)
     return row | {"dynamic": evidence[basis] if basis else None, "dynamic_basis": basis}
 

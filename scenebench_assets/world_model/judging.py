@@ -45,7 +45,7 @@ def wm_judged(study: Study, episodes: pd.DataFrame, rollouts: pd.DataFrame, work
     work.progress.say(f"At most {len(questions):,} questions for the judge. Those it has answered are not sent")
 
     def image(path: str) -> np.ndarray:
-        return decode_image(study.path(path).read_bytes())
+        return decode_image(study.absolute(path).read_bytes())
 
     def ask(question: dict[Any, Any]) -> dict[str, Any]:
         task = f" Its task: {question['instruction']}" if question["instruction"] else ""

@@ -106,7 +106,7 @@ def predicted_frames(study: Study, rollout: Row, first: int = 1) -> Iterator[np.
     steps, chunk = study.settings.steps, study.settings.chunk
     if not rollout.chunks:
         numbers = range(rollout.n_frames - 1 - steps + first, rollout.n_frames)
-        yield from footage.stream(study.path(rollout.video), numbers)
+        yield from footage.stream(study.absolute(rollout.video), numbers)
         return
     whole, part = divmod(first - 1, chunk)
     for place, key in enumerate(rollout.chunks[whole:]):

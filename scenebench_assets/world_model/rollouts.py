@@ -83,7 +83,7 @@ def wm_rollouts(study: Study, episodes: pd.DataFrame, work: Work = LOCAL) -> Bui
         ),
     ]
     ours = ["real_image", "predicted_image", *["video"] * settings.generates]
-    files = sorted({study.path(path) for column in ours for path in frame[column].dropna()})
+    files = sorted({study.absolute(path) for column in ours for path in frame[column].dropna()})
     built = Built(frame.drop(columns=_MARKS), outcomes, facts, files, reusable=failed.empty)
     return python_model.described(built, study, model)
 
@@ -105,7 +105,7 @@ def _roll(study: Study, model: Model | None, job: tuple[Row, int]) -> list[dict[
                 raise InputError(episode.error)
             made = maker.checked(n)
         except InputError as error:
-            made = {"n_frames": 0, "error": study.message(error)}
+            made = {"n_frames": 0, "error": study.shorten(str(error))}
         records.append({"episode_id": episode.episode_id, "n": n, "seed": seed} | made)
     return records
 
@@ -146,8 +146,8 @@ class _Maker:
     def checked(self, n: int) -> dict[str, Any]:
         """Refuses the truth given as a recording. A model that is called sees no later frame, so may just be exact."""
         study, made = self.study, self.rollout(n)
-        video = study.path(made["video"])
-        same_file = any(video.samefile(study.path(real)) for real in self.episode.videos)
+        video = study.absolute(made["video"])
+        same_file = any(video.samefile(study.absolute(real)) for real in self.episode.videos)
         copied = same_file or copies_truth(study, self.episode, n, Row(**made))
         if copied and not self.imagination:
             problem = "this is the real video, or a copy or re-encoding of it, so it would be scored against itself"
@@ -168,7 +168,7 @@ class _Maker:
             return known
         tape = _Tape()
         if self.imagination:
-            video = study.root / "out" / f"{study.name}_rollouts" / file_stem(episode.episode_id)
+            video = study.out / f"{study.name}_rollouts" / file_stem(episode.episode_id)
             made = self._generate(self.imagination, n, video / f"n{n}_seed{self.seed}_{key[:8]}.mp4", tape)
         else:
             made = self._read(video, tape)
@@ -187,7 +187,7 @@ class _Maker:
 
     def _intact(self, made: Mapping[str, Any]) -> str:
         """Differs once one of a rollout's files or chunks is lost, damaged or made anew."""
-        present = [self.study.path(made[name]).is_file() for name in ("video", "real_image", "predicted_image")]
+        present = [self.study.absolute(made[name]).is_file() for name in ("video", "real_image", "predicted_image")]
         return digest(present, *(digest(self.study.cache("chunks").get(key)) for key in made["chunks"]))
 
     def _generate(self, imagination: Imagination, n: int, video: Path, tape: _Tape) -> dict[str, Any]:

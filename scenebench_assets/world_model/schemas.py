@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 import pandera.pandas as pa
 
-from scenebench_assets.core.schema import Table
+from scenebench_assets.core.schema import Table, count, share
 from scenebench_assets.labels.schemas import Answer
 from scenebench_assets.world_model.labels import KEYS, VERDICTS
 
@@ -15,20 +15,12 @@ SOURCES = ("human", "model", "judge")
 NO_MATCH = "no_match"
 
 
-def _count(description: str) -> Any:
-    return pa.Field(ge=0, description=description)
-
-
-def _share(description: str) -> Any:
-    return pa.Field(ge=0, le=1, nullable=True, description=description)
-
-
 def _low() -> Any:
-    return _share("Lower bound of its 95% interval.")
+    return share("Lower bound of its 95% interval.", nullable=True)
 
 
 def _high() -> Any:
-    return _share("Upper bound of its 95% interval.")
+    return share("Upper bound of its 95% interval.", nullable=True)
 
 
 class WmEpisodes(Table):
@@ -55,7 +47,7 @@ class WmEpisodes(Table):
     real: str = pa.Field(nullable=True, description="A digest of the window's real frames.")
     actions: list[float] = pa.Field(nullable=True, description="The window's action rows, one after another.")
     gripper_closed: list[int] = pa.Field(nullable=True, description="1 at each step whose command is to close.")
-    clamped_share: float = _share("The share of normalized action values that lay outside ±1.")
+    clamped_share: float = share("The share of normalized action values that lay outside ±1.", nullable=True)
 
     class Config:
         name = "wm_episodes"
@@ -72,7 +64,7 @@ class WmRollouts(_ByRollout):
     """One episode imagined under one condition and seed. A rollout that failed keeps its row."""
 
     video: str = pa.Field(nullable=True, description="The recorded video, or a copy of the generated one to watch.")
-    n_frames: int = _count("Frames in that video. 0 if the rollout failed.")
+    n_frames: int = count("Frames in that video. 0 if the rollout failed.")
     rollout: str = pa.Field(nullable=True, description="A digest of the real and the predicted frames.")
     height_px: pd.Int64Dtype = pa.Field(gt=0, nullable=True, description="Rows that the model returned.")
     chunks: list[str] = pa.Field(nullable=True, description="The cache keys of the chunks that it is made of.")
@@ -108,8 +100,8 @@ class WmHorizon(Table):
     n: int = pa.Field(ge=1, description="Chunks imagined before a real frame is fed in again.")
     step: int = pa.Field(ge=1, description="The chunk's last step.")
     horizon_s: float = pa.Field(gt=0, description="Seconds imagined since the last real frame.")
-    n_episodes: int = _count("Episodes in the means.")
-    n_failed: int = _count("Episodes left out because no rollout of theirs was made.")
+    n_episodes: int = count("Episodes in the means.")
+    n_failed: int = count("Episodes left out because no rollout of theirs was made.")
     lpips: float = pa.Field(ge=0, description="Mean LPIPS of the prediction.")
     lpips_ci_low: float = pa.Field(ge=0, nullable=True, description="Lower bound of its 95% interval.")
     lpips_ci_high: float = pa.Field(ge=0, nullable=True, description="Upper bound of its 95% interval.")
@@ -135,7 +127,7 @@ class WmSeedSpread(Table):
 
     episode_id: str = pa.Field(description="The episode.")
     n: int = pa.Field(ge=1, description="Chunks imagined before a real frame is fed in again.")
-    n_seeds: int = _count("Seeds that gave a rollout.")
+    n_seeds: int = count("Seeds that gave a rollout.")
     spread: float = pa.Field(ge=0, nullable=True, description="Mean LPIPS between their final frames, pair by pair.")
     lpips_net: str = pa.Field(description="The LPIPS backbone.")
 
@@ -152,12 +144,12 @@ class WmSeedSignal(Table):
         isin=("episode_failed", "model_wrong"),
         description="The real episode failed, or some seed's verdict is not a match.",
     )
-    n_positive: int = _count("Episodes of that kind.")
-    n_negative: int = _count("Episodes not of that kind.")
-    n_unknown: int = _count("Episodes left out, for want of two rollouts or of the verdicts that would tell.")
+    n_positive: int = count("Episodes of that kind.")
+    n_negative: int = count("Episodes not of that kind.")
+    n_unknown: int = count("Episodes left out, for want of two rollouts or of the verdicts that would tell.")
     spread_positive: float = pa.Field(nullable=True, description="Mean spread over the former.")
     spread_negative: float = pa.Field(nullable=True, description="Mean spread over the latter.")
-    auroc: float = _share("The chance that one of the former has the larger spread. 0.5 is no signal.")
+    auroc: float = share("The chance that one of the former has the larger spread. 0.5 is no signal.", nullable=True)
     ci_low: float = _low()
     ci_high: float = _high()
 
@@ -235,49 +227,53 @@ class WmSummary(Table):
     n: int = pa.Field(ge=1, description="Chunks imagined before a real frame is fed in again.")
     horizon_s: float = pa.Field(gt=0, description="Seconds for which the final frame, which is judged, was imagined.")
     source: str = pa.Field(isin=(*SOURCES, "mixed", "none"), description="Where the verdicts came from.")
-    n_planned: int = _count("Rollouts planned: judged, unjudged and failed.")
-    n_judged: int = _count("Rollouts with a verdict or a tie.")
-    n_tied: int = _count("Ties among them. A tie stays in each denominator, and the intervals hold either way.")
-    n_unjudged: int = _count("Rollouts with no verdict.")
-    n_failed: int = _count("Rollouts that could not be made.")
-    n_human: int = _count("Verdicts that people gave. The others are machine labels.")
-    n_episodes: int = _count("Episodes with a verdict.")
-    n_match: int = _count("Verdicts that are `match`.")
-    n_failures: int = _count("Verdicts on failed episodes.")
-    n_failure_match: int = _count("Matches among them.")
-    n_successes: int = _count("Verdicts on successful episodes.")
-    n_success_match: int = _count("Matches among them.")
-    n_decidable: int = _count("Verdicts other than `object_lost`.")
-    n_failure_decidable: int = _count("Those of them on failed episodes.")
-    n_false_success: int = _count("`over_commit` on a failed episode.")
-    n_detected: int = _count("Failed episodes drawn as failed: `match` or `under_commit`.")
-    n_flagged: int = _count("All that are drawn as failed: those, and `under_commit` on a success.")
-    state_match: float = _share("n_match / n_judged.")
+    n_planned: int = count("Rollouts planned: judged, unjudged and failed.")
+    n_judged: int = count("Rollouts with a verdict or a tie.")
+    n_tied: int = count("Ties among them. A tie stays in each denominator, and the intervals hold either way.")
+    n_unjudged: int = count("Rollouts with no verdict.")
+    n_failed: int = count("Rollouts that could not be made.")
+    n_human: int = count("Verdicts that people gave. The others are machine labels.")
+    n_episodes: int = count("Episodes with a verdict.")
+    n_match: int = count("Verdicts that are `match`.")
+    n_failures: int = count("Verdicts on failed episodes.")
+    n_failure_match: int = count("Matches among them.")
+    n_successes: int = count("Verdicts on successful episodes.")
+    n_success_match: int = count("Matches among them.")
+    n_decidable: int = count("Verdicts other than `object_lost`.")
+    n_failure_decidable: int = count("Those of them on failed episodes.")
+    n_false_success: int = count("`over_commit` on a failed episode.")
+    n_detected: int = count("Failed episodes drawn as failed: `match` or `under_commit`.")
+    n_flagged: int = count("All that are drawn as failed: those, and `under_commit` on a success.")
+    state_match: float = share("n_match / n_judged.", nullable=True)
     state_match_ci_low: float = _low()
     state_match_ci_high: float = _high()
-    outcome_accuracy: float = _share("n_match / n_decidable.")
+    outcome_accuracy: float = share("n_match / n_decidable.", nullable=True)
     outcome_accuracy_ci_low: float = _low()
     outcome_accuracy_ci_high: float = _high()
-    failure_match: float = _share("n_failure_match / n_failures.")
+    failure_match: float = share("n_failure_match / n_failures.", nullable=True)
     failure_match_ci_low: float = _low()
     failure_match_ci_high: float = _high()
-    success_match: float = _share("n_success_match / n_successes.")
+    success_match: float = share("n_success_match / n_successes.", nullable=True)
     success_match_ci_low: float = _low()
     success_match_ci_high: float = _high()
-    failure_accuracy: float = _share("Outcome accuracy on failed episodes: n_failure_match / n_failure_decidable.")
+    failure_accuracy: float = share(
+        "Outcome accuracy on failed episodes: n_failure_match / n_failure_decidable.", nullable=True
+    )
     failure_accuracy_ci_low: float = _low()
     failure_accuracy_ci_high: float = _high()
-    false_success_rate: float = _share("n_false_success / n_failures.")
+    false_success_rate: float = share("n_false_success / n_failures.", nullable=True)
     false_success_rate_ci_low: float = _low()
     false_success_rate_ci_high: float = _high()
-    precision: float = _share("As a failure detector: n_detected / n_flagged.")
+    precision: float = share("As a failure detector: n_detected / n_flagged.", nullable=True)
     precision_ci_low: float = _low()
     precision_ci_high: float = _high()
-    recall: float = _share("As a failure detector: n_detected / n_failure_decidable.")
+    recall: float = share("As a failure detector: n_detected / n_failure_decidable.", nullable=True)
     recall_ci_low: float = _low()
     recall_ci_high: float = _high()
-    trust_ci_low: float = _share("Lower 95% bound of outcome accuracy if every rollout but the matches is wrong.")
-    trust_ci_high: float = _share("Its upper bound if every tied, unjudged or failed rollout is a match.")
+    trust_ci_low: float = share(
+        "Lower 95% bound of outcome accuracy if every rollout but the matches is wrong.", nullable=True
+    )
+    trust_ci_high: float = share("Its upper bound if every tied, unjudged or failed rollout is a match.", nullable=True)
 
     class Config:
         name = "wm_summary"
@@ -287,8 +283,8 @@ class WmSummary(Table):
 class WmSummaryDynamic(WmSummary):
     """`wm_summary` with only those failures in which the scene changes. Successes stay, since precision needs them."""
 
-    n_static: int = _count("Rollouts of failed episodes left out as static.")
-    n_motion_unknown: int = _count("Rollouts of failed episodes left out because nothing says whether they are.")
+    n_static: int = count("Rollouts of failed episodes left out as static.")
+    n_motion_unknown: int = count("Rollouts of failed episodes left out because nothing says whether they are.")
 
     class Config:
         name = "wm_summary_dynamic"

@@ -1,7 +1,6 @@
 """A study's settings and folders, and its episodes' real frames."""
 
 import math
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from scenebench_assets.core.cache import Cache
+from scenebench_assets.core.layout import ProjectFolder
 from scenebench_assets.core.work import Work
 from scenebench_assets.formats.lerobot_images import Images
 from scenebench_assets.world_model import footage
@@ -33,7 +33,7 @@ def rows_by_episode(table: pd.DataFrame) -> dict[str, list[Row]]:
 
 
 @dataclass(frozen=True)
-class Study:
+class Study(ProjectFolder):
     """Paths in the tables are relative to `root`, and all that is written goes under its `out`."""
 
     settings: WorldModelSettings
@@ -50,24 +50,10 @@ class Study:
         return Cache(self.cache_folder(kind))
 
     def cache_folder(self, kind: str) -> Path:
-        return self.root / "out" / "cache" / f"{self.name}_{kind}"
+        return self.out / "cache" / f"{self.name}_{kind}"
 
     def media(self, kind: str) -> Path:
-        return self.root / "out" / "report" / "media" / f"{self.name}_{kind}"
-
-    def relative(self, path: Path) -> str:
-        return os.path.relpath(path, self.root)
-
-    def path(self, relative: str) -> Path:
-        return Path(os.path.normpath(self.root / relative))
-
-    def message(self, error: Exception) -> str:
-        """An error as a table may hold it."""
-        # Innermost first, so that a file outside the project is named by way of `..`.
-        text = str(error)
-        for folder in (self.root, *self.root.parents[:-1]):
-            text = text.replace(f"{folder}{os.sep}", f"{self.relative(folder)}{os.sep}".removeprefix(f".{os.sep}"))
-        return text
+        return self.out / "report" / "media" / f"{self.name}_{kind}"
 
     def real_frames(self, episode: Row) -> Iterator[np.ndarray]:
         """The frame of each step from 0 to `steps`, as the model would be given it."""
@@ -82,7 +68,7 @@ class Study:
             yield views[0] if len(views) == 1 else footage.composite(views, settings.composite_width)
 
     def _view(self, episode: Row, view: int, numbers: list[int]) -> Iterator[np.ndarray]:
-        path = self.path(episode.videos[view])
+        path = self.absolute(episode.videos[view])
         if path.suffix == ".parquet" and episode.cameras:
             index = int(episode.episode_id)
             return Images(path, episode.cameras[view], index).frames(index, numbers)

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 import pandas as pd
 
 from scenebench_assets.core.checks import Built, Check, Outcome
-from scenebench_assets.formats.tables import typed
+from scenebench_assets.formats.tables import refuse_repeats, typed
 from scenebench_assets.labels.drops import LabelSet, label_set
 from scenebench_assets.labels.evidence import CURRENT, all_current, within
 from scenebench_assets.world_model.horizon import imagined_s
 from scenebench_assets.world_model.labels import KEYS, SPEC, UNKNOWN, VERDICTS, with_seeds
 from scenebench_assets.world_model.schemas import NO_MATCH, SOURCES
 from scenebench_assets.world_model.settings import WorldModelSettings
-from scenebench_assets.world_model.sources import FIELDS, refuse_repeats
+from scenebench_assets.world_model.sources import FIELDS
 
 KNOWN = Check("labels_known", "warn", "Every label names an episode, condition and seed of the study.")
 COVERED = Check("all_judged", "warn", "Every rollout that was made has a verdict.")
@@ -107,6 +107,6 @@ def source_of(verdicts: pd.DataFrame) -> str:
 def _planned(settings: WorldModelSettings, episodes: pd.DataFrame) -> pd.DataFrame:
     columns = ["episode_id", "success", "dynamic"]
     known = typed(episodes.filter(columns), FIELDS)
-    refuse_repeats(known)
+    refuse_repeats(known, ["episode_id"])
     conditions = pd.MultiIndex.from_product([settings.n, settings.seeds], names=["n", "seed"]).to_frame(index=False)
     return known[columns].astype({"success": bool}).merge(conditions, how="cross")

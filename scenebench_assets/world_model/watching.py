@@ -25,7 +25,7 @@ def watch(study: Study, episode: Row) -> dict[str, Any]:
     """Decode the window once, for its digest, its size, how much it changes and whether it opens on a cut."""
     cache = study.cache("footage")
     key = digest(
-        [(path, stamp(study.path(path))) for path in episode.videos],
+        [(path, stamp(study.absolute(path))) for path in episode.videos],
         [episode.episode_id, episode.video_start_s, episode.tiles, episode.cameras, episode.start_frame],
         study.settings.model_dump(include={"steps", "fps", "video_fps", "view", "composite_width"}),
     )

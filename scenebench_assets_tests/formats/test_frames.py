@@ -6,7 +6,7 @@ import pytest
 
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.formats.frames import open_frames
-from scenebench_assets.formats.video import read_frames
+from scenebench_assets_tests.videos import read_frames
 
 KINDS = {
     "B-frames": ("a.mp4", "libx264", {"g": "12", "bf": "3"}, False),

@@ -8,7 +8,8 @@ from scenebench_assets.formats.frames import open_frames
 from scenebench_assets.formats.hdf5 import open_hdf5
 from scenebench_assets.formats.lerobot_rows import read_columns
 from scenebench_assets.formats.tensors import read_tensors
-from scenebench_assets.formats.video import read_frames, write_video
+from scenebench_assets.formats.video import write_video
+from scenebench_assets_tests.videos import read_frames
 
 
 @pytest.fixture

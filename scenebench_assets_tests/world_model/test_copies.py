@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFilter
 
-from scenebench_assets.formats.video import read_frames, write_video
+from scenebench_assets.formats.video import write_video
 from scenebench_assets.world_model import wm_rollouts
+from scenebench_assets_tests.videos import read_frames
 from scenebench_assets_tests.world_model.small_models import slides
 from scenebench_assets_tests.world_model.studies import (
     episodes_of,

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.formats.video import read_frames
 from scenebench_assets.models.cosmos import Cosmos
 from scenebench_assets.world_model import wm_episodes, wm_rollouts, wm_videos
 from scenebench_assets.world_model.backends import model_of
@@ -13,6 +12,7 @@ from scenebench_assets.world_model.footage import encode_losslessly
 from scenebench_assets.world_model.regrounding import predicted_frames
 from scenebench_assets.world_model.study import rows
 from scenebench_assets_tests.models.cosmos_double import CosmosDouble
+from scenebench_assets_tests.videos import read_frames
 from scenebench_assets_tests.world_model.studies import episodes_of, failed, numbered, study, write_episodes
 
 pytestmark = pytest.mark.slow

@@ -151,7 +151,7 @@ def test_what_is_given_about_motion_wins_over_how_much_the_video_changes(tmp_pat
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
-        ("episode_id,success\na,true\na,false\n", "row 3: episode_id a is there twice"),
+        ("episode_id,success\na,true\na,false\n", "row 3: episode_id a is also in .*, row 2"),
         ("episode_id,success\na,\n", "row 2: success is blank"),
         ("episode_id,success,wrist_video\na,true,w.mp4\n", "row 2: give either"),
         ("episode_id,success\n", "no episode with an outcome"),

@@ -10,7 +10,6 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.schema import validated
 from scenebench_assets.core.work import Work
-from scenebench_assets.formats.video import read_frames
 from scenebench_assets.world_model import (
     schemas,
     videos,
@@ -28,6 +27,7 @@ from scenebench_assets.world_model.regrounding import predicted_frames
 from scenebench_assets.world_model.seeds import auroc
 from scenebench_assets.world_model.study import rows
 from scenebench_assets_tests.models.lpips_package import reference
+from scenebench_assets_tests.videos import read_frames
 from scenebench_assets_tests.world_model.small_models import fades, follow, ignores_actions
 from scenebench_assets_tests.world_model.studies import (
     failed,

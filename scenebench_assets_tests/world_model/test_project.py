@@ -11,13 +11,13 @@ import pytest
 from scenebench_assets.config import load_project
 from scenebench_assets.core.files import write
 from scenebench_assets.demo.scene import Scene, Thing
-from scenebench_assets.formats.video import read_frames
 from scenebench_assets.pipeline.published import Published
 from scenebench_assets.world_model.demo import toy_model
 from scenebench_assets.world_model.footage import composite
 from scenebench_assets.world_model.report import section
 from scenebench_assets_tests.models.judge_double import JudgeDouble
 from scenebench_assets_tests.models.lpips_package import reference
+from scenebench_assets_tests.videos import read_frames
 from scenebench_assets_tests.world_model.small_models import follow
 from scenebench_assets_tests.world_model.studies import (
     numbered,

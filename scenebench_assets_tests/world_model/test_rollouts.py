@@ -3,11 +3,12 @@ import numpy as np
 import pytest
 
 from scenebench_assets.core.files import write
-from scenebench_assets.formats.video import read_frames, write_video
+from scenebench_assets.formats.video import write_video
 from scenebench_assets.world_model import wm_rollouts
 from scenebench_assets.world_model.footage import resized
 from scenebench_assets.world_model.regrounding import calls_per_episode, predicted_frames
 from scenebench_assets.world_model.study import rows
+from scenebench_assets_tests.videos import read_frames
 from scenebench_assets_tests.world_model.small_models import (
     cuts,
     fails_on_one,

@@ -8,10 +8,10 @@ from scenebench_assets.world_model.settings import WorldModelSettings
 from scenebench_assets.world_model.sources.lerobot_dataset import lerobot_recordings
 from scenebench_assets.world_model.sources.recording import Recording
 from scenebench_assets.world_model.sources.robolab_folder import robolab_recordings
-from scenebench_assets.world_model.sources.table import FIELDS, recordings_in, refuse_repeats
+from scenebench_assets.world_model.sources.table import FIELDS, recordings_in
 from scenebench_assets.world_model.study import Study
 
-__all__ = ["FIELDS", "Recording", "find_recordings", "listing_files", "recordings_in", "refuse_repeats"]
+__all__ = ["FIELDS", "Recording", "find_recordings", "listing_files", "recordings_in"]
 
 
 def _is_lerobot(path: Path) -> bool:

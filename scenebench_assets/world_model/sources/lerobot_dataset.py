@@ -12,7 +12,7 @@ import pyarrow
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.formats import lerobot, lerobot_rows
 from scenebench_assets.formats.lerobot_text import GOAL_COLUMNS, TextColumns, levels_of
-from scenebench_assets.formats.tables import Field, read_table, row_error
+from scenebench_assets.formats.tables import Field, read_table, refuse_repeats, row_error
 from scenebench_assets.world_model.actions import (
     DROID_GRIPPER,
     DROID_POSE,
@@ -22,7 +22,7 @@ from scenebench_assets.world_model.actions import (
     gripper_place,
 )
 from scenebench_assets.world_model.sources.recording import Recording, chosen_cameras
-from scenebench_assets.world_model.sources.table import FIELDS, refuse_repeats
+from scenebench_assets.world_model.sources.table import FIELDS
 from scenebench_assets.world_model.study import Study, rows
 
 _DROID_CAMERAS = ("wrist", "exterior_(image_)?1", "exterior_(image_)?2")
@@ -85,7 +85,7 @@ def _outcomes(study: Study, dataset: lerobot.Dataset) -> dict[int, dict]:
     if study.settings.outcomes:
         fields = [Field("episode_id", "integer", required=True), *FIELDS[1:]]
         table = read_table(study.settings.outcomes, fields, study.settings.columns, encoding=study.settings.encoding)
-        refuse_repeats(table)
+        refuse_repeats(table, ["episode_id"])
         for _, row in table[~table["episode_id"].isin([episode.index for episode in dataset.episodes])].iterrows():
             raise row_error(row, f"the dataset has no episode {row['episode_id']}")
         return {row.episode_id: vars(row) for row in rows(table)}

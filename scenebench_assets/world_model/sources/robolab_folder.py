@@ -7,12 +7,12 @@ from pathlib import Path
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.paths import fill
 from scenebench_assets.formats import robolab, robolab_episodes
+from scenebench_assets.formats.tables import refuse_repeats
 from scenebench_assets.world_model.actions import (
     Motion,
     robolab_motion,
 )
 from scenebench_assets.world_model.sources.recording import Recording, chosen_cameras
-from scenebench_assets.world_model.sources.table import refuse_repeats
 from scenebench_assets.world_model.study import Study, rows
 
 _MOVING_EVENTS = (
@@ -31,7 +31,7 @@ def robolab_recordings(study: Study) -> list[Recording]:
     folder = study.settings.episodes
     results = robolab.read_episode_results(folder, study.settings.encoding)
     results["episode_id"] = results["env_name"] + "_" + results["episode"].astype("str")
-    refuse_repeats(results)
+    refuse_repeats(results, ["episode_id"])
     recordings, strips = [], {}
     for row in rows(results):
         place = folder / fill("{env_name}", env_name=row.env_name)
@@ -58,7 +58,7 @@ def robolab_recordings(study: Study) -> list[Recording]:
             chosen = chosen_cameras(study, strips[place], robolab_episodes.CAMERAS, place / "env_cfg.json")
             recordings.append(replace(recording, tiles=[*map(strips[place].index, chosen), len(strips[place])]))
         except InputError as error:
-            recordings.append(replace(recording, problem=study.message(error)))
+            recordings.append(replace(recording, problem=study.shorten(str(error))))
     return recordings
 
 

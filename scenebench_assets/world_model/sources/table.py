@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from scenebench_assets.formats.tables import Field, row_error, typed
+from scenebench_assets.formats.tables import Field, refuse_repeats, row_error, typed
 from scenebench_assets.world_model.actions import (
     read_motion,
 )
@@ -25,13 +25,8 @@ FIELDS = (
 def recordings_in(table: pd.DataFrame, study: Study) -> list[Recording]:
     """The episodes of a table with `FIELDS`."""
     table = typed(table, FIELDS)
-    refuse_repeats(table)
+    refuse_repeats(table, ["episode_id"])
     return [_listed(row, study.root) for row in map(vars, rows(table))]
-
-
-def refuse_repeats(table: pd.DataFrame) -> None:
-    for _, row in table[table["episode_id"].duplicated()].iterrows():
-        raise row_error(row, f"episode_id {row['episode_id']} is there twice")
 
 
 def _listed(row: dict, root: Path) -> Recording:
