@@ -33,7 +33,7 @@ def add_findings(parts: Parts, tables: Published) -> None:
         f"{facts['n_rebuilt']:,} of {counted(facts['n_windows'], 'sampled window')} could be rebuilt, and were checked "
         f"against {' and '.join(facts['compared_with'])}."
     )
-    if "audit_windows" in tables and (offsets := tables.facts("audit_windows").get("row_offsets")):
+    if "audit_windows" in tables and (offsets := tables.facts("audit_windows")["row_offsets"]):
         parts.methods.append(f"Rows were compared at these offsets from the current frame: {'; '.join(offsets)}.")
     if len(facts["compared_with"]) == 1:
         parts.limits.append("Windows were checked against their sources only, not against what a trainer is fed.")
@@ -44,14 +44,15 @@ def _scope(tables: Published) -> str:
     settings = tables.settings("audit_findings")
     if not settings["windows"] and not settings["loader"]:
         return "That is of the sources alone: what a trainer is fed was not compared."
-    if ignored := settings.get("ignore"):
+    if ignored := settings["ignore"]:
         return f"Left out by `ignore`: {some(ignored, 12)}."
     return ""
 
 
 def _doubts(tables: Published) -> list[str]:
-    facts = tables.facts("audit_windows") if "audit_windows" in tables else {}
-    return facts.get("doubts", ["The windows have to be rebuilt: run the audit again."])
+    if "audit_windows" not in tables:
+        return ["The windows have to be rebuilt: run the audit again."]
+    return tables.facts("audit_windows")["doubts"]
 
 
 def add_text(parts: Parts, tables: Published) -> None:

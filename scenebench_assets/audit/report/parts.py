@@ -3,9 +3,6 @@
 import math
 from dataclasses import dataclass, field
 
-import pandas as pd
-
-from scenebench_assets.core.schema import Table
 from scenebench_assets.report.content import Block
 
 
@@ -16,11 +13,6 @@ class Parts:
     numbers: dict[str, str] = field(default_factory=dict)
     methods: list[str] = field(default_factory=list)
     limits: list[str] = field(default_factory=list)
-
-
-def with_all_columns(table: pd.DataFrame, model: type[Table]) -> pd.DataFrame:
-    """The last good table may be an earlier release's. What rests on a column that it lacks is then undecided."""
-    return table.reindex(columns=list(model.to_schema().columns))
 
 
 def percent(share: float) -> str:

@@ -7,9 +7,9 @@ import pandas as pd
 
 from scenebench_assets.audit.claims import UNDECIDED, share_is_decided
 from scenebench_assets.audit.labels import SUSPECT
-from scenebench_assets.audit.report.parts import Parts, counted, percent, with_all_columns, with_interval
+from scenebench_assets.audit.report.parts import Parts, counted, percent, with_interval
 from scenebench_assets.audit.screening.estimates import INSUFFICIENT
-from scenebench_assets.audit.screening.schemas import NOT_SCREENED, UNJUDGED, AuditEstimates
+from scenebench_assets.audit.screening.schemas import NOT_SCREENED, UNJUDGED
 from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.cells import TOO_SMALL
 from scenebench_assets.report.content import Column, FigureBlock, TableBlock
@@ -36,7 +36,7 @@ _COLUMNS = (
 
 
 def add_estimates(parts: Parts, tables: Published) -> None:
-    estimates = with_all_columns(tables["audit_estimates"], AuditEstimates)
+    estimates = tables["audit_estimates"]
     if not tables.facts("audit_estimates")["screened"]:
         parts.limits.append("Not screened: no model compared the instructions with the video.")
     estimates = estimates[estimates["category"] != NOT_SCREENED]
@@ -46,10 +46,8 @@ def add_estimates(parts: Parts, tables: Published) -> None:
     target_width = tables.settings("audit_estimates")["target_width"]
     decided = estimates["open_share"].map(lambda share: share_is_decided(share, target_width))
     few = (estimates["n_total"] < _FEWEST_TO_CITE) & (estimates["ci_high"] > estimates["ci_low"])
-    n_tied = estimates["n_tied"].fillna(0).astype(int)
-    estimates = estimates.assign(
-        decided=decided, too_small=few | ~decided, n_tied=n_tied, n_skipped=estimates["n_undecided"] - n_tied
-    )
+    n_skipped = estimates["n_undecided"] - estimates["n_tied"]
+    estimates = estimates.assign(decided=decided, too_small=few | ~decided, n_skipped=n_skipped)
     estimates["verdict"] = decided.map({True: None, False: UNDECIDED})
     overall = estimates[estimates["source"] == "all"]
     rows: dict[tuple[str, str], Any] = {(str(row.basis), str(row.category)): row for row in overall.itertuples()}
@@ -149,7 +147,7 @@ def _add_corrected(parts: Parts, row: Any, n_insufficient: int, tables: Publishe
 
 def _blocks(estimates: pd.DataFrame, reading: str, tables: Published) -> list[TableBlock | FigureBlock]:
     name, overall = "audit_estimates", estimates["source"] == "all"
-    labels = tables.facts("audit_labels").get("label_digest") if "audit_labels" in tables else None
+    labels = tables.facts("audit_labels")["label_digest"] if "audit_labels" in tables else None
     notes = [f"Machine labels: {_origin(tables)}", f"People's labels: {labels[:12] if labels else 'none'}"]
     suspects = estimates.loc[
         estimates["category"] == SUSPECT, ["source", "basis", "weighted_share", "ci_low", "ci_high", "decided"]

@@ -5,8 +5,7 @@ from typing import Any
 import pandas as pd
 
 from scenebench_assets.audit.claims import FEWEST_CLUSTERS, UNDECIDED, gap_is_real
-from scenebench_assets.audit.levels import LevelAblation
-from scenebench_assets.audit.report.parts import Parts, counted, with_all_columns
+from scenebench_assets.audit.report.parts import Parts, counted
 from scenebench_assets.audit.shortcuts.texts import FREQUENT
 from scenebench_assets.core.errors import some
 from scenebench_assets.pipeline.published import Published
@@ -76,7 +75,7 @@ def add_scene_pairs(parts: Parts, tables: Published) -> None:
 
 
 def add_level_ablation(parts: Parts, tables: Published) -> None:
-    table = with_all_columns(tables["level_ablation"], LevelAblation)
+    table = tables["level_ablation"]
     table["verdict"] = [_verdict(row) for row in table.itertuples()]
     for rollout, where in _ROLLOUTS.items():
         rows = table[table["rollout"] == rollout]

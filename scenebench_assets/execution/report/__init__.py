@@ -50,11 +50,9 @@ def section(tables: Published) -> Section:
 def _tracks(tables: Published) -> list[Track]:
     if "exec_summary" not in tables:
         return []
-    # A table that is out of date may be from before a column was added.
-    summary, none = tables["exec_summary"].reindex(columns=_columns(ExecSummary)), pd.DataFrame({"track": []})
-    pairs = pd.DataFrame(columns=_columns(ExecPairs)).astype({"significant": bool})
-    if "exec_pairs" in tables and set(pairs) <= set(tables["exec_pairs"]):
-        pairs = tables["exec_pairs"]
+    summary, none = tables["exec_summary"], pd.DataFrame({"track": []})
+    no_pairs = pd.DataFrame(columns=list(ExecPairs.to_schema().columns)).astype({"significant": bool})
+    pairs = tables["exec_pairs"] if "exec_pairs" in tables else no_pairs
     flips = tables["exec_scores"].dropna(subset="flip_reason") if "exec_scores" in tables else none
     names = [name for name in TRACKS if name in set(summary["track"])]
     return [
@@ -68,10 +66,6 @@ def _tracks(tables: Published) -> list[Track]:
         )
         for name in names
     ]
-
-
-def _columns(model: type[Table]) -> list[str]:
-    return list(model.to_schema().columns)
 
 
 def _with_interval(row: Any, rate: str, prefix: str = "") -> str:
@@ -99,12 +93,12 @@ def _on_the_inputs(facts: dict[str, Any]) -> list[str]:
     sentences = []
     if lost := facts["lost"]:
         sentences.append(f"Some results were lost, so these rates may not cover the whole benchmark. {some(lost, 3)}.")
-    if facts.get("episodes_restart"):
+    if facts["episodes_restart"]:
         sentences.append(
             "episode_id starts again in each task, so an episode is one number within one task. If tasks share their "
             'episodes, add episode_id = "episode_id" under [exec.columns].'
         )
-    if count := facts.get("errors_that_are_measurements"):
+    if count := facts["errors_that_are_measurements"]:
         sentences.append(f"The numbers in the error column ({count:,}) are read as measurements, and not as crashes.")
     return sentences
 

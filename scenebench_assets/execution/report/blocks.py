@@ -50,11 +50,11 @@ class Track:
     @property
     def by_answer(self) -> bool:
         """Results that give only each episode's success cannot tell the two rules apart."""
-        return self.name in self.facts["tracks_by_answer"] and not self.facts.get("success_is_reaching")
+        return self.name in self.facts["tracks_by_answer"] and not self.facts["success_is_reaching"]
 
     @property
     def rule(self) -> str:
-        if self.facts.get("success_is_reaching"):
+        if self.facts["success_is_reaching"]:
             return "reaching the target, as no result gives success or lifted"
         return self.facts["rule"] if self.by_answer else "success as each episode gave it"
 
@@ -66,10 +66,10 @@ class Track:
     def caveats(self) -> list[str]:
         """What a reader of the rates must know of them."""
         caveats = []
-        if self.facts.get("success_is_reaching"):
+        if self.facts["success_is_reaching"]:
             caveats.append(f"Success is {self.rule}.")
         cells = set(self.overall["cell"])
-        pooled = {cell: files for cell, files in self.facts.get("pooled", {}).items() if cell in cells}
+        pooled = {cell: files for cell, files in self.facts["pooled"].items() if cell in cells}
         if len(pooled) == 1:
             ((cell, files),) = pooled.items()
             caveats.append(f"{cell} pools {len(files):,} files: {some(files, 4)}.")

@@ -39,8 +39,6 @@ def section(tables: Published) -> Section:
         findings += _best_unseen(cells, facts)
         numbers |= _cell_numbers(cells, facts)
     if "visibility_gain" in tables and len(gain := tables["visibility_gain"]):
-        # The last good table may be from before these columns were added.
-        gain = gain.assign(p=gain.get("p"), verdict=gain.get("verdict", UNDECIDED))
         blocks.append(blocks_of.gain_table(gain, tables.facts("visibility_gain")))
         findings[:0] = _claims(gain, tables.facts("visibility_gain"))
         numbers |= _gain_numbers(gain)
@@ -102,8 +100,8 @@ def _gap_words(row: dict[Any, Any]) -> str:
 def _best_unseen(cells: pd.DataFrame, facts: Facts) -> Iterator[str]:
     group = cells["model_group"].iloc[0]
     rows = cells[(cells["model_group"] == group) & ~cells["seen"]].set_index("strategy")
-    standing = facts.get("unseen_standings", {}).get(group)
-    if not standing or len(rows) < 2 or not rows["n"].any():
+    standing = facts["unseen_standings"][group]
+    if len(rows) < 2 or not rows["n"].any():
         return
     where = f"On unseen queries ({group} models)" if cells["model_group"].nunique() > 1 else "On unseen queries"
     best, leader = standing["best"], standing["leader"]
@@ -186,7 +184,7 @@ def _cell_numbers(cells: pd.DataFrame, facts: Facts) -> dict[str, str]:
     numbers = {f"n {name}": f"{facts[f'n_{name}']:,}" for name in ("seen", "unseen", "hidden")}
     numbers |= {"threshold px": f"{facts['threshold_px']:,}", "labels": label_words(facts).partition(" (")[0]}
     for group in facts["model_groups"]:
-        numbers[f"{group} best unseen"] = facts.get("unseen_standings", {}).get(group, {}).get("best") or UNDECIDED
+        numbers[f"{group} best unseen"] = facts["unseen_standings"][group]["best"] or UNDECIDED
     for row in cells.to_dict("records"):
         key, mark = f"{row['model_group']} {row['strategy']} {SIDES[row['seen']]}", _mark(row)
         numbers[f"{key} loc"] = _plain(row["loc"]) + mark
@@ -214,7 +212,7 @@ def _methods(tables: Published) -> Iterator[str]:
             f"{facts['camera']}, on the last frame with computed counts at or before the query. That frame is at most "
             f"{facts['largest_lag_frames']:,} frames early."
         )
-        if outer := facts.get("episode_columns", [])[:-1]:
+        if outer := facts["episode_columns"][:-1]:
             yield f"episode_id restarts within {' and '.join(outer)}, so an episode is named by these together."
     if "visibility_ablation" in tables:
         facts = tables.facts("visibility_ablation")
