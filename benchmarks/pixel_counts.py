@@ -30,7 +30,8 @@ def write_episodes(folder: Path, count: int) -> pd.DataFrame:
             shutil.copyfile(folder / f"{number % DISTINCT}.h5", folder / f"{number}.h5")
             continue
         rows = np.zeros(FRAMES, "S1000")
-        counts = (rng.lognormal(5, 1.5, (FRAMES // 5, 4, 3)) * (rng.random((FRAMES // 5, 4, 3)) < 0.4)).astype(int)
+        counts = rng.lognormal(5, 1.5, (FRAMES // 5, 4, 3)).astype(int)
+        counts[rng.random(counts.shape) >= 0.4] = 0
         rows[::5] = [pd.DataFrame(frame, OBJECTS, CAMERAS).to_json(orient="index") for frame in counts]
         with h5py.File(folder / f"{number}.h5", "w") as file:
             data = rows.view(np.uint8).reshape(FRAMES, -1)

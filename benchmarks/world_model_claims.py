@@ -36,7 +36,7 @@ def trust(rate: float, level: float, episodes: int, seeds: int, correlation: flo
     for matches in rng.binomial(seeds, chances):
         low, high = clustered_wilson(matches, np.full(episodes, seeds))
         # Only the side of the level matters, which lets studies share a decision.
-        bounds = level * (low >= level), float(high >= level)
+        bounds = level if low >= level else 0.0, float(high >= level)
         claims.append(decided(int(matches.sum()), episodes, seeds, *bounds, level))
     return dict(zip(("trusted", "falls_short"), np.mean(claims, axis=0), strict=True))
 

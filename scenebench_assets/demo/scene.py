@@ -147,7 +147,8 @@ def random_scene(seed: int, objects: int = 3, style: str | None = None, occluder
     small: list[Shape] = ["cube", "can", "ball"]
     shapes: list[Shape] = [*(small[pick] for pick in rng.integers(3, size=objects)), "bowl"]
     kinds = list(zip(shapes, rng.permutation(list(COLOURS)[:-1]).tolist(), strict=False))
-    kinds += [("box", "brown")] * occluder
+    if occluder:
+        kinds.append(("box", "brown"))
     places = rng.permutation([(x, y) for x in (0.3, 0.46, 0.62) for y in (-0.19, 0.0, 0.19)])
     places += rng.uniform(-0.022, 0.022, places.shape)
     things = [

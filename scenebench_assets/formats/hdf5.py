@@ -95,7 +95,8 @@ class Group:
             return len(lines) > _TREE_LINES or None
 
         self.id.links.visit(describe, info=True)
-        lines[_TREE_LINES:] = ["…"] * (len(lines) > _TREE_LINES)
+        if len(lines) > _TREE_LINES:
+            lines[_TREE_LINES:] = ["…"]
         return "".join(f"\n  {line}" for line in lines or ["no dataset"])
 
 

@@ -42,7 +42,8 @@ def strip_cameras(folder: Path) -> list[str]:
 def video_paths(folder: Path, instruction: str, run: int, env_id: int) -> list[Path]:
     """The names that an episode's video may have: that of a run with several environments, then with one."""
     stem = re.sub(r"[^\w\s]", "", instruction).replace(" ", "_")
-    return [folder / f"{stem}_{run}_env{env_id}.mp4"] + [folder / f"{stem}_{run}.mp4"] * (env_id == 0)
+    own = folder / f"{stem}_{run}_env{env_id}.mp4"
+    return [own, folder / f"{stem}_{run}.mp4"] if env_id == 0 else [own]
 
 
 def read_demo(path: Path, env_id: int) -> Demo:

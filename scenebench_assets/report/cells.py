@@ -20,7 +20,7 @@ class Cell:
     too_small: bool = False
 
     def __str__(self) -> str:
-        return f"{self.value}{TOO_SMALL * self.too_small} {self.interval}".rstrip(" ")
+        return f"{self.value}{TOO_SMALL if self.too_small else ''} {self.interval}".rstrip(" ")
 
 
 def is_numeric(column: Column) -> bool:
@@ -51,7 +51,7 @@ def cell(row: dict[Any, Any], column: Column) -> Cell:
     bounds = [formatted(row[key], column) for key in column.interval or ()]
     marked = row[column.too_small] if column.too_small else False
     return Cell(
-        value + "%" * (column.kind == "percent"),
+        f"{value}%" if column.kind == "percent" else value,
         f"[{', '.join(bounds)}]" if set(bounds) - {BLANK} else "",
         bool(pd.notna(marked) and marked),
     )

@@ -61,14 +61,14 @@ def _move(row: str, column: Column, old: Row, new: Row) -> Move | None:
     before, after = str(cell(old, column)), str(cell(new, column))
     if not is_numeric(column) or None in (old[column.key], new[column.key]):
         return Move(row, full_header(column), before, after) if before != after else None
-    flips = ["sign"] * (column.kind in _DIFFERENCES and old[column.key] * new[column.key] < 0)
+    flips = ["sign"] if column.kind in _DIFFERENCES and old[column.key] * new[column.key] < 0 else []
     if (significant := _is_significant(new, column)) != _is_significant(old, column):
         flips.append("now significant" if significant else "no longer significant")
     if before == after and not flips:
         return None
     points = column.kind in ("percent", "points")
     step = Column("", "", "points" if points else "signed", 0 if column.kind == "count" else column.digits)
-    change = formatted(new[column.key] - old[column.key], step) + " points" * points
+    change = formatted(new[column.key] - old[column.key], step) + (" points" if points else "")
     return Move(row, full_header(column), before, after, change, ", ".join(flips))
 
 

@@ -41,7 +41,7 @@ def _character(character: str) -> str:
     if not _PORTABLE.match(character):
         return rf"\sbChar{{{ord(character):04X}}}{{{character}}}"
     macro = get_builtin_uni2latex_dict().get(ord(character), character)
-    return macro + "{}" * (macro[0] == "\\" and macro[-1].isalpha())
+    return macro + "{}" if macro[0] == "\\" and macro[-1].isalpha() else macro
 
 
 def escape(text: str) -> str:
@@ -57,7 +57,7 @@ def macro_names(prefix: str, keys: Iterable[str]) -> dict[str, str]:
     names = {}
     for key, letters in plain.items():
         tag = "".join(chr(ord("a") + byte % 26) for byte in hashlib.sha256(key.encode()).digest()[:8])
-        names[key] = f"\\{prefix}{letters}" + f"X{tag}" * (uses[letters] > 1 or not letters)
+        names[key] = f"\\{prefix}{letters}" + (f"X{tag}" if uses[letters] > 1 or not letters else "")
     return names
 
 
@@ -85,7 +85,8 @@ def _panel(block: TableBlock, names: dict[str, str]) -> str:
         lines.append(_row(rf"\multicolumn{{{width}}}{{c}}{{{escape(group)}}}" for group, width in groups))
         end, rules = 0, []
         for group, width in groups:
-            rules += [rf"\cmidrule(lr){{{end + 1}-{end + width}}}"] * bool(group)
+            if group:
+                rules.append(rf"\cmidrule(lr){{{end + 1}-{end + width}}}")
             end += width
         lines.append(" ".join(rules))
     lines += [_row(escape(column.header) for column in block.columns), r"\midrule"]
@@ -103,11 +104,11 @@ def _row(texts: Iterable[str]) -> str:
 def _cell(cell: Cell, column: Column, widest: str, names: dict[str, str]) -> str:
     if column.kind == "name" and cell.value != BLANK:
         return names[cell.value] + "{}"
-    value = escape(cell.value) + r"\rlap{\textsuperscript{\dag}}" * cell.too_small
+    value = escape(cell.value) + (r"\rlap{\textsuperscript{\dag}}" if cell.too_small else "")
     if not widest:
         return value
     lacking = "".join((Counter(_shape(widest)) - Counter(_shape(cell.interval))).elements())
-    padding = rf"\hphantom{{{lacking}}}" * bool(lacking)
+    padding = rf"\hphantom{{{lacking}}}" if lacking else ""
     return rf"{value} \sbInterval{{{escape(cell.interval).replace('{[}', '[').replace('{]}', ']')}{padding}}}"
 
 

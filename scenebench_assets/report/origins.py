@@ -23,7 +23,7 @@ def flat_settings(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[
 
 def header(tables: Published, source: str, notes: list[str], scrub: Scrub) -> list[str]:
     """The lines of a file's header comment. Fingerprints made from file times differ between copies, so stay out."""
-    lines = [f"{SIGNATURE}, and replaced by every run.", *[SYNTHETIC] * tables.synthetic, *notes]
+    lines = [f"{SIGNATURE}, and replaced by every run.", *([SYNTHETIC] if tables.synthetic else []), *notes]
     lines.append(f"Table: {source} sha256:{tables.provenance[source].digest[:16]}")
     read = [(scrub(path), mark) for path, mark in tables.inputs(source).items() if mark.startswith("sha256:")]
     lines += [f"Input: {path} {mark[:23]}" for path, mark in sorted(read)]

@@ -58,7 +58,7 @@ def _table_files(tables: Published, block: TableBlock, names: dict[str, str], sc
     lines = header(tables, block.source, list(block.notes), scrub)
     files: dict[str, str | bytes] = {
         f"{block.name}.tex": latex.comment(lines) + latex.tabular(block, names),
-        f"{block.name}.md": formats.markdown(block, lines) + f"\n{SYNTHETIC}\n" * tables.synthetic,
+        f"{block.name}.md": formats.markdown(block, lines) + (f"\n{SYNTHETIC}\n" if tables.synthetic else ""),
         f"{block.name}.json": formats.json_document(block, lines),
         f"{block.name}.csv": formats.comma_separated(block, tables.synthetic),
     }
@@ -66,7 +66,7 @@ def _table_files(tables: Published, block: TableBlock, names: dict[str, str], sc
 
 
 def _preamble(tables: Published, advice: str) -> str:
-    lines = [f"{SIGNATURE}, and replaced by every run.", *[SYNTHETIC] * tables.synthetic, advice]
+    lines = [f"{SIGNATURE}, and replaced by every run.", *([SYNTHETIC] if tables.synthetic else []), advice]
     return latex.comment(lines) + latex.PREAMBLE
 
 
@@ -87,7 +87,7 @@ def _numbers(tables: Published, sections: Sequence[Section], scrub: Scrub) -> st
             is_table = isinstance(block, TableBlock)
             stale = block.source in tables.stale if isinstance(block, TableBlock) else lane_is_stale
             text = caption(block) if isinstance(block, TableBlock) else block.caption
-            marks = "OUT OF DATE. " * stale + "Synthetic data. " * tables.synthetic
+            marks = ("OUT OF DATE. " if stale else "") + ("Synthetic data. " if tables.synthetic else "")
             texts[section.lane][f"{'caption' if is_table else 'figure caption'} {block.name}"] = marks + text
     names = latex.macro_names("sb", (key for lane in texts.values() for key in lane))
     parts = [_preamble(tables, "Numbers for prose to cite, and a caption for each table and figure.")]

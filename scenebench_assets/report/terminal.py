@@ -67,7 +67,8 @@ def _tables(block: TableBlock, width: int) -> Iterator[RenderableType]:
             table.add_column(header, justify=justify, overflow="fold", max_width=widths[at] - 2 + max(room, 0))
         for row in rows:
             table.add_row(*(_cell(row[at]) for at in panel))
-        yield from [""] * (panel is not panels[0])
+        if panel is not panels[0]:
+            yield ""
         yield table
     if any(cell.too_small for row in rows for cell in row):
         yield _text(TOO_SMALL_NOTE, "dim")

@@ -83,7 +83,7 @@ def best_threshold(pixels: np.ndarray, seen: np.ndarray) -> dict[str, int] | Non
 def _coverage(missing: pd.DataFrame, facts: dict[str, Any]) -> Outcome:
     if missing.empty:
         return COMPLETE.passed(f"people have labelled all {facts['n_in_scope']:,} queries")
-    by_models = f" The {facts['n_model_votes']:,} votes of model raters do not count." * bool(facts["n_model_votes"])
+    by_models = f" The {votes:,} votes of model raters do not count." if (votes := facts["n_model_votes"]) else ""
     return COMPLETE.failed(
         f"people have labelled {facts['n_labelled']:,} of {facts['n_in_scope']:,} queries, so the tables keep the "
         f"pixel labels.{by_models} Missing: {some(missing['query_id'], 10)}",

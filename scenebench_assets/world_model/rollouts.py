@@ -82,7 +82,7 @@ def wm_rollouts(study: Study, episodes: pd.DataFrame, work: Work = LOCAL) -> Bui
             "unless the model is an exact simulator, it reads the real video. Rollouts that reproduce it",
         ),
     ]
-    ours = ["real_image", "predicted_image", *["video"] * settings.generates]
+    ours = ["real_image", "predicted_image", *(["video"] if settings.generates else [])]
     files = sorted({study.absolute(path) for column in ours for path in frame[column].dropna()})
     built = Built(frame.drop(columns=_MARKS), outcomes, facts, files, reusable=failed.empty)
     return python_model.described(built, study, model)
@@ -207,7 +207,7 @@ class _Maker:
         settings, count = self.study.settings, footage.probe(video).frames
         if count not in (settings.steps, settings.steps + 1):
             doubled = count == settings.steps + len(settings.chunk_ends)
-            hint = ". Each chunk's conditioning frame seems to have been kept when they were joined" * doubled
+            hint = ". Each chunk's conditioning frame seems to have been kept when they were joined" if doubled else ""
             raise InputError(f"this has {count} frames, not {settings.steps + 1} or {settings.steps}{hint}", video)
         made: dict[str, Any] = {"video": self.study.relative(video), "n_frames": count, "chunks": []}
         frames: Iterable[np.ndarray] = predicted_frames(self.study, Row(**made), first=settings.steps + 1 - count)

@@ -234,4 +234,4 @@ def test_cameras_may_start_at_different_times(tmp_path):
 def test_the_manual_lists_every_check():
     manual = (Path(__file__).parents[2] / "docs/audit.md").read_text(encoding="utf-8")
     for name, fault in FAULTS.items():
-        assert f"| `{name}`{' †' * (fault.severity == 'warn')} | {fault.description} |" in manual
+        assert f"| `{name}`{' †' if fault.severity == 'warn' else ''} | {fault.description} |" in manual

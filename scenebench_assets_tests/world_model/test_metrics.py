@@ -173,7 +173,7 @@ def test_the_control_tells_whether_a_model_ignores_its_actions(tmp_path, alexnet
     episodes, metrics = rolled_out(given)[0], scored(given)
     built = wm_control(given, episodes, metrics)
     table = validated(schemas.WmControl, built.frame)
-    assert list(failed(built)) == ["listens_to_actions"] * (not listens)
+    assert list(failed(built)) == ([] if listens else ["listens_to_actions"])
     assert (
         sorted(table["actions_from"]) == list(table["episode_id"])
         and (table["actions_from"] != table["episode_id"]).all()

@@ -70,8 +70,9 @@ def _case(tables: Published, window: dict[str, Any], found: dict[Place, list[dic
     details = {"Window": f"{source}, episode {episode}, frame {start}"}
     if findings:
         lines = [f"{one['check']}: {one['detail']}" + (f" ({one['path']})" if one["path"] else "") for one in findings]
-        more = sum(map(len, groups)) - len(findings)
-        details["What was found"] = "\n".join(lines + [f"and {more:,} more"] * (more > 0))
+        if (more := sum(map(len, groups)) - len(findings)) > 0:
+            lines.append(f"and {more:,} more")
+        details["What was found"] = "\n".join(lines)
     for stage, heading in (("first", "Model's first pass"), ("recheck", "Model's recheck")):
         if category := window.get(f"{stage}_category"):
             reason, cited = window[f"{stage}_reason"], ", ".join(map(str, window[f"{stage}_frames"]))

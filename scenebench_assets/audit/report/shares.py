@@ -191,7 +191,7 @@ def _draw_suspects(axes: Axes, frame: pd.DataFrame) -> None:
     for number, (basis, label) in enumerate(_BASES.items()):
         if len(rows := frame[frame["basis"] == basis]):
             low, share, high = 100 * rows[["ci_low", "weighted_share", "ci_high"]].to_numpy().T
-            places = rows["source"].map(sources.index) + both * (0.3 * number - 0.15)
+            places = rows["source"].map(sources.index) + (0.3 * number - 0.15 if both else 0)
             axes.hlines(places, low, high, color=f"C{number}", clip_on=False)
             marked = np.where(rows["decided"], share, np.nan)
             axes.plot(marked, places, "os"[number], color=f"C{number}", label=label, clip_on=False)
