@@ -5,10 +5,9 @@ from typing import Any
 import pandas as pd
 
 from scenebench_assets.core.errors import some
-from scenebench_assets.core.schema import Table
 from scenebench_assets.execution.pairs import left_out
 from scenebench_assets.execution.report.blocks import Track, blocks
-from scenebench_assets.execution.schemas import TRACKS, ExecPairs, ExecSummary
+from scenebench_assets.execution.schemas import TRACKS, ExecPairs
 from scenebench_assets.execution.verdicts import best_cell, holds_when_scored
 from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.content import Column, Section, TableBlock
@@ -51,8 +50,9 @@ def _tracks(tables: Published) -> list[Track]:
     if "exec_summary" not in tables:
         return []
     summary, none = tables["exec_summary"], pd.DataFrame({"track": []})
-    no_pairs = pd.DataFrame(columns=list(ExecPairs.to_schema().columns)).astype({"significant": bool})
-    pairs = tables["exec_pairs"] if "exec_pairs" in tables else no_pairs
+    pairs = pd.DataFrame(columns=list(ExecPairs.to_schema().columns)).astype({"significant": bool})
+    if "exec_pairs" in tables:
+        pairs = tables["exec_pairs"]
     flips = tables["exec_scores"].dropna(subset="flip_reason") if "exec_scores" in tables else none
     names = [name for name in TRACKS if name in set(summary["track"])]
     return [
