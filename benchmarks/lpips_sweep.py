@@ -13,7 +13,7 @@ from harness import compare, measure, report, run
 
 from scenebench_assets.demo import scene
 from scenebench_assets.world_model import Study, wm_frame_metrics
-from scenebench_assets.world_model.metrics import Comparer, Frame, moments
+from scenebench_assets.world_model.metrics import Comparer, Frame, step_frames
 from scenebench_assets.world_model.regrounding import predicted_frames
 from scenebench_assets.world_model.study import rows
 from scenebench_assets_tests.models.lpips_package import reference
@@ -34,7 +34,7 @@ def drifts(frame, actions, seed):
 def steps_of(study: Study):
     episodes, rollouts = studies.rolled_out(study)
     predicted = [(rollout.n, predicted_frames(study, rollout)) for rollout in rows(rollouts)]
-    return moments(study.settings, study.real_frames(rows(episodes)[0]), predicted)
+    return step_frames(study.settings, study.real_frames(rows(episodes)[0]), predicted)
 
 
 def ours(study: Study) -> list[float]:

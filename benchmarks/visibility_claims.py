@@ -8,7 +8,7 @@ from harness import run
 from scipy.special import ndtri
 
 from scenebench_assets.visibility.claims import LARGER, UNDECIDED, standing, with_verdicts
-from scenebench_assets.visibility.estimates import Study
+from scenebench_assets.visibility.estimates import ScoreArray
 
 UNEQUAL = [1, 2, 2, 3, 5, 6, 9, 12, 20, 30]
 DESIGNS = {
@@ -24,7 +24,7 @@ RATE, CORRELATION, GAIN = 0.7, 0.3, 0.2
 rng = np.random.default_rng(0)
 
 
-def simulated(episodes: np.ndarray, seen: np.ndarray, gain: float, n_studies: int) -> Study:
+def simulated(episodes: np.ndarray, seen: np.ndarray, gain: float, n_studies: int) -> ScoreArray:
     """Each model is a study of its own. Scores are 0 or 1, and `memory` gains on unseen queries only."""
     queries = pd.DataFrame({"query_id": range(len(episodes)), "episode_id": episodes, "kind": None})
     groups = {str(model): [str(model)] for model in range(n_studies)}
@@ -33,7 +33,7 @@ def simulated(episodes: np.ndarray, seen: np.ndarray, gain: float, n_studies: in
     rates = RATE + gain * np.outer([0, 1], ~seen)[:, None]
     runs = pd.MultiIndex.from_product([["blind", "memory"], groups, queries["query_id"]])
     scores = runs.to_frame(False, ["strategy", "model", "query_id"]).assign(loc=1.0 * (latent < ndtri(rates)).ravel())
-    return Study(queries, scores, "blind", groups)
+    return ScoreArray(queries, scores, "blind", groups)
 
 
 def measured(n_seen: list[int], n_unseen: list[int], n_studies: int) -> dict[str, float]:

@@ -13,7 +13,7 @@ from scenebench_assets.stats.proportions import clustered_wilson
 from scenebench_assets.world_model.claims import spread_is_signal, trusted
 from scenebench_assets.world_model.horizon import improvement
 from scenebench_assets.world_model.seeds import auroc
-from scenebench_assets.world_model.study import Row
+from scenebench_assets.world_model.study import TableRow
 
 rng = np.random.default_rng(0)
 
@@ -76,7 +76,7 @@ def spread(studies: int) -> Iterator[dict[str, float]]:
         called = 0
         for _ in range(studies):
             _, low, high = auroc(rng.random(positive), rng.random(negative))
-            called += spread_is_signal(Row(n_positive=positive, n_negative=negative, ci_low=low, ci_high=high))
+            called += spread_is_signal(TableRow(n_positive=positive, n_negative=negative, ci_low=low, ci_high=high))
         yield {"positive": positive, "negative": negative, "signal": called / studies}
 
 

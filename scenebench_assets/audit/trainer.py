@@ -30,7 +30,7 @@ _DICTS = ("video_path", "video_time_s", "text_sha256")
 
 
 @dataclass(frozen=True)
-class Fed:
+class TrainerInput:
     origin: str
     """`windows table` or `loader`."""
     path: str
@@ -42,7 +42,7 @@ class Fed:
 
 def what_is_fed(
     settings: AuditSettings, sample: pd.DataFrame, columns: Mapping[str, Collection[str]], root: Path, work: Work
-) -> dict[Key, list[Fed]]:
+) -> dict[Key, list[TrainerInput]]:
     """`columns` names each source's `row_columns`."""
     fed, names = defaultdict(list), Names.of(settings)
     if settings.windows:
@@ -55,7 +55,7 @@ def what_is_fed(
             known = {*names.kinds, *columns[row["source"]]}
             values = blanks | {name: cell for name, cell in row.items() if name.removesuffix(PAD) in known}
             key = (row["source"], row["episode_index"], row["start_frame"])
-            fed[key].append(Fed("windows table", os.path.relpath(path, root), values, meanings))
+            fed[key].append(TrainerInput("windows table", os.path.relpath(path, root), values, meanings))
     if settings.loader:
         (loader := settings.loader.anew()).load()
         keys = list(sample[WINDOW_KEY].itertuples(index=False, name=None))
@@ -67,7 +67,7 @@ def what_is_fed(
     return fed
 
 
-def _load(loader: UserFunction, names: Names, columns: Mapping[str, Collection[str]], key: Key) -> Fed:
+def _load(loader: UserFunction, names: Names, columns: Mapping[str, Collection[str]], key: Key) -> TrainerInput:
     try:
         returned = loader.load()(*key)
         given = {"state": returned} if hasattr(returned, "shape") else dict(_flat(dict(returned), names))
@@ -76,9 +76,9 @@ def _load(loader: UserFunction, names: Names, columns: Mapping[str, Collection[s
         values = {ours: _plain(given[name]) for name, ours in meanings.items() if ours and given[name] is not None}
     except Exception as error:
         problem = f"{type(error).__name__}: {error}".replace(f"{loader.root}{os.sep}", "")[:300]
-        return Fed("loader", "", {"error": problem}, {})
+        return TrainerInput("loader", "", {"error": problem}, {})
     nothing = f"it returned {some(given) or 'nothing'}, and none of {', '.join(NUMERIC + LEVELS)}"
-    return Fed("loader", "", values or {"error": nothing}, meanings)
+    return TrainerInput("loader", "", values or {"error": nothing}, meanings)
 
 
 def _flat(given: Mapping[Any, Any], names: Names, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -111,7 +111,12 @@ def as_numbers(value: Any) -> np.ndarray:
 
 
 def differences(
-    fed: Fed, window: Mapping[str, Any], episode: Any, timestamp: float, declared: list[str], settings: AuditSettings
+    fed: TrainerInput,
+    window: Mapping[str, Any],
+    episode: Any,
+    timestamp: float,
+    declared: list[str],
+    settings: AuditSettings,
 ) -> Iterator[Finding]:
     """All but the rows of numbers. `episode` is a row of `audit_episodes`, and `declared` its source's cameras."""
     found = [*_identity(fed.values, window, episode), *_texts(fed.values, window, episode)]
@@ -123,7 +128,7 @@ def differences(
 
 
 def prompt_fit(
-    fed: Fed, window: Mapping[str, Any], settings: AuditSettings
+    fed: TrainerInput, window: Mapping[str, Any], settings: AuditSettings
 ) -> Literal["same", "wrapped", "other"] | None:
     """A prompt may be any level or rendering, in any case and punctuation. One with more words is `wrapped`."""
     if "prompt" not in fed.values:

@@ -6,12 +6,12 @@ from typing import Any
 
 from scenebench_assets.audit.schemas import WINDOW_KEY
 from scenebench_assets.audit.settings import AuditSettings
-from scenebench_assets.audit.trainer import Fed, prompt_fit
+from scenebench_assets.audit.trainer import TrainerInput, prompt_fit
 from scenebench_assets.core.errors import some
 
 _IN_EVERY_WINDOW = ("state", "future_state", "action", "prompt")
 
-type Windows = Sequence[tuple[Fed, dict[str, Any]]]
+type Windows = Sequence[tuple[TrainerInput, dict[str, Any]]]
 """What one place feeds each window, and the window's row of `audit_windows`."""
 
 

@@ -15,7 +15,7 @@ from scenebench_assets.audit.faults import Finding, as_columns
 from scenebench_assets.audit.motion import moving_ticks
 from scenebench_assets.audit.schemas import WINDOW_KEY, AuditWindows
 from scenebench_assets.audit.settings import LEVELS, AuditSettings
-from scenebench_assets.audit.trainer import Fed, as_numbers, differences, what_is_fed
+from scenebench_assets.audit.trainer import TrainerInput, as_numbers, differences, what_is_fed
 from scenebench_assets.audit.trainer_doubts import compared_names, doubts_about
 from scenebench_assets.audit.trainer_names import row_columns
 from scenebench_assets.audit.trainer_offsets import Learnt, ambiguities, declared_offsets, learn_offsets, offsets_used
@@ -82,7 +82,7 @@ def rebuild_windows(
     return Built(frame, [outcome], facts, reusable=reusable)
 
 
-def _numbers(fed: Fed, columns: Collection[str]) -> dict[str, np.ndarray]:
+def _numbers(fed: TrainerInput, columns: Collection[str]) -> dict[str, np.ndarray]:
     return {name: as_numbers(value) for name, value in fed.values.items() if name.removesuffix(PAD) in columns}
 
 
@@ -127,7 +127,7 @@ def _row(
     window: dict[Any, Any],
     episode: Any,
     rebuilt: dict[str, Any] | None,
-    fed: list[Fed],
+    fed: list[TrainerInput],
     cameras: list[str],
     settings: AuditSettings,
 ) -> dict[str, Any]:

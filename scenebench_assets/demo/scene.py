@@ -13,10 +13,10 @@ from scenebench_assets.demo import meshes
 from scenebench_assets.demo.drawing import STYLES, Camera, Part, Point, draw
 
 type Shape = Literal["cube", "can", "ball", "bowl", "box"]
-type Outcome = Literal["success", "missed_grasp", "drop", "knock_over"]
+type Ending = Literal["success", "missed_grasp", "drop", "knock_over"]
 
 CAMERAS = ("exterior_left", "exterior_right", "wrist")
-OUTCOMES: tuple[Outcome, ...] = ("success", "missed_grasp", "drop", "knock_over")
+OUTCOMES: tuple[Ending, ...] = ("success", "missed_grasp", "drop", "knock_over")
 HOME = (0.4, 0.0, 0.16)
 COLOURS = {
     "red": (214, 54, 46),
@@ -97,7 +97,7 @@ class Episode:
     phases: list[str]
     target: str
     destination: str
-    outcome: Outcome
+    outcome: Ending
 
     @property
     def success(self) -> bool:
@@ -184,7 +184,7 @@ def container(scene: Scene, name: str) -> str | None:
     return next((bowl.name for bowl in bowls if math.dist(bowl.position[:2], spot) < _BOWL_RADIUS_M / 2), None)
 
 
-def pick_and_place(seed: int, outcome: Outcome = "success", steps: int = 96, scene: Scene | None = None) -> Episode:
+def pick_and_place(seed: int, outcome: Ending = "success", steps: int = 96, scene: Scene | None = None) -> Episode:
     """`steps` scenes, 24 at least, in which the arm tries to put a scene's first thing in its bowl.
 
     Without a `scene`, `random_scene(seed)` is used. The arm goes through every phase whatever the outcome.

@@ -28,7 +28,7 @@ _ONLINE = ("last_frame@model-a", "captions@model-a", "keyframes@model-a", "scene
 _OBJECTS = ("bowl", "mug", "can", "book", "sponge", "apple")
 _RADIUS_M = 1.0
 
-type Row = dict[str, Any]
+type JsonRecord = dict[str, Any]
 
 
 def write(root: Path, n_queries: int = 353) -> str:
@@ -67,7 +67,7 @@ strata = ["kind"]
 """
 
 
-def _query(rng: np.random.Generator, number: int) -> Row:
+def _query(rng: np.random.Generator, number: int) -> JsonRecord:
     name, count = _OBJECTS[rng.integers(len(_OBJECTS))], rng.choice([1, 2, 3], p=[0.65, 0.28, 0.07])
     answers = []
     for index in range(1, count + 1):
@@ -84,7 +84,7 @@ def _query(rng: np.random.Generator, number: int) -> Row:
     }
 
 
-def _targets(rng: np.random.Generator, query: Row, skill: np.ndarray) -> list[list[float]]:
+def _targets(rng: np.random.Generator, query: JsonRecord, skill: np.ndarray) -> list[list[float]]:
     targets = []
     for answer in query["answers"]:
         x, y, _ = answer["position"]
@@ -97,7 +97,7 @@ def _targets(rng: np.random.Generator, query: Row, skill: np.ndarray) -> list[li
     return targets
 
 
-def _run(rng: np.random.Generator, query: Row, targets: Any, reports: str) -> list[Row]:
+def _run(rng: np.random.Generator, query: JsonRecord, targets: Any, reports: str) -> list[JsonRecord]:
     """What a simulator would log for each answer, as a `distance_m` or as the arrival `position`."""
     if not targets:
         return [{"reached": False}]

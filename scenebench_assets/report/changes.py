@@ -9,7 +9,7 @@ from typing import Any
 from scenebench_assets.report.cells import BLANK, cell, formatted, full_header, is_numeric
 from scenebench_assets.report.content import Column
 
-type Row = dict[str, Any]
+type RowValues = dict[str, Any]
 _ALPHA = 0.05
 _DIFFERENCES = ("signed", "points")
 
@@ -26,7 +26,7 @@ class Move:
     flip: str = ""
 
 
-def compare(columns: Sequence[Column], before: list[Row], after: list[Row]) -> list[Move]:
+def compare(columns: Sequence[Column], before: list[RowValues], after: list[RowValues]) -> list[Move]:
     """Rows are told apart by the fewest leading columns that do so in both versions."""
     for width in range(1, len(columns) + 1):
         keys, measures = columns[:width], columns[width:]
@@ -44,18 +44,18 @@ def compare(columns: Sequence[Column], before: list[Row], after: list[Row]) -> l
     return [*_rankings(keys, measures, old, new), *moves]
 
 
-def _whole(row: Row | None, columns: Sequence[Column]) -> str:
+def _whole(row: RowValues | None, columns: Sequence[Column]) -> str:
     if row is None:
         return BLANK
     return "; ".join(f"{column.header} {cell(defaultdict(lambda: None, row), column)}" for column in columns)
 
 
-def _label(row: Row, key: Column) -> str:
+def _label(row: RowValues, key: Column) -> str:
     value = formatted(row.get(key.key), key)
     return f"{key.header} = {value}" if is_numeric(key) or value in ("yes", "no") else value
 
 
-def _move(row: str, column: Column, old: Row, new: Row) -> Move | None:
+def _move(row: str, column: Column, old: RowValues, new: RowValues) -> Move | None:
     # A column may be new, as human-corrected rates are once there are labels.
     old = dict.fromkeys(new) | old
     before, after = str(cell(old, column)), str(cell(new, column))
@@ -72,7 +72,7 @@ def _move(row: str, column: Column, old: Row, new: Row) -> Move | None:
     return Move(row, full_header(column), before, after, change, ", ".join(flips))
 
 
-def _is_significant(row: Row, column: Column) -> bool:
+def _is_significant(row: RowValues, column: Column) -> bool:
     if column.kind == "p":
         return bool(row[column.key] < _ALPHA)
     bounds = [row[key] for key in column.interval or ()] if column.kind in _DIFFERENCES else []
@@ -80,7 +80,10 @@ def _is_significant(row: Row, column: Column) -> bool:
 
 
 def _rankings(
-    keys: Sequence[Column], measures: Sequence[Column], old: dict[tuple[str, ...], Row], new: dict[tuple[str, ...], Row]
+    keys: Sequence[Column],
+    measures: Sequence[Column],
+    old: dict[tuple[str, ...], RowValues],
+    new: dict[tuple[str, ...], RowValues],
 ) -> Iterator[Move]:
     """Names are ranked among the rows that share their other keys. Only those that passed another are listed."""
     place = next((place for place, key in enumerate(keys) if key.kind == "name"), None)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from scenebench_assets.core.checks import Built, Check
 from scenebench_assets.visibility.claims import standing, with_verdicts
-from scenebench_assets.visibility.estimates import MIN_N, Study
+from scenebench_assets.visibility.estimates import MIN_N, ScoreArray
 from scenebench_assets.visibility.scores import ModelGroups
 from scenebench_assets.visibility.settings import BASELINE, SENSITIVITY_PX, THRESHOLD_PX
 
@@ -31,12 +31,12 @@ def visibility_ablation(
     tied: Collection[str] = (),
 ) -> Built:
     """`loc` and its difference from the baseline, on seen and on unseen queries."""
-    study = Study(pixels, scores, baseline, model_groups, tied)
-    seen, unseen = study.sides(labels)
-    table = study.cells({True: seen, False: unseen})
+    array = ScoreArray(pixels, scores, baseline, model_groups, tied)
+    seen, unseen = array.sides(labels)
+    table = array.cells({True: seen, False: unseen})
     small = table.loc[table["too_small"], ["model_group", "strategy", "seen", "n", "n_paired"]]
-    standings = {group: standing(study, group, unseen) for group in study.groups}
-    facts = {"baseline": study.baseline, "model_groups": study.groups, "unseen_standings": standings}
+    standings = {group: standing(array, group, unseen) for group in array.groups}
+    facts = {"baseline": array.baseline, "model_groups": array.groups, "unseen_standings": standings}
     return Built(table, [LARGE_ENOUGH.none_of(small, "cells that are too small to cite")], facts)
 
 
@@ -50,8 +50,8 @@ def visibility_gain(
     tied: Collection[str] = (),
 ) -> Built:
     """Whether each strategy gains more over the baseline on unseen queries than on seen ones."""
-    study = Study(pixels, scores, baseline, model_groups, tied)
-    return Built(with_verdicts(study.gaps(*study.sides(labels))), facts={"baseline": study.baseline})
+    array = ScoreArray(pixels, scores, baseline, model_groups, tied)
+    return Built(with_verdicts(array.gaps(*array.sides(labels))), facts={"baseline": array.baseline})
 
 
 def visibility_breakdowns(
@@ -65,27 +65,27 @@ def visibility_breakdowns(
     tied: Collection[str] = (),
 ) -> Built:
     """The main table by kind, by last event and by model, without the grey zone, and for the hidden queries."""
-    study = Study(pixels, scores, baseline, model_groups, tied)
-    seen, unseen = study.sides(labels)
+    array = ScoreArray(pixels, scores, baseline, model_groups, tied)
+    seen, unseen = array.sides(labels)
     # Under pixel labels this is `threshold_px` up to `sensitivity_px`. Put this way it needs no threshold, so a label
     # file that was written from any threshold gives that threshold's table.
     grey = seen & (pixels["pixels"] < sensitivity_px).to_numpy(bool, na_value=False)
     parts = {
-        ("sensitivity", "all"): study.cells({True: seen & ~grey, False: unseen}),
-        ("model", "all"): study.cells({True: seen, False: unseen}, {model: [model] for model in study.models}),
+        ("sensitivity", "all"): array.cells({True: seen & ~grey, False: unseen}),
+        ("model", "all"): array.cells({True: seen, False: unseen}, {model: [model] for model in array.models}),
     }
     last_event = pixels["is_last_event"].map({True: "yes", False: "no"})
     for name, column in (("kind", pixels["kind"]), ("last_event", last_event)):
         levels = column.astype("str").fillna(_NOT_GIVEN)
         for level in sorted(levels[seen | unseen].unique()) if column.notna().any() else ():
-            parts[name, level] = study.cells({True: seen, False: unseen}, among=(levels == level).to_numpy())
+            parts[name, level] = array.cells({True: seen, False: unseen}, among=(levels == level).to_numpy())
     if pixels["hidden"].any():
         hidden = pixels["hidden"].to_numpy()
-        parts["hidden", "all"] = study.cells({False: hidden}, among=hidden)
+        parts["hidden", "all"] = array.cells({False: hidden}, among=hidden)
     table = pd.concat(parts, names=["breakdown", "level"]).reset_index(["breakdown", "level"]).reset_index(drop=True)
-    changes = _largest_changes(study.cells({True: seen, False: unseen}), parts["sensitivity", "all"])
+    changes = _largest_changes(array.cells({True: seen, False: unseen}), parts["sensitivity", "all"])
     facts = {
-        "baseline": study.baseline,
+        "baseline": array.baseline,
         "sensitivity_px": sensitivity_px,
         "n_grey": int(grey.sum()),
         "changes": changes,
@@ -111,12 +111,12 @@ def visibility_thresholds(
     threshold_px: int = THRESHOLD_PX,
 ) -> Built:
     """`visibility_gain` at `threshold_px`, and at 1, 2, 5, 10, 20… pixels up to the largest count."""
-    study = Study(pixels, scores, baseline, model_groups)
+    array = ScoreArray(pixels, scores, baseline, model_groups)
     counts = pixels["pixels"].to_numpy(float, na_value=np.nan)
     ladder = (step * 10**power for power in range(8) for step in _THRESHOLD_STEPS)
     thresholds = sorted({threshold_px, *(rung for rung in ladder if (counts >= rung).any())})
-    tables = [study.gaps(counts >= rung, counts < rung).assign(threshold_px=rung) for rung in thresholds]
+    tables = [array.gaps(counts >= rung, counts < rung).assign(threshold_px=rung) for rung in thresholds]
     return Built(
         with_verdicts(pd.concat(tables, ignore_index=True)),
-        facts={"baseline": study.baseline, "label_source": "pixels", "threshold_px": threshold_px},
+        facts={"baseline": array.baseline, "label_source": "pixels", "threshold_px": threshold_px},
     )

@@ -115,7 +115,7 @@ def _gap(seen: _Mean, unseen: _Mean) -> _Result:
     return _difference(estimate, min(seen.n_episodes, unseen.n_episodes), 2)
 
 
-class Study:
+class ScoreArray:
     """All scores as one strategies × models × queries array. A subset of queries is a mask over `queries`.
 
     `tied` names the queries on which raters are tied. They are in no mean, and intervals hold whichever side they are.

@@ -69,12 +69,12 @@ class VisibilityLabels(Table):
         unique = ["query_id"]
 
 
-class _Row(Table):
+class _PerStrategy(Table):
     model_group: str = pa.Field(description="The models that are averaged.")
     memory: str = pa.Field(alias="strategy", description="The memory strategy.")
 
 
-class _Cell(_Row):
+class _Cell(_PerStrategy):
     seen: bool = pa.Field(description="Whether these are the seen or the unseen queries.")
     n: int = pa.Field(ge=0, description="Queries that have a score.")
     mean: float = pa.Field(alias="loc", ge=0, le=1, nullable=True, description="The plain mean of the models' means.")
@@ -111,7 +111,7 @@ class VisibilityBreakdowns(_Cell):
         unique = ["breakdown", "level", "model_group", "strategy", "seen"]
 
 
-class VisibilityGain(_Row):
+class VisibilityGain(_PerStrategy):
     """One row for each model group and strategy but the baseline: is its gain larger on unseen queries?"""
 
     n_seen: int = pa.Field(ge=0, description="Seen queries that both it and the baseline have a score for.")

@@ -7,7 +7,7 @@ import pandas as pd
 import scipy
 
 from scenebench_assets.stats.proportions import Z_95
-from scenebench_assets.world_model.study import Row, rows
+from scenebench_assets.world_model.study import TableRow, rows
 
 _ALPHA = 0.05
 
@@ -16,9 +16,9 @@ _ALPHA = 0.05
 class Reach:
     """Horizons are tried from the shortest, up to the first that is not cleared, so trying many costs no confidence."""
 
-    held: Row | None
+    held: TableRow | None
     """The row of the longest horizon that is cleared, as is each shorter one."""
-    stop: Row | None
+    stop: TableRow | None
     """The row of the next horizon."""
     refuted: bool
     """Whether the claim is shown to be false at `stop`. Otherwise it is undecided there."""
@@ -56,7 +56,7 @@ def beats_persistence(curve: pd.DataFrame) -> Reach:
     return _reach(curve, curve["ci_low"] > 0, curve["ci_high"] <= 0)
 
 
-def spread_is_signal(row: Row) -> bool:
+def spread_is_signal(row: TableRow) -> bool:
     """For a row of `wm_seed_signal`. Three episodes against three fall wholly apart by chance one time in ten."""
     orders = math.comb(row.n_positive + row.n_negative, row.n_positive)
     return bool(row.ci_low > 0.5 or row.ci_high < 0.5) and 2 / orders <= _ALPHA

@@ -16,7 +16,7 @@ from scenebench_assets.world_model.metrics import Comparer, Frame
 from scenebench_assets.world_model.python_model import ONE_MODEL
 from scenebench_assets.world_model.regrounding import predicted_frames
 from scenebench_assets.world_model.rollouts import COMPLETE, wm_rollouts
-from scenebench_assets.world_model.study import LOCAL, Row, Study, rows
+from scenebench_assets.world_model.study import LOCAL, Study, TableRow, rows
 
 LISTENS = Check("listens_to_actions", "warn", "The model is clearly further from the truth with the wrong actions.")
 CHECKS = [COMPLETE, ONE_MODEL, LISTENS]
@@ -62,7 +62,7 @@ def _swapped(episodes: pd.DataFrame, seed: int) -> pd.DataFrame:
     return episodes.assign(actions=[one.actions for one in chosen], actions_from=[one.episode_id for one in chosen])
 
 
-def _error(study: Study, job: tuple[Row, Row]) -> float:
+def _error(study: Study, job: tuple[TableRow, TableRow]) -> float:
     episode, rollout = job
     if rollout.error:
         return math.nan

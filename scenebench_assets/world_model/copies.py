@@ -8,16 +8,16 @@ from PIL import Image
 
 from scenebench_assets.core.digests import digest
 from scenebench_assets.world_model.footage import CHANGED_LEVELS
-from scenebench_assets.world_model.metrics import Moment, moments
+from scenebench_assets.world_model.metrics import StepFrames, step_frames
 from scenebench_assets.world_model.regrounding import predicted_frames
-from scenebench_assets.world_model.study import Row, Study
+from scenebench_assets.world_model.study import Study, TableRow
 
 _BLOCKS_ACROSS = 40
 _WORST_BLOCK_LEVELS, _BRIGHTNESS_LEVELS, _SHARE_OF_MOTION = 32, 2, 0.08
 _BLURRED_SHARE, _ROUNDING_POWER = 0.65, 1.0
 
 
-def copies_truth(study: Study, episode: Row, n: int, rollout: Row) -> bool:
+def copies_truth(study: Study, episode: TableRow, n: int, rollout: TableRow) -> bool:
     """In the whole frame, or in the view that is scored."""
     settings, cache = study.settings, study.cache("copies")
     key = digest(rollout.rollout, n, settings.chunk, settings.view)
@@ -29,12 +29,14 @@ def copies_truth(study: Study, episode: Row, n: int, rollout: Row) -> bool:
     return copied
 
 
-def _is_copy_in(study: Study, episode: Row, n: int, rollout: Row, part: Callable[[np.ndarray], np.ndarray]) -> bool:
+def _is_copy_in(
+    study: Study, episode: TableRow, n: int, rollout: TableRow, part: Callable[[np.ndarray], np.ndarray]
+) -> bool:
     real, predicted = map(part, study.real_frames(episode)), map(part, predicted_frames(study, rollout))
-    return is_copy(moments(study.settings, real, [(n, predicted)]))
+    return is_copy(step_frames(study.settings, real, [(n, predicted)]))
 
 
-def is_copy(steps: Iterable[Moment]) -> bool:
+def is_copy(steps: Iterable[StepFrames]) -> bool:
     """Whether a scene that changes is predicted exactly, or with no more error than an encoder leaves.
 
     An encoder's error averages out over a block of pixels, even where things move, and a model's does not. So the

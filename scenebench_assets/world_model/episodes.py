@@ -15,11 +15,11 @@ from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.work import Work
 from scenebench_assets.models import cosmos
 from scenebench_assets.world_model import footage, window
+from scenebench_assets.world_model.inspection import check_frame_size, inspect_window
 from scenebench_assets.world_model.schemas import WmEpisodes
 from scenebench_assets.world_model.settings import WorldModelSettings
 from scenebench_assets.world_model.sources import Recording, find_recordings, recordings_in
-from scenebench_assets.world_model.study import LOCAL, Row, Study
-from scenebench_assets.world_model.watching import check_frame_size, watch
+from scenebench_assets.world_model.study import LOCAL, Study, TableRow
 
 FAULT_CHECKS = {
     "files": Check("files", "error", "Each episode's video can be read, and has the size that the settings need."),
@@ -154,7 +154,7 @@ def _examine(study: Study, recording: Recording) -> dict[str, Any]:
                 "tiles": list(recording.tiles),
                 "cameras": list(recording.cameras),
             }
-            seen = watch(study, Row(**row))
+            seen = inspect_window(study, TableRow(**row))
             row |= {name: seen[name] for name in ("real", "width_px", "height_px")}
             check_frame_size(study, seen["width_px"], seen["height_px"])
             evidence["video"] = seen["change"] >= settings.dynamic_change

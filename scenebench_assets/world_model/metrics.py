@@ -16,7 +16,7 @@ from scenebench_assets.world_model import footage
 from scenebench_assets.world_model.labels import KEYS
 from scenebench_assets.world_model.regrounding import predicted_frames
 from scenebench_assets.world_model.settings import WorldModelSettings
-from scenebench_assets.world_model.study import LOCAL, Row, Study, rows, rows_by_episode
+from scenebench_assets.world_model.study import LOCAL, Study, TableRow, rows, rows_by_episode
 
 MEASURES = ["lpips", "psnr", "ssim", "lpips_persistence", "psnr_persistence", "ssim_persistence"]
 _HIGHEST_PSNR = 100.0
@@ -35,7 +35,7 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Moment:
+class StepFrames:
     """One step of an episode: the real frame, and each rollout's prediction and persistence frame."""
 
     step: int
@@ -46,9 +46,9 @@ class Moment:
     """The real frames that this step or the next one needs for persistence."""
 
 
-def moments(
+def step_frames(
     settings: WorldModelSettings, real: Iterable[np.ndarray], predicted: Sequence[tuple[int, Iterable[np.ndarray]]]
-) -> Iterator[Moment]:
+) -> Iterator[StepFrames]:
     """Steps 1 to `steps`, from the real frames of steps 0 on, and each rollout's N and frames of steps 1 on."""
     truth, conditions = map(Frame.of, real), [n for n, _ in predicted]
     anchors = {0: next(truth)}
@@ -56,7 +56,7 @@ def moments(
         needed = {settings.anchor(n, at) for n in conditions for at in (step, min(step + 1, settings.steps))}
         anchors = {at: anchor for at, anchor in (anchors | {step: frame}).items() if at in needed}
         persistence = [anchors[settings.anchor(n, step)] for n in conditions]
-        yield Moment(step, frame, [*map(Frame.of, others)], persistence, set(anchors.values()))
+        yield StepFrames(step, frame, [*map(Frame.of, others)], persistence, set(anchors.values()))
 
 
 @dataclass
@@ -117,7 +117,7 @@ def wm_frame_metrics(study: Study, episodes: pd.DataFrame, rollouts: pd.DataFram
     return Built(frame.assign(lpips_net=net), facts=facts)
 
 
-def _score(study: Study, job: tuple[Row, list[Row]]) -> pd.DataFrame:
+def _score(study: Study, job: tuple[TableRow, list[TableRow]]) -> pd.DataFrame:
     episode, rollouts = job
     settings, cache = study.settings, study.cache("metrics")
     height = min(rollout.height_px for rollout in rollouts)
@@ -133,25 +133,27 @@ def _score(study: Study, job: tuple[Row, list[Row]]) -> pd.DataFrame:
     return frame.assign(**names, step=np.tile(np.arange(1, settings.steps + 1), len(rollouts)))
 
 
-def _measure(study: Study, episode: Row, rollouts: list[Row], height: int, scope: str) -> list[list[list[float]]]:
+def _measure(
+    study: Study, episode: TableRow, rollouts: list[TableRow], height: int, scope: str
+) -> list[list[list[float]]]:
     """For each rollout and step, the prediction's measures and then the baseline's."""
     settings, cache, view = study.settings, study.cache("metrics"), partial(study.viewed, height=height)
     # Kept by pair as well, so that a further condition, or a killed run, redoes no frame that was scored.
     pairs: dict[str, list[float]] = cache.get_json(scope) or {}
     comparer, results = Comparer(settings), []
     predicted = [(rollout.n, map(view, predicted_frames(study, rollout))) for rollout in rollouts]
-    for moment in moments(settings, map(view, study.real_frames(episode)), predicted):
-        real = moment.real
-        names = {frame: real.digest[:16] + frame.digest[:16] for frame in (*moment.predicted, *moment.persistence)}
+    for frames in step_frames(settings, map(view, study.real_frames(episode)), predicted):
+        real = frames.real
+        names = {frame: real.digest[:16] + frame.digest[:16] for frame in (*frames.predicted, *frames.persistence)}
         new = [frame for frame, name in names.items() if name not in pairs]
-        for frame, distance in comparer.lpips(real, new, moment.recurring).items():
+        for frame, distance in comparer.lpips(real, new, frames.recurring).items():
             same = [_HIGHEST_PSNR, 1.0] if frame == real else None
             pairs[names[frame]] = [
                 distance,
                 *(same or (psnr(real.pixels, frame.pixels), ssim(real.pixels, frame.pixels))),
             ]
-        if moment.step % settings.chunk == 0 or moment.step == settings.steps:
+        if frames.step % settings.chunk == 0 or frames.step == settings.steps:
             cache.put_json(scope, pairs)
-        both = zip(moment.predicted, moment.persistence, strict=True)
+        both = zip(frames.predicted, frames.persistence, strict=True)
         results.append([pairs[names[ours]] + pairs[names[baseline]] for ours, baseline in both])
     return [list(steps) for steps in zip(*results, strict=True)]

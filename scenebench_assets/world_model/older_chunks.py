@@ -18,7 +18,7 @@ from scenebench_assets.world_model.calls import Request
 from scenebench_assets.world_model.episodes import wm_episodes
 from scenebench_assets.world_model.samples import Chunk
 from scenebench_assets.world_model.settings import PythonSettings
-from scenebench_assets.world_model.study import Row, Study, rows
+from scenebench_assets.world_model.study import Study, TableRow, rows
 
 
 def older_chunks(study: Study, backend: PythonSettings, editions: Editions) -> tuple[Edition, Chunk] | None:
@@ -43,7 +43,7 @@ def older_chunks(study: Study, backend: PythonSettings, editions: Editions) -> t
     return None
 
 
-def _stored(study: Study, identity: str, episode: Row) -> Iterator[Chunk]:
+def _stored(study: Study, identity: str, episode: TableRow) -> Iterator[Chunk]:
     """An episode's chunks that start from a real frame, as far as they go."""
     settings, cache = study.settings, study.cache("chunks")
     actions = np.reshape(episode.actions, (settings.steps, -1))

@@ -11,7 +11,7 @@ from scenebench_assets.world_model import footage
 from scenebench_assets.world_model.backends import Model
 from scenebench_assets.world_model.calls import Request
 from scenebench_assets.world_model.settings import WorldModelSettings
-from scenebench_assets.world_model.study import Row, Study
+from scenebench_assets.world_model.study import Study, TableRow
 
 _SQUEEZED_RATIO = 0.5
 
@@ -21,7 +21,7 @@ def calls_per_episode(settings: WorldModelSettings) -> int:
     return len({(settings.anchor(n, end), end) for n in settings.n for end in settings.chunk_ends})
 
 
-def check_size(frame: np.ndarray, episode: Row) -> None:
+def check_size(frame: np.ndarray, episode: TableRow) -> None:
     """A model may drop the rows below its last whole block of 16. Any other size would have to be resized."""
     height, width, _ = frame.shape
     if width != episode.width_px or height not in (episode.height_px, episode.height_px // 16 * 16):
@@ -45,12 +45,12 @@ def check_aligned(returned: np.ndarray, given: np.ndarray) -> None:
 
 
 @dataclass
-class Imagination:
+class ChunkPredictor:
     """One episode and seed. A chunk is stored under its own inputs, which is all that sharing and resuming take."""
 
     study: Study
     model: Model
-    episode: Row
+    episode: TableRow
     seed: int
     _failed: dict[str, InputError] = field(default_factory=dict)
 
@@ -101,7 +101,7 @@ class Imagination:
         return frames[1:]
 
 
-def predicted_frames(study: Study, rollout: Row, first: int = 1) -> Iterator[np.ndarray]:
+def predicted_frames(study: Study, rollout: TableRow, first: int = 1) -> Iterator[np.ndarray]:
     """A rollout's frames from step `first` on, exactly as the model gave them."""
     steps, chunk = study.settings.steps, study.settings.chunk
     if not rollout.chunks:

@@ -24,7 +24,7 @@ from scenebench_assets.world_model.backends import Model, model_of
 from scenebench_assets.world_model.copies import copies_truth
 from scenebench_assets.world_model.labels import KEYS
 from scenebench_assets.world_model.regrounding import (
-    Imagination,
+    ChunkPredictor,
     calls_per_episode,
     check_aligned,
     check_size,
@@ -32,7 +32,7 @@ from scenebench_assets.world_model.regrounding import (
 )
 from scenebench_assets.world_model.schemas import WmRollouts
 from scenebench_assets.world_model.settings import RecordedSettings, WorldModelSettings
-from scenebench_assets.world_model.study import LOCAL, Row, Study, rows
+from scenebench_assets.world_model.study import LOCAL, Study, TableRow, rows
 
 COMPLETE = Check("complete", "error", "Every episode that could be read has a rollout for each condition and seed.")
 JOINS = Check("no_doubled_frames", "warn", "No rollout repeats its conditioning frame where chunks are joined.")
@@ -95,15 +95,15 @@ def recorded_videos(backend: RecordedSettings, cases: Iterable[tuple[str, int, i
             yield fill(backend.videos, episode_id=episode_id, n=n, seed=seed)
 
 
-def _roll(study: Study, model: Model | None, job: tuple[Row, int]) -> list[dict[str, Any]]:
+def _roll(study: Study, model: Model | None, job: tuple[TableRow, int]) -> list[dict[str, Any]]:
     episode, seed = job
-    maker = _Maker(study, episode, seed, Imagination(study, model, episode, seed) if model else None)
+    rollouts = _EpisodeRollouts(study, episode, seed, ChunkPredictor(study, model, episode, seed) if model else None)
     records = []
     for n in study.settings.n:
         try:
             if episode.error:
                 raise InputError(episode.error)
-            made = maker.checked(n)
+            made = rollouts.checked(n)
         except InputError as error:
             made = {"n_frames": 0, "error": study.shorten(str(error))}
         records.append({"episode_id": episode.episode_id, "n": n, "seed": seed} | made)
@@ -111,7 +111,7 @@ def _roll(study: Study, model: Model | None, job: tuple[Row, int]) -> list[dict[
 
 
 @dataclass
-class _Tape:
+class _FrameLog:
     """What is kept of a rollout's frames as they pass."""
 
     digests: list[str] = field(default_factory=list)
@@ -128,13 +128,13 @@ class _Tape:
 
 
 @dataclass
-class _Maker:
+class _EpisodeRollouts:
     """The rollouts of one episode and seed."""
 
     study: Study
-    episode: Row
+    episode: TableRow
     seed: int
-    imagination: Imagination | None
+    predictor: ChunkPredictor | None
 
     @cached_property
     def real(self) -> dict[int, np.ndarray]:
@@ -148,8 +148,8 @@ class _Maker:
         study, made = self.study, self.rollout(n)
         video = study.absolute(made["video"])
         same_file = any(video.samefile(study.absolute(real)) for real in self.episode.videos)
-        copied = same_file or copies_truth(study, self.episode, n, Row(**made))
-        if copied and not self.imagination:
+        copied = same_file or copies_truth(study, self.episode, n, TableRow(**made))
+        if copied and not self.predictor:
             problem = "this is the real video, or a copy or re-encoding of it, so it would be scored against itself"
             raise InputError(f"{problem}. `backend.videos` must name the model's predictions", video)
         return made | {"copied": copied}
@@ -161,26 +161,26 @@ class _Maker:
             video = fill(settings.backend.videos, episode_id=episode.episode_id, n=n, seed=self.seed)
             origin = [study.relative(video), stamp(video)]
         else:
-            assert self.imagination is not None
-            origin = [self.imagination.model.identity, episode.actions, episode.instruction, settings.fps]
+            assert self.predictor is not None
+            origin = [self.predictor.model.identity, episode.actions, episode.instruction, settings.fps]
         key = digest(origin, episode.episode_id, episode.real, n, self.seed, settings.chunk)
         if (known := study.cache("rollouts").get_json(key)) and known["intact"] == self._intact(known):
             return known
-        tape = _Tape()
-        if self.imagination:
+        log = _FrameLog()
+        if self.predictor:
             video = study.out / f"{study.name}_rollouts" / file_stem(episode.episode_id)
-            made = self._generate(self.imagination, n, video / f"n{n}_seed{self.seed}_{key[:8]}.mp4", tape)
+            made = self._generate(self.predictor, n, video / f"n{n}_seed{self.seed}_{key[:8]}.mp4", log)
         else:
-            made = self._read(video, tape)
-        height = len(tape.last)
+            made = self._read(video, log)
+        height = len(log.last)
         given = {step: footage.thumbnail(frame[:height]) for step, frame in self.real.items()}
         made |= {
             # The letter keeps a spreadsheet from reading the digest as a number.
-            "rollout": "r" + digest(episode.real, tape.digests)[:15],
+            "rollout": "r" + digest(episode.real, log.digests)[:15],
             "height_px": height,
             "real_image": self._image(self.real[settings.steps][:height]),
-            "predicted_image": self._image(tape.last),
-            "doubled": _doubled(settings, n, given, tape.thumbnails),
+            "predicted_image": self._image(log.last),
+            "doubled": _doubled(settings, n, given, log.thumbnails),
         }
         study.cache("rollouts").put_json(key, made | {"intact": self._intact(made)})
         return made
@@ -190,32 +190,32 @@ class _Maker:
         present = [self.study.absolute(made[name]).is_file() for name in ("video", "real_image", "predicted_image")]
         return digest(present, *(digest(self.study.cache("chunks").get(key)) for key in made["chunks"]))
 
-    def _generate(self, imagination: Imagination, n: int, video: Path, tape: _Tape) -> dict[str, Any]:
+    def _generate(self, predictor: ChunkPredictor, n: int, video: Path, log: _FrameLog) -> dict[str, Any]:
         keys: list[str] = []
 
         def frames() -> Iterator[np.ndarray]:
-            for key, chunk in imagination.chunks(n, self.real):
+            for key, chunk in predictor.chunks(n, self.real):
                 if not keys:
                     yield self.real[0][: len(chunk[0])]
                 keys.append(key)
-                yield from map(tape.record, chunk)
+                yield from map(log.record, chunk)
 
         write_video(video, footage.even(frames()), self.study.settings.fps)
-        return {"video": self.study.relative(video), "n_frames": len(tape.digests) + 1, "chunks": keys}
+        return {"video": self.study.relative(video), "n_frames": len(log.digests) + 1, "chunks": keys}
 
-    def _read(self, video: Path, tape: _Tape) -> dict[str, Any]:
+    def _read(self, video: Path, log: _FrameLog) -> dict[str, Any]:
         settings, count = self.study.settings, footage.probe(video).frames
         if count not in (settings.steps, settings.steps + 1):
             doubled = count == settings.steps + len(settings.chunk_ends)
             hint = ". Each chunk's conditioning frame seems to have been kept when they were joined" if doubled else ""
             raise InputError(f"this has {count} frames, not {settings.steps + 1} or {settings.steps}{hint}", video)
         made: dict[str, Any] = {"video": self.study.relative(video), "n_frames": count, "chunks": []}
-        frames: Iterable[np.ndarray] = predicted_frames(self.study, Row(**made), first=settings.steps + 1 - count)
+        frames: Iterable[np.ndarray] = predicted_frames(self.study, TableRow(**made), first=settings.steps + 1 - count)
         for number, frame in enumerate(frames):
             try:
                 check_size(frame, self.episode)
                 if number or count == settings.steps:
-                    tape.record(frame)
+                    log.record(frame)
                 else:
                     check_aligned(frame, self.real[0])
                     pair = map(footage.thumbnail, (frame, self.real[0][: len(frame)]))

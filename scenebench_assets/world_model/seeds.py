@@ -12,7 +12,7 @@ from scenebench_assets.core.work import Work
 from scenebench_assets.stats.proportions import Z_95
 from scenebench_assets.world_model.metrics import Comparer, Frame
 from scenebench_assets.world_model.regrounding import predicted_frames
-from scenebench_assets.world_model.study import LOCAL, Row, Study, rows
+from scenebench_assets.world_model.study import LOCAL, Study, TableRow, rows
 from scenebench_assets.world_model.verdicts import source_of
 
 
@@ -27,7 +27,7 @@ def wm_seed_spread(study: Study, rollouts: pd.DataFrame, work: Work = LOCAL) -> 
     return Built(frame, facts={"lpips_net": study.settings.lpips_net})
 
 
-def _spread(study: Study, rollouts: list[Row]) -> float:
+def _spread(study: Study, rollouts: list[TableRow]) -> float:
     if len(rollouts) < 2:
         return math.nan
     comparer, cache = Comparer(study.settings), study.cache("spread")

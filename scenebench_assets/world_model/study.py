@@ -17,16 +17,16 @@ from scenebench_assets.world_model import footage
 from scenebench_assets.world_model.settings import WorldModelSettings
 
 LOCAL = Work()
-Row = SimpleNamespace
+TableRow = SimpleNamespace
 """A row of one of the lane's tables, with None for a blank."""
 
 
-def rows(table: pd.DataFrame) -> list[Row]:
-    return [Row(**record) for record in table.astype(object).where(table.notna(), None).to_dict("records")]
+def rows(table: pd.DataFrame) -> list[TableRow]:
+    return [TableRow(**record) for record in table.astype(object).where(table.notna(), None).to_dict("records")]
 
 
-def rows_by_episode(table: pd.DataFrame) -> dict[str, list[Row]]:
-    grouped: dict[str, list[Row]] = {}
+def rows_by_episode(table: pd.DataFrame) -> dict[str, list[TableRow]]:
+    grouped: dict[str, list[TableRow]] = {}
     for row in rows(table):
         grouped.setdefault(row.episode_id, []).append(row)
     return grouped
@@ -55,7 +55,7 @@ class Study(ProjectFolder):
     def media(self, kind: str) -> Path:
         return self.out / "report" / "media" / f"{self.name}_{kind}"
 
-    def real_frames(self, episode: Row) -> Iterator[np.ndarray]:
+    def real_frames(self, episode: TableRow) -> Iterator[np.ndarray]:
         """The frame of each step from 0 to `steps`, as the model would be given it."""
         settings, ratio = self.settings, self.settings.frames_per_step
         wanted = [math.floor((episode.start_frame + step) * ratio + 1e-6) for step in range(settings.steps + 1)]
@@ -67,7 +67,7 @@ class Study(ProjectFolder):
                 views = [np.array_split(frames[0], length, axis=1)[place] for place in places]
             yield views[0] if len(views) == 1 else footage.composite(views, settings.composite_width)
 
-    def _view(self, episode: Row, view: int, numbers: list[int]) -> Iterator[np.ndarray]:
+    def _view(self, episode: TableRow, view: int, numbers: list[int]) -> Iterator[np.ndarray]:
         path = self.absolute(episode.videos[view])
         if path.suffix == ".parquet" and episode.cameras:
             index = int(episode.episode_id)

@@ -17,7 +17,7 @@ from scenebench_assets.formats.video import write_video
 from scenebench_assets.world_model import footage
 from scenebench_assets.world_model.regrounding import predicted_frames
 from scenebench_assets.world_model.settings import WorldModelSettings
-from scenebench_assets.world_model.study import LOCAL, Row, Study, rows, rows_by_episode
+from scenebench_assets.world_model.study import LOCAL, Study, TableRow, rows, rows_by_episode
 
 BLUE, GREEN, RED = (60, 140, 255), (60, 180, 90), (225, 60, 50)
 _PAPER, _RAIL, _INK = (22, 24, 28), (70, 74, 82), (240, 240, 240)
@@ -33,7 +33,7 @@ def wm_videos(study: Study, episodes: pd.DataFrame, rollouts: pd.DataFrame, work
     return Built(frame, files=files)
 
 
-def _write(study: Study, job: tuple[Row, list[Row]]) -> Path:
+def _write(study: Study, job: tuple[TableRow, list[TableRow]]) -> Path:
     episode, rollouts = job
     settings = study.settings
     key = digest([(one.n, one.rollout) for one in rollouts], episode.gripper_closed, settings.chunk, settings.fps)
@@ -41,7 +41,7 @@ def _write(study: Study, job: tuple[Row, list[Row]]) -> Path:
     return path if path.is_file() else write_video(path, _frames(study, episode, rollouts), settings.fps, crf=23)
 
 
-def _frames(study: Study, episode: Row, rollouts: list[Row]) -> Iterator[np.ndarray]:
+def _frames(study: Study, episode: TableRow, rollouts: list[TableRow]) -> Iterator[np.ndarray]:
     settings = study.settings
     rows_kept = min(rollout.height_px for rollout in rollouts if rollout.rollout)
     width = int(np.clip(episode.width_px, *_PANEL_PX)) // 2 * 2
@@ -71,7 +71,7 @@ def _x(step: int, settings: WorldModelSettings, width: int) -> float:
 
 
 def _board(
-    settings: WorldModelSettings, rollouts: list[Row], closed: Sequence[int] | None, size: tuple[int, int]
+    settings: WorldModelSettings, rollouts: list[TableRow], closed: Sequence[int] | None, size: tuple[int, int]
 ) -> Image.Image:
     """What never moves: titles, blue ticks where a real frame was fed in, and the gripper command."""
     width, height = size

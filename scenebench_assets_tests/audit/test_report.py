@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from scenebench_assets.audit import ablate_levels, estimate_shares, import_screening, label_windows
+from scenebench_assets.audit.report.draft import SectionDraft
 from scenebench_assets.audit.report.faults import _add_alignment, _add_caches
-from scenebench_assets.audit.report.parts import Parts
 from scenebench_assets.audit.report.shares import add_estimates, add_review
 from scenebench_assets.audit.report.shortcuts import add_level_ablation, add_scene_pairs
 from scenebench_assets.audit.screening.schemas import KEY
@@ -38,69 +38,69 @@ def shares(sample, model=None, people=None):
         label_windows(sample, people if people is not None else pd.DataFrame()),
     )
     estimates = estimate_shares(sample, screening.frame, labels.frame)
-    tables, parts = Tables(audit_estimates=estimates, audit_labels=labels, audit_screening=screening), Parts()
-    add_estimates(parts, tables)
-    add_review(parts, tables)
-    return parts
+    tables, draft = Tables(audit_estimates=estimates, audit_labels=labels, audit_screening=screening), SectionDraft()
+    add_estimates(draft, tables)
+    add_review(draft, tables)
+    return draft
 
 
 def test_unjudged_windows_leave_the_share_undecided():
     sample = sample_of({"a": 2680})
-    parts = shares(sample, sample[KEY][:100].assign(category=[SUSPECT, "no_issue"] * 50))
-    assert "undecided: anywhere from 1.9% to 98.1%" in parts.findings[0] and "2,580 windows" in parts.findings[0]
-    macros = [parts.numbers[f"model {SUSPECT}{part}"] for part in ("", " low", " high")]
+    draft = shares(sample, sample[KEY][:100].assign(category=[SUSPECT, "no_issue"] * 50))
+    assert "undecided: anywhere from 1.9% to 98.1%" in draft.findings[0] and "2,580 windows" in draft.findings[0]
+    macros = [draft.numbers[f"model {SUSPECT}{part}"] for part in ("", " low", " high")]
     assert macros == ["undecided", "1.9%", "98.1%"]
-    assert list(map(str, cells(parts.blocks[0])[1][-2:])) == ["1.9%† [1.9, 98.1]", "undecided"]
-    assert "undecided" in parts.blocks[0].caption
+    assert list(map(str, cells(draft.blocks[0])[1][-2:])) == ["1.9%† [1.9, 98.1]", "undecided"]
+    assert "undecided" in draft.blocks[0].caption
 
 
 def test_a_few_unjudged_windows_only_widen_the_interval():
     sample = sample_of({"a": 1000})
-    parts = shares(sample, sample[KEY][10:].assign(category=[SUSPECT, *["no_issue"] * 9] * 99))
-    assert "9.9% (95% interval 9.9% to 10.9%)" in parts.findings[0]
-    assert parts.numbers[f"model {SUSPECT}"] == "9.9%"
-    assert "Verdict" not in [column.header for column in parts.blocks[0].columns]
+    draft = shares(sample, sample[KEY][10:].assign(category=[SUSPECT, *["no_issue"] * 9] * 99))
+    assert "9.9% (95% interval 9.9% to 10.9%)" in draft.findings[0]
+    assert draft.numbers[f"model {SUSPECT}"] == "9.9%"
+    assert "Verdict" not in [column.header for column in draft.blocks[0].columns]
 
 
 def test_labels_that_could_not_tell_are_never_enough():
     sample = sample_of({"a": 400}, recheck=400)
     assert "That is enough labels" in shares(sample, people=sample.assign(category="no_issue")).findings[0]
-    parts = shares(sample, people=sample.assign(category=INSUFFICIENT))
-    assert "undecided: anywhere from 0.0% to 100.0%" in parts.findings[0] and "enough" not in parts.findings[0]
-    assert parts.numbers[f"human_corrected {SUSPECT}"] == "undecided"
+    draft = shares(sample, people=sample.assign(category=INSUFFICIENT))
+    assert "undecided: anywhere from 0.0% to 100.0%" in draft.findings[0] and "enough" not in draft.findings[0]
+    assert draft.numbers[f"human_corrected {SUSPECT}"] == "undecided"
 
 
 def test_ties_are_counted_and_called_ties():
     sample = sample_of({"a": 6}, recheck=6)
     first = sample.assign(rater="a", category=[SUSPECT] * 3 + ["no_issue"] * 3)
     second = sample.assign(rater="b", category=[SUSPECT] * 5 + ["no_issue"])
-    parts = shares(sample, people=pd.concat([first, second]))
-    assert "6 random windows, with 2 ties" in parts.findings[0] and "from 50.0% to 83.3%" in parts.findings[0]
-    assert "Tied" in [column.header for column in parts.blocks[0].columns] and parts.numbers["tied windows"] == "2"
-    parts = shares(sample, people=pd.concat([first, second.assign(category=INSUFFICIENT)]))
-    assert "with 6 ties, the share of suspect windows is undecided: anywhere from 0.0% to 100.0%" in parts.findings[0]
+    draft = shares(sample, people=pd.concat([first, second]))
+    assert "6 random windows, with 2 ties" in draft.findings[0] and "from 50.0% to 83.3%" in draft.findings[0]
+    assert "Tied" in [column.header for column in draft.blocks[0].columns] and draft.numbers["tied windows"] == "2"
+    draft = shares(sample, people=pd.concat([first, second.assign(category=INSUFFICIENT)]))
+    assert "with 6 ties, the share of suspect windows is undecided: anywhere from 0.0% to 100.0%" in draft.findings[0]
 
 
 def test_raters_who_say_not_suspect_in_different_words_do_not_tie_on_that():
     sample = sample_of({"a": 6}, recheck=6)
     first = sample.assign(rater="a", category=[SUSPECT] * 3 + ["no_issue"] * 3)
     second = sample.assign(rater="b", category=[SUSPECT] * 3 + ["needs_longer_evidence"] * 2 + ["no_issue"])
-    parts = shares(sample, people=pd.concat([first, second]))
-    assert "on 6 random windows, 50.0% (no sampling error) of all windows are suspect" in parts.findings[0]
-    assert [parts.numbers[f"human_corrected no_issue{part}"] for part in (" low", " high")] == ["16.7%", "50.0%"]
+    draft = shares(sample, people=pd.concat([first, second]))
+    assert "on 6 random windows, 50.0% (no sampling error) of all windows are suspect" in draft.findings[0]
+    assert [draft.numbers[f"human_corrected no_issue{part}"] for part in (" low", " high")] == ["16.7%", "50.0%"]
 
 
 @pytest.mark.parametrize(("n", "verdict"), [(3, "undecided"), (50, "undecided"), (60, "no fault")])
 def test_no_fault_takes_a_sample_that_could_have_found_one(n, verdict):
-    _add_alignment(parts := Parts(), sample_of({"a": n}, {"a": 100_000}), {"a": {"n_faulty": 0}}, NO_FINDINGS)
-    assert parts.numbers["alignment verdict"] == verdict
-    assert ("No alignment fault" in parts.findings[0]) == (verdict == "no fault")
+    _add_alignment(draft := SectionDraft(), sample_of({"a": n}, {"a": 100_000}), {"a": {"n_faulty": 0}}, NO_FINDINGS)
+    assert draft.numbers["alignment verdict"] == verdict
+    assert ("No alignment fault" in draft.findings[0]) == (verdict == "no fault")
 
 
 def test_a_fault_that_the_sample_missed_is_still_a_fault():
     findings = pd.DataFrame([("a", 7, None, "row_count", "a row is lost")], columns=NO_FINDINGS.columns)
-    _add_alignment(parts := Parts(), sample_of({"a": 500}, {"a": 100_000}), {"a": {"n_faulty": 0}}, findings)
-    assert parts.numbers["alignment verdict"] == "faulty" and "No alignment fault" not in parts.findings[0]
+    _add_alignment(draft := SectionDraft(), sample_of({"a": 500}, {"a": 100_000}), {"a": {"n_faulty": 0}}, findings)
+    assert draft.numbers["alignment verdict"] == "faulty" and "No alignment fault" not in draft.findings[0]
 
 
 @pytest.mark.parametrize(
@@ -114,29 +114,29 @@ def test_a_fault_that_the_sample_missed_is_still_a_fault():
     ],
 )
 def test_caches_are_faultless_only_if_enough_were_encoded_again(counts, verdict):
-    _add_caches(parts := Parts(), *counts)
-    assert parts.numbers["caches verdict"] == verdict
-    assert ("none had a fault" in parts.findings[0]) == (verdict == "no fault")
+    _add_caches(draft := SectionDraft(), *counts)
+    assert draft.numbers["caches verdict"] == verdict
+    assert ("none had a fault" in draft.findings[0]) == (verdict == "no fault")
 
 
 def test_no_scene_pair_is_not_said_of_windows_that_were_not_compared():
     add_scene_pairs(
-        parts := Parts(), Tables(scene_pairs=Built(pd.DataFrame(), facts={"n_candidates": 40, "n_compared": 1}))
+        draft := SectionDraft(), Tables(scene_pairs=Built(pd.DataFrame(), facts={"n_candidates": 40, "n_compared": 1}))
     )
-    assert not parts.findings and parts.numbers["scene pairs"] == "undecided"
+    assert not draft.findings and draft.numbers["scene pairs"] == "undecided"
 
 
 def ablation(random, n, **errors_mm):
     sizes = random.lognormal(0, 0.5, (n, 1))
     given = positions({mode: sizes * random.normal(0, mm, (n, 3)) for mode, mm in errors_mm.items()})
-    add_level_ablation(parts := Parts(), Tables(level_ablation=ablate_levels(given)))
-    return parts
+    add_level_ablation(draft := SectionDraft(), Tables(level_ablation=ablate_levels(given)))
+    return draft
 
 
 def test_a_mode_is_worse_only_by_a_test():
-    parts = ablation(np.random.default_rng(0), 60, full=5, l1=5, l3=15)
-    assert [parts.numbers[f"single_window {mode} verdict"] for mode in ("l1", "l3")] == ["undecided", "worse"]
-    assert "It is worse with l3 (+" in parts.findings[0] and "undecided for l1" in parts.findings[0]
+    draft = ablation(np.random.default_rng(0), 60, full=5, l1=5, l3=15)
+    assert [draft.numbers[f"single_window {mode} verdict"] for mode in ("l1", "l3")] == ["undecided", "worse"]
+    assert "It is worse with l3 (+" in draft.findings[0] and "undecided for l1" in draft.findings[0]
     assert "worse" not in ablation(np.random.default_rng(0), 3, full=5, l3=500).findings[0]
 
 
@@ -156,8 +156,8 @@ def test_the_share_of_faulty_windows_comes_with_its_causes():
         ],
         columns=["source", "episode_index", "window_id", "check", "detail"],
     )
-    _add_alignment(parts := Parts(), sample, {"a": {"n_faulty": 3}, "b": {"n_faulty": 1}}, findings)
-    assert parts.findings[0].endswith(
+    _add_alignment(draft := SectionDraft(), sample, {"a": {"n_faulty": 3}, "b": {"n_faulty": 1}}, findings)
+    assert draft.findings[0].endswith(
         "80.0% (no sampling error) of all 5 windows. A fault of a whole source counts against each of its windows: "
         "in a, the camera `top` has no video. Elsewhere the causes are: row_count."
     )

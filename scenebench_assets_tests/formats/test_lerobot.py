@@ -54,7 +54,7 @@ def test_a_task_table_that_lerobot_would_read_differently_is_damage(tmp_path, or
     dataset(tmp_path, codebase_version="v3.0")
     pd.DataFrame({"task_index": order}, ["push", "pull"]).to_parquet(tmp_path / "meta/tasks.parquet")
     problems = [str(error) for _, error in read_dataset(tmp_path).damaged]
-    assert ["looks tasks up by row" in problem for problem in problems] == [True] * order[0]
+    assert ["looks tasks up by row" in problem for problem in problems] == ([True] if order[0] else [])
 
 
 def test_nulls_ragged_rows_and_interleaved_episodes():

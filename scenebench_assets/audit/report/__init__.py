@@ -5,7 +5,7 @@ from functools import partial
 from scenebench_assets.audit.labels import MEANINGS, SPEC
 from scenebench_assets.audit.report import faults, shares, shortcuts
 from scenebench_assets.audit.report.cases import cases
-from scenebench_assets.audit.report.parts import Parts
+from scenebench_assets.audit.report.draft import SectionDraft
 from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.content import Section
 from scenebench_assets.report.review import Task, with_review
@@ -25,12 +25,12 @@ _PARTS = (
 
 
 def section(tables: Published) -> Section:
-    parts = Parts()
+    draft = SectionDraft()
     for add, needed in _PARTS:
         if all(name in tables for name in needed):
-            add(parts, tables)
+            add(draft, tables)
     title = "Training-data audit"
     listed = partial(cases, tables)
-    own = Section("audit", title, parts.findings, parts.blocks, parts.numbers, parts.methods, parts.limits, listed)
+    own = Section("audit", title, draft.findings, draft.blocks, draft.numbers, draft.methods, draft.limits, listed)
     random = tables["audit_labels"].query("in_estimate")[SPEC.key_names] if "audit_labels" in tables else None
     return with_review(tables, own, TASK, random)

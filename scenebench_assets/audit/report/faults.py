@@ -7,36 +7,36 @@ import pandas as pd
 
 from scenebench_assets.audit.claims import CLEAN_BELOW, UNDECIDED, fault_verdict
 from scenebench_assets.audit.faults import ALIGNMENT_ERRORS
-from scenebench_assets.audit.report.parts import Parts, counted, percent, with_interval
+from scenebench_assets.audit.report.draft import SectionDraft, counted, percent, with_interval
 from scenebench_assets.core.errors import some
 from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.content import Column, TableBlock
 from scenebench_assets.stats.survey import stratified_share, unseen_bound
 
 
-def add_findings(parts: Parts, tables: Published) -> None:
+def add_findings(draft: SectionDraft, tables: Published) -> None:
     findings = tables["audit_findings"]
     errors = findings[findings["severity"] == "error"]
-    parts.numbers |= {"errors": f"{len(errors):,}", "warnings": f"{len(findings) - len(errors):,}"}
+    draft.numbers |= {"errors": f"{len(errors):,}", "warnings": f"{len(findings) - len(errors):,}"}
     if len(findings):
         kinds = (errors if len(errors) else findings)["check"].value_counts()
-        parts.findings.append(
+        draft.findings.append(
             f"The audit found {counted(len(errors), 'error')} and {counted(len(findings) - len(errors), 'warning')}: "
             f"{some((f'{check} ({count:,})' for check, count in kinds.items()), 4)}"
             f"{' are the errors' if 0 < len(errors) < len(findings) else ''}."
         )
-        parts.blocks.append(_findings_table(findings))
+        draft.blocks.append(_findings_table(findings))
     facts = tables.facts("audit_findings")
     if facts["n_windows"]:
-        _add_alignment(parts, tables["audit_sample"], facts["by_source"], findings, _scope(tables), _doubts(tables))
-    parts.methods.append(
+        _add_alignment(draft, tables["audit_sample"], facts["by_source"], findings, _scope(tables), _doubts(tables))
+    draft.methods.append(
         f"{facts['n_rebuilt']:,} of {counted(facts['n_windows'], 'sampled window')} could be rebuilt, and were checked "
         f"against {' and '.join(facts['compared_with'])}."
     )
     if "audit_windows" in tables and (offsets := tables.facts("audit_windows")["row_offsets"]):
-        parts.methods.append(f"Rows were compared at these offsets from the current frame: {'; '.join(offsets)}.")
+        draft.methods.append(f"Rows were compared at these offsets from the current frame: {'; '.join(offsets)}.")
     if len(facts["compared_with"]) == 1:
-        parts.limits.append("Windows were checked against their sources only, not against what a trainer is fed.")
+        draft.limits.append("Windows were checked against their sources only, not against what a trainer is fed.")
 
 
 def _scope(tables: Published) -> str:
@@ -55,44 +55,44 @@ def _doubts(tables: Published) -> list[str]:
     return tables.facts("audit_windows")["doubts"]
 
 
-def add_text(parts: Parts, tables: Published) -> None:
+def add_text(draft: SectionDraft, tables: Published) -> None:
     facts, settings = tables.facts("audit_findings"), tables.settings("audit_findings")["text"]
     if settings["cache"]:
-        _add_caches(parts, facts["n_caches"], facts["n_caches_faulty"], facts["n_reencoded"])
+        _add_caches(draft, facts["n_caches"], facts["n_caches_faulty"], facts["n_reencoded"])
         if settings["scan"] == "sample":
-            parts.limits.append("Only the text caches of the sampled windows were checked.")
+            draft.limits.append("Only the text caches of the sampled windows were checked.")
         if facts["n_reencoded"]:
-            parts.methods.append(f"The texts of {counted(facts['n_reencoded'], 'cache')} were encoded again.")
+            draft.methods.append(f"The texts of {counted(facts['n_reencoded'], 'cache')} were encoded again.")
         else:
-            parts.limits.append("No text was encoded again, so a well-formed but stale cache would pass.")
+            draft.limits.append("No text was encoded again, so a well-formed but stale cache would pass.")
     else:
-        parts.limits.append("Text caches were not checked, as none is set.")
+        draft.limits.append("Text caches were not checked, as none is set.")
     if settings["tokenizer"] or settings["encoder"]:
-        parts.methods.append(f"The tokens of {counted(facts['n_texts'], 'rendered text')} were counted.")
+        draft.methods.append(f"The tokens of {counted(facts['n_texts'], 'rendered text')} were counted.")
     else:
-        parts.limits.append("Token lengths were not checked, as no tokenizer is set.")
+        draft.limits.append("Token lengths were not checked, as no tokenizer is set.")
 
 
-def _add_caches(parts: Parts, n_caches: int, n_faulty: int, n_reencoded: int) -> None:
+def _add_caches(draft: SectionDraft, n_caches: int, n_faulty: int, n_reencoded: int) -> None:
     """Every cache's form is checked. Only those that are encoded again can be found stale."""
     checked = f"Of {counted(n_caches, 'text cache')} checked"
     bound = unseen_bound(np.full(n_reencoded, n_caches / n_reencoded)) if n_reencoded else 1.0
     verdict = fault_verdict(n_faulty, n_caches, bound)
-    parts.numbers |= {"caches": f"{n_caches:,}", "faulty caches": f"{n_faulty:,}" if n_caches else UNDECIDED}
-    parts.numbers["caches verdict"] = verdict
+    draft.numbers |= {"caches": f"{n_caches:,}", "faulty caches": f"{n_faulty:,}" if n_caches else UNDECIDED}
+    draft.numbers["caches verdict"] = verdict
     if verdict != UNDECIDED:
-        parts.findings.append(f"{checked}, {f'{n_faulty:,}' if n_faulty else 'none'} had a fault.")
+        draft.findings.append(f"{checked}, {f'{n_faulty:,}' if n_faulty else 'none'} had a fault.")
     elif not n_caches:
-        parts.findings.append(f"The text caches are {UNDECIDED}: no sampled window has a text, so none was checked.")
+        draft.findings.append(f"The text caches are {UNDECIDED}: no sampled window has a text, so none was checked.")
     else:
         stale = "set `encoder`"
         if n_reencoded:
             stale = f"{n_reencoded:,} were encoded again, so up to {percent(bound)} may be. Raise `reencode`"
-        parts.findings.append(f"{checked}, all are well formed. Whether some are stale is {UNDECIDED}: {stale}.")
+        draft.findings.append(f"{checked}, all are well formed. Whether some are stale is {UNDECIDED}: {stale}.")
 
 
 def _add_alignment(
-    parts: Parts,
+    draft: SectionDraft,
     sample: pd.DataFrame,
     by_source: dict[str, dict[str, int]],
     findings: pd.DataFrame,
@@ -108,7 +108,7 @@ def _add_alignment(
     found = findings[findings["check"].isin(ALIGNMENT_ERRORS)]
     # Every episode's files are checked, so a fault may be known that the sample missed.
     verdict = fault_verdict(n_faulty or len(found), len(sample), bound, doubts)
-    parts.numbers |= {
+    draft.numbers |= {
         "alignment verdict": verdict,
         "misaligned windows": f"{n_faulty:,}",
         "misaligned share": percent(share.value) if n_faulty or verdict == "no fault" else UNDECIDED,
@@ -138,7 +138,7 @@ def _add_alignment(
             at_most,
             f"Raise sample_size to bring that under {CLEAN_BELOW:.0%}.",
         ]
-    parts.findings.append(" ".join(filter(None, sentences)))
+    draft.findings.append(" ".join(filter(None, sentences)))
 
 
 def _causes(found: pd.DataFrame) -> Iterator[str]:
@@ -172,22 +172,22 @@ def _findings_table(findings: pd.DataFrame) -> TableBlock:
     )
 
 
-def add_design(parts: Parts, tables: Published) -> None:
+def add_design(draft: SectionDraft, tables: Published) -> None:
     sources, settings = tables["audit_sources"], tables.settings("audit_sources")
     total = sources[["n_windows", "n_sampled", "n_episodes_sampled"]].sum()
     most = sources["most_from_one_episode"].max()
-    parts.numbers |= {
+    draft.numbers |= {
         "sources": f"{len(sources):,}",
         "windows": f"{total.n_windows:,}",
         "sampled windows": f"{total.n_sampled:,}",
         "sampled episodes": f"{total.n_episodes_sampled:,}",
     }
-    parts.findings.append(
+    draft.findings.append(
         f"The sample is {total.n_sampled:,} of {counted(total.n_windows, 'window')} in "
         f"{counted(len(sources), 'source')}, from {counted(total.n_episodes_sampled, 'distinct episode')}, "
         f"with at most {most:,} from one episode."
     )
-    parts.methods.append(
+    draft.methods.append(
         f"Windows of {settings['horizon']} future ticks were drawn without replacement within each source, with seed "
         f"{settings['seed']}: {settings['min_per_source']:,} a source or all that it has, and the rest in proportion "
         "to window counts. The recheck set was drawn with the sample, and no window was replaced."
@@ -203,4 +203,4 @@ def add_design(parts: Parts, tables: Published) -> None:
     ]
     frame = sources.assign(weight=sources["n_windows"] / sources["n_sampled"].where(sources["n_sampled"] > 0))
     caption = "The stratified sample. A window's weight is the number of its source's windows that it stands for."
-    parts.blocks.append(TableBlock("audit_sample", "Sample design", caption, frame, columns, "audit_sources"))
+    draft.blocks.append(TableBlock("audit_sample", "Sample design", caption, frame, columns, "audit_sources"))

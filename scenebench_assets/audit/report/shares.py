@@ -7,7 +7,7 @@ import pandas as pd
 
 from scenebench_assets.audit.claims import UNDECIDED, share_is_decided
 from scenebench_assets.audit.labels import SUSPECT
-from scenebench_assets.audit.report.parts import Parts, counted, percent, with_interval
+from scenebench_assets.audit.report.draft import SectionDraft, counted, percent, with_interval
 from scenebench_assets.audit.screening.estimates import INSUFFICIENT
 from scenebench_assets.audit.screening.schemas import NOT_SCREENED, UNJUDGED
 from scenebench_assets.pipeline.published import Published
@@ -35,13 +35,13 @@ _COLUMNS = (
 )
 
 
-def add_estimates(parts: Parts, tables: Published) -> None:
+def add_estimates(draft: SectionDraft, tables: Published) -> None:
     estimates = tables["audit_estimates"]
     if not tables.facts("audit_estimates")["screened"]:
-        parts.limits.append("Not screened: no model compared the instructions with the video.")
+        draft.limits.append("Not screened: no model compared the instructions with the video.")
     estimates = estimates[estimates["category"] != NOT_SCREENED]
     if estimates.empty:
-        parts.findings.append("Instructions were not screened against the video: no judge or screening file is set.")
+        draft.findings.append("Instructions were not screened against the video: no judge or screening file is set.")
         return
     target_width = tables.settings("audit_estimates")["target_width"]
     decided = estimates["open_share"].map(lambda share: share_is_decided(share, target_width))
@@ -53,9 +53,9 @@ def add_estimates(parts: Parts, tables: Published) -> None:
     rows: dict[tuple[str, str], Any] = {(str(row.basis), str(row.category)): row for row in overall.itertuples()}
     for (basis, category), row in rows.items():
         name = f"{basis} {category}"
-        parts.numbers |= {name: percent(row.weighted_share) if row.decided else UNDECIDED}
-        parts.numbers |= {f"{name} count": f"{row.n:,}"}
-        parts.numbers |= {f"{name} low": percent(row.ci_low), f"{name} high": percent(row.ci_high)}
+        draft.numbers |= {name: percent(row.weighted_share) if row.decided else UNDECIDED}
+        draft.numbers |= {f"{name} count": f"{row.n:,}"}
+        draft.numbers |= {f"{name} low": percent(row.ci_low), f"{name} high": percent(row.ci_high)}
     reading = f"Counts and sample shares are unweighted. Weighted shares estimate all windows. {_EITHER_WAY}"
     if not decided.all():
         reading += (
@@ -63,17 +63,17 @@ def add_estimates(parts: Parts, tables: Published) -> None:
             f"{100 * target_width:g}% or more."
         )
     if corrected := rows.get(("human_corrected", SUSPECT)):
-        _add_corrected(parts, corrected, rows["human_corrected", INSUFFICIENT].n, tables)
+        _add_corrected(draft, corrected, rows["human_corrected", INSUFFICIENT].n, tables)
         reading += " Basis human_corrected rests on people's labels on a random set, whose counts are shown."
     if model := rows.get(("model", SUSPECT)):
-        _add_model(parts, model, rows["model", UNJUDGED].n, rows["model", INSUFFICIENT].n)
+        _add_model(draft, model, rows["model", UNJUDGED].n, rows["model", INSUFFICIENT].n)
         reading += " Basis model is unverified machine labels."
-    parts.methods.append(
+    draft.methods.append(
         "Shares are weighted by source. Intervals are Wilson's at the effective sample size, corrected for the "
         "finite population, and widened to allow for cases that a source's sample missed altogether. A lower bound "
         f"counts no {_OPEN} window in its category, and an upper bound counts them all."
     )
-    parts.blocks += _blocks(estimates, reading, tables)
+    draft.blocks += _blocks(estimates, reading, tables)
 
 
 def _undecided(row: Any) -> str:
@@ -84,7 +84,7 @@ def _listed(counts: dict[str, int]) -> str:
     return " and ".join(f"{counted(count, 'window')} {which}" for which, count in counts.items() if count)
 
 
-def _add_model(parts: Parts, row: Any, n_unjudged: int, n_insufficient: int) -> None:
+def _add_model(draft: SectionDraft, row: Any, n_unjudged: int, n_insufficient: int) -> None:
     calls = f"The model calls {row.n:,} of {row.n_total:,} sampled windows suspect"
     still_open = _listed({"that it left unjudged": n_unjudged, f"that it calls {INSUFFICIENT}": n_insufficient})
     if row.decided:
@@ -96,8 +96,8 @@ def _add_model(parts: Parts, row: Any, n_unjudged: int, n_insufficient: int) -> 
         text = f"{calls}. The share of all windows is {_undecided(row)}."
         if still_open:
             text += f" A clear label on the {still_open} would decide it."
-    parts.findings.append(f"{text} These are machine labels.")
-    parts.limits.append("A model share's interval covers none of the model's wrong labels.")
+    draft.findings.append(f"{text} These are machine labels.")
+    draft.limits.append("A model share's interval covers none of the model's wrong labels.")
 
 
 def _advice(row: Any, n_insufficient: int, tables: Published) -> str:
@@ -124,7 +124,7 @@ def _advice(row: Any, n_insufficient: int, tables: Published) -> str:
     return f"{advice} A clear label on the {still_open} would narrow it." if still_open else advice
 
 
-def _add_corrected(parts: Parts, row: Any, n_insufficient: int, tables: Published) -> None:
+def _add_corrected(draft: SectionDraft, row: Any, n_insufficient: int, tables: Published) -> None:
     labelled = f"By people's labels on {counted(row.n_total, 'random window')}"
     if row.n_tied:
         labelled += f", with {counted(row.n_tied, 'tie')}"
@@ -132,14 +132,14 @@ def _add_corrected(parts: Parts, row: Any, n_insufficient: int, tables: Publishe
         share = f"{with_interval(row.weighted_share, row.ci_low, row.ci_high)} of all windows are suspect"
     else:
         share = f"the share of suspect windows is {_undecided(row)}"
-    parts.findings.append(f"{labelled}, {share}. {_advice(row, n_insufficient, tables)}")
-    parts.numbers["tied windows"] = f"{row.n_tied:,}"
+    draft.findings.append(f"{labelled}, {share}. {_advice(row, n_insufficient, tables)}")
+    draft.numbers["tied windows"] = f"{row.n_tied:,}"
     helped = (
         "a stratified prediction-powered estimate from the model's labels on the whole sample and"
         if tables.facts("audit_estimates")["screened"]
         else "a stratified estimate from"
     )
-    parts.methods.append(
+    draft.methods.append(
         f"human_corrected is {helped} people's labels on the labelled start of the recheck set's random order. "
         "Other labels may be hand-picked, and do not enter it."
     )
@@ -205,29 +205,29 @@ def _origin(tables: Published) -> str:
     return facts.get("model") or {"file": "the screening file"}.get(facts.get("origin", ""), "not screened")
 
 
-def add_review(parts: Parts, tables: Published) -> None:
+def add_review(draft: SectionDraft, tables: Published) -> None:
     labels = tables["audit_labels"]
     unused = int(((labels["n_votes"] > 0) & ~labels["in_estimate"]).sum())
     if not labels["in_estimate"].any():
-        parts.limits.append(
+        draft.limits.append(
             "No share is corrected by people yet. Review mode serves the recheck set, "
             f"{counted(labels['is_recheck'].sum(), 'window')}, in the random order that the correction needs."
         )
     if unused:
-        parts.findings.append(
+        draft.findings.append(
             f"People's labels on {counted(unused, 'window')} are outside the labelled start of the random order. "
             "They may be hand-picked, so no share rests on them."
         )
 
 
-def add_screening(parts: Parts, tables: Published) -> None:
+def add_screening(draft: SectionDraft, tables: Published) -> None:
     facts = tables.facts("audit_screening")
     if facts["origin"] == "file":
-        parts.methods.append("Machine labels come from the screening file, and were made elsewhere.")
+        draft.methods.append("Machine labels come from the screening file, and were made elsewhere.")
     if facts["origin"] != "judge":
         return
     first, recheck = (facts["frames"][stage] - 3 for stage in ("first", "recheck"))
-    parts.methods.append(
+    draft.methods.append(
         f"{facts['model']} saw each window's instructions, with 3 past or current frames and {first} real future "
         f"frames of one camera. It saw the recheck set and every suspect again with 3 + {recheck} frames, and was not "
         "told its first answer. Where there is a second answer, it stands. Nothing was filtered or rewritten."
@@ -238,6 +238,6 @@ def add_screening(parts: Parts, tables: Published) -> None:
     same = twice["first_category"] == twice["recheck_category"]
     counts = {name: (int(same[rows].sum()), int(rows.sum())) for name, rows in groups.items() if rows.any()}
     said = [f"{k:,} of {n:,} {name}, {with_interval(k / n, *wilson(k, n))}" for name, (k, n) in counts.items()]
-    parts.numbers |= {f"self-agreement on {name}": percent(k / n) for name, (k, n) in counts.items()}
+    draft.numbers |= {f"self-agreement on {name}": percent(k / n) for name, (k, n) in counts.items()}
     if said:
-        parts.findings.append(f"The model agrees with itself on {', and on '.join(said)}. That is not its accuracy.")
+        draft.findings.append(f"The model agrees with itself on {', and on '.join(said)}. That is not its accuracy.")

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from scenebench_assets.audit.claims import FEWEST_CLUSTERS, UNDECIDED, gap_is_real
-from scenebench_assets.audit.report.parts import Parts, counted
+from scenebench_assets.audit.report.draft import SectionDraft, counted
 from scenebench_assets.audit.shortcuts.texts import FREQUENT
 from scenebench_assets.core.errors import some
 from scenebench_assets.pipeline.published import Published
@@ -14,10 +14,10 @@ from scenebench_assets.report.content import Column, GalleryBlock, Media, TableB
 _ROLLOUTS = {"single_window": "in single windows with true feedback", "autoregressive": "in autoregressive rollouts"}
 
 
-def add_l1_texts(parts: Parts, tables: Published) -> None:
+def add_l1_texts(draft: SectionDraft, tables: Published) -> None:
     facts = tables.facts("l1_texts")
     names = {"distinct texts": "n_distinct", "frequent texts": "n_frequent", "one-source texts": "n_one_source"}
-    parts.numbers |= {name: f"{facts[key]:,}" for name, key in names.items()}
+    draft.numbers |= {name: f"{facts[key]:,}" for name, key in names.items()}
     text = f"The sample has {counted(facts['n_distinct'], 'distinct atomic-action text')}."
     if len(tables.settings("l1_texts")["sources"]) > 1:
         text += (
@@ -26,34 +26,34 @@ def add_l1_texts(parts: Parts, tables: Published) -> None:
         )
     if facts["n_without_text"]:
         text += f" Windows without one: {facts['n_without_text']:,}."
-    parts.findings.append(text)
+    draft.findings.append(text)
 
 
-def add_scene_pairs(parts: Parts, tables: Published) -> None:
+def add_scene_pairs(draft: SectionDraft, tables: Published) -> None:
     pairs, facts = tables["scene_pairs"], tables.facts("scene_pairs")
     left_out = facts["n_candidates"] - facts["n_compared"]
     if pairs.empty and left_out:
-        parts.numbers["scene pairs"] = UNDECIDED
-        parts.limits.append(
+        draft.numbers["scene pairs"] = UNDECIDED
+        draft.limits.append(
             f"Whether there are scene pairs is {UNDECIDED}: {left_out:,} of {counted(facts['n_candidates'], 'window')} "
             "that could be in one were not compared. The scenes_compared check says why."
         )
         return
-    parts.numbers["scene pairs"] = f"{len(pairs):,}"
+    draft.numbers["scene pairs"] = f"{len(pairs):,}"
     if pairs.empty:
-        parts.findings.append(
+        draft.findings.append(
             "No scene pairs in the sample: no two of its windows from different episodes of a source differ in L1 "
             "after the same verb."
         )
         return
     if left_out:
-        parts.limits.append(f"The search for scene pairs left out {counted(left_out, 'window')} with no frame.")
-    parts.findings.append(
+        draft.limits.append(f"The search for scene pairs left out {counted(left_out, 'window')} with no frame.")
+    draft.findings.append(
         f"The {counted(len(pairs), 'most similar pair')} of scenes with different atomic actions have cosine "
         f"similarities of {pairs['similarity'].min():.3f} to {pairs['similarity'].max():.3f}. "
         "They are candidates to look at, not counterfactuals."
     )
-    parts.methods.append(
+    draft.methods.append(
         f"Scene pairs compare {facts['encoder']} embeddings of the current frames of {facts['n_compared']:,} windows."
     )
 
@@ -71,20 +71,20 @@ def add_scene_pairs(parts: Parts, tables: Published) -> None:
         "Candidates, not counterfactuals: current frames from one source and different episodes, with the same "
         "verb and different atomic actions. Pairs that repeat the same episodes and texts are shown once."
     )
-    parts.blocks.append(GalleryBlock("scene_pairs", "Scene pairs", caption, rows))
+    draft.blocks.append(GalleryBlock("scene_pairs", "Scene pairs", caption, rows))
 
 
-def add_level_ablation(parts: Parts, tables: Published) -> None:
+def add_level_ablation(draft: SectionDraft, tables: Published) -> None:
     table = tables["level_ablation"]
     table["verdict"] = [_verdict(row) for row in table.itertuples()]
     for rollout, where in _ROLLOUTS.items():
         rows = table[table["rollout"] == rollout]
         for row in rows.dropna(subset="rmse_mm").sort_values("rmse_mm").to_dict("records"):
-            parts.numbers[f"{rollout} {row['mask_mode']} rmse mm"] = f"{row['rmse_mm']:.1f}"
+            draft.numbers[f"{rollout} {row['mask_mode']} rmse mm"] = f"{row['rmse_mm']:.1f}"
         for row in rows.dropna(subset="verdict").to_dict("records"):
-            parts.numbers[f"{rollout} {row['mask_mode']} verdict"] = row["verdict"]
+            draft.numbers[f"{rollout} {row['mask_mode']} verdict"] = row["verdict"]
         if len(rows):
-            parts.findings.append(_ablation_finding(rows, where))
+            draft.findings.append(_ablation_finding(rows, where))
     columns = [
         Column("rollout", "Rollout"),
         Column("mask_mode", "Levels shown"),
@@ -102,7 +102,7 @@ def add_level_ablation(parts: Parts, tables: Published) -> None:
         f"{FEWEST_CLUSTERS} clusters or more."
     )
     table = table.assign(delta_mm=table["delta_mm"].mask(table["mask_mode"] == table["reference"]))
-    parts.blocks.append(TableBlock("level_ablation", "Level ablation", caption, table, columns, "level_ablation"))
+    draft.blocks.append(TableBlock("level_ablation", "Level ablation", caption, table, columns, "level_ablation"))
 
 
 def _verdict(row: Any) -> str | None:

@@ -10,7 +10,7 @@ import pandas as pd
 from scenebench_assets.core import files
 from scenebench_assets.core.layout import label_folder
 from scenebench_assets.demo import scene as tabletop
-from scenebench_assets.demo.scene import Episode, Outcome, Scene, Thing
+from scenebench_assets.demo.scene import Ending, Episode, Scene, Thing
 from scenebench_assets.formats.video import write_video
 from scenebench_assets.world_model import Study, WorldModelSettings, wm_episodes, wm_rollouts
 from scenebench_assets.world_model.demo import toy_model
@@ -19,7 +19,7 @@ from scenebench_assets.world_model.regrounding import predicted_frames
 from scenebench_assets.world_model.study import rows
 
 _STEPS, _FPS = 24, 3
-_OUTCOMES: tuple[Outcome, ...] = ("success", "drop", "success", "missed_grasp", "success", "drop")
+_OUTCOMES: tuple[Ending, ...] = ("success", "drop", "success", "missed_grasp", "success", "drop")
 _SECTION = f"""
 [world_model]
 episodes = "world_model/episodes.csv"  # success, three videos and a file of actions for each episode
@@ -62,7 +62,7 @@ def write(root: Path) -> str:
     return _SECTION
 
 
-def _episode(seed: int, outcome: Outcome) -> Episode:
+def _episode(seed: int, outcome: Ending) -> Episode:
     rng = np.random.default_rng([seed, 7])
     places = rng.permutation([(0.34, 0.13), (0.44, -0.16), (0.57, 0.08)]) + rng.uniform(-0.02, 0.02, (3, 2))
     things = [

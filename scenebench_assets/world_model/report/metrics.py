@@ -11,7 +11,7 @@ from scenebench_assets.report.content import Block, Column, FigureBlock, TableBl
 from scenebench_assets.stats.means import mean_interval
 from scenebench_assets.world_model.claims import Reach, beats_persistence, spread_is_signal
 from scenebench_assets.world_model.horizon import open_loop
-from scenebench_assets.world_model.study import Row, rows
+from scenebench_assets.world_model.study import TableRow, rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,7 +51,7 @@ def reach_macro(reach: Reach) -> str:
     return "none" if reach.refuted else UNDECIDED
 
 
-def _gain(row: Row) -> str:
+def _gain(row: TableRow) -> str:
     at = f"at {row.horizon_s:.2f} s the improvement is"
     if row.improvement is None:
         return f"{at} undefined, as the real scene never changed"
@@ -62,7 +62,7 @@ def _gain(row: Row) -> str:
     return f"{at} {row.improvement:+.0%} (95% interval: {low} to {row.ci_high:+.0%}; {episodes})"
 
 
-def _persistence_finding(reach: Reach, last: Row, net: str) -> str:
+def _persistence_finding(reach: Reach, last: TableRow, net: str) -> str:
     held, stop = reach.held, reach.stop
     sentences = []
     if held:
@@ -197,7 +197,7 @@ def _control(tables: Published) -> Part:
     )
 
 
-def _signal(row: Row) -> str:
+def _signal(row: TableRow) -> str:
     evidence = (
         f"AUROC {row.auroc:.2f} (95% interval {row.ci_low:.2f} to {row.ci_high:.2f}; "
         f"{row.n_positive:,} episodes against {row.n_negative:,}, and {row.n_unknown:,} unknown)"

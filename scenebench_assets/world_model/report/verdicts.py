@@ -10,7 +10,7 @@ from scenebench_assets.world_model.claims import Reach, episodes_to_decide, trus
 from scenebench_assets.world_model.labels import VERDICTS
 from scenebench_assets.world_model.report.metrics import CONDITION, HORIZON, UNDECIDED, Part, reach_macro
 from scenebench_assets.world_model.schemas import NO_MATCH
-from scenebench_assets.world_model.study import Row, rows
+from scenebench_assets.world_model.study import TableRow, rows
 
 _SOURCES = {
     "human": "people's labels",
@@ -28,7 +28,7 @@ def _count(key: str, header: str, group: str = "") -> Column:
     return Column(key, header, "count", group=group)
 
 
-def _stated(row: Row, rate: str, hits: int, total: int) -> str:
+def _stated(row: TableRow, rate: str, hits: int, total: int) -> str:
     share, low, high = (getattr(row, rate + suffix) for suffix in ("", "_ci_low", "_ci_high"))
     return f"{hits:,} of {total:,} ({share:.0%}, 95% interval {low:.1%} to {high:.1%})"
 
@@ -103,14 +103,14 @@ def _trust_finding(reach: Reach, level: float) -> str:
     return " ".join(sentences)
 
 
-def _accuracy(row: Row) -> str:
+def _accuracy(row: TableRow) -> str:
     at = f"at {row.horizon_s:.2f} s"
     if not row.n_decidable:
         return f"{at} no rollout has a decidable verdict"
     return f"{at} the decidable verdicts match in {_stated(row, 'outcome_accuracy', row.n_match, row.n_decidable)}"
 
 
-def _what_would_decide(row: Row, level: float) -> Iterator[str]:
+def _what_would_decide(row: TableRow, level: float) -> Iterator[str]:
     chores = {
         "judge the rollouts without a verdict": row.n_unjudged,
         "have a further rater settle the ties": row.n_tied,
@@ -131,7 +131,7 @@ def _what_would_decide(row: Row, level: float) -> Iterator[str]:
         yield "At this rate no number of episodes would decide it, only a lower `min_accuracy` or a better model."
 
 
-def _longest_finding(row: Row) -> str:
+def _longest_finding(row: TableRow) -> str:
     matches = _stated(row, "state_match", row.n_match, row.n_judged)
     finding = f"At {row.horizon_s:.2f} s the final state matches in {matches}"
     if row.n_failures:

@@ -7,7 +7,7 @@ from scenebench_assets.report.content import Block
 
 
 @dataclass
-class Parts:
+class SectionDraft:
     findings: list[str] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
     numbers: dict[str, str] = field(default_factory=dict)

@@ -8,7 +8,7 @@ from scenebench_assets.core.digests import digest, stamp
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.models import cosmos
 from scenebench_assets.world_model import footage
-from scenebench_assets.world_model.study import Row, Study
+from scenebench_assets.world_model.study import Study, TableRow
 
 _CUT_SHARE, _CUT_RATIO, _CUT_CONTEXT = 0.01, 5, 8
 
@@ -21,7 +21,7 @@ def check_frame_size(study: Study, width: int, height: int) -> None:
         raise InputError(f"Cosmos needs the 640×540 composite of three cameras, and these frames are {width}×{height}")
 
 
-def watch(study: Study, episode: Row) -> dict[str, Any]:
+def inspect_window(study: Study, episode: TableRow) -> dict[str, Any]:
     """Decode the window once, for its digest, its size, how much it changes and whether it opens on a cut."""
     cache = study.cache("footage")
     key = digest(
