@@ -30,11 +30,12 @@ from scenebench_assets.world_model.sources import find_recordings, listing_files
 
 lane = Lane("world_model", WorldModelSettings, "scenebench_assets.world_model", has_labels=True)
 _TIME = ("steps", "fps", "chunk")
-_FRAMES = ("steps", "fps", "video_fps", "composite_width", "view")
+_FRAMES = ("steps", "fps", "video_fps", "composite_width")
 _EPISODES = (*_FRAMES, *READING, "episodes", "outcomes", "cameras", "sample_size", "sample_seed", "steps_before_close",
-             "gripper_closed", "action_fps", "dynamic_motion_m", "dynamic_change", "backend")  # fmt: skip
+             "view", "gripper_closed", "action_fps", "dynamic_motion_m", "dynamic_change", "backend")  # fmt: skip
+# Finding a Python model's older chunks lists the episodes again.
 _ROLLOUTS = (*_EPISODES, "chunk", "n", "seeds")
-_LPIPS = ("lpips_net", "lpips_weights")
+_LPIPS = ("lpips_net", "lpips_weights", "view")
 type WmStep = Step[WorldModelSettings]
 
 
@@ -114,7 +115,7 @@ def wm_videos(step: WmStep, wm_episodes: pd.DataFrame, wm_rollouts: pd.DataFrame
     schemas.WmControl,
     control.CHECKS,
     when=lambda settings: settings.control,
-    settings=[*_ROLLOUTS, *_LPIPS],
+    settings=[*_ROLLOUTS, "lpips_net", "lpips_weights"],
     costly=True,
 )
 def wm_control(step: WmStep, wm_episodes: pd.DataFrame, wm_frame_metrics: pd.DataFrame) -> Built:
@@ -124,13 +125,7 @@ def wm_control(step: WmStep, wm_episodes: pd.DataFrame, wm_frame_metrics: pd.Dat
     return built
 
 
-@lane.table(
-    schemas.WmJudged,
-    judging.CHECKS,
-    when=lambda settings: settings.judge,
-    settings=[*_FRAMES, "chunk", "judge"],
-    costly=True,
-)
+@lane.table(schemas.WmJudged, judging.CHECKS, when=lambda settings: settings.judge, settings=["judge"], costly=True)
 def wm_judged(step: WmStep, wm_episodes: pd.DataFrame, wm_rollouts: pd.DataFrame) -> Built:
     return world_model.wm_judged(_study(step), wm_episodes, wm_rollouts, step.work)
 
@@ -165,7 +160,7 @@ def _several_seeds(settings: WorldModelSettings) -> bool:
     return bool(settings.backend) and len(settings.seeds) > 1
 
 
-@lane.table(schemas.WmSeedSpread, when=_several_seeds, settings=[*_FRAMES, *_LPIPS, "chunk"], costly=True)
+@lane.table(schemas.WmSeedSpread, when=_several_seeds, settings=[*_LPIPS, "steps", "chunk"], costly=True)
 def wm_seed_spread(step: WmStep, wm_rollouts: pd.DataFrame) -> Built:
     step.reads(step.settings.lpips_weights)
     return world_model.wm_seed_spread(_study(step), wm_rollouts, step.work)
