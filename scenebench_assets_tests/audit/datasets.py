@@ -49,8 +49,8 @@ def settings_of(root, **given):
     return AuditSettings.model_validate({"sources": {"set": "set"}, "horizon": HORIZON} | given, context={"root": root})
 
 
-def audit(root, workers=1, **given):
-    work = Work(root / "cache", ComputeSettings(workers=workers))
+def audit(root, **given):
+    work = Work(root / "cache", ComputeSettings(workers=1))
     return audit_data(settings_of(root, **given), root / "pictures", root, work)
 
 

@@ -39,5 +39,11 @@ def windows_of(sample, root, texts, picture=lambda episode, frame: np.full((32, 
     )
 
 
+def repeated(windows, times):
+    """Each row under so many ids, to fill several batches without more videos."""
+    copies = (windows.assign(window_id=windows["window_id"] + f"_{copy}") for copy in range(times))
+    return pd.concat(copies, ignore_index=True)
+
+
 def failed(built):
     return [outcome.check.name for outcome in built.outcomes if not outcome.passed]

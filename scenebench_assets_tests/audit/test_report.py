@@ -6,7 +6,7 @@ import pytest
 
 from scenebench_assets.audit import ablate_levels, estimate_shares, import_screening, label_windows
 from scenebench_assets.audit.report.draft import SectionDraft
-from scenebench_assets.audit.report.faults import _add_alignment, _add_caches
+from scenebench_assets.audit.report.faults import add_findings, add_text
 from scenebench_assets.audit.report.shares import add_estimates, add_review
 from scenebench_assets.audit.report.shortcuts import add_level_ablation, add_scene_pairs
 from scenebench_assets.audit.screening.schemas import KEY
@@ -29,7 +29,8 @@ class Tables(dict):
         return self.get(name).facts
 
     def settings(self, name):
-        return {"target_width": 0.05}
+        text = {"cache": "{sha256}.pt", "scan": "all", "tokenizer": None, "encoder": None}
+        return {"target_width": 0.05, "windows": "windows.csv", "loader": None, "ignore": [], "text": text}
 
 
 def shares(sample, model=None, people=None):
@@ -90,17 +91,30 @@ def test_raters_who_say_not_suspect_in_different_words_do_not_tie_on_that():
     assert [draft.numbers[f"human_corrected no_issue{part}"] for part in (" low", " high")] == ["16.7%", "50.0%"]
 
 
+def alignment(sample, n_faulty, findings=NO_FINDINGS):
+    """The macros, and the sentence on alignment."""
+    facts = {"n_windows": len(sample), "n_rebuilt": len(sample), "compared_with": ["the sources", "the trainer"]}
+    facts["by_source"] = {source: {"n_faulty": n} for source, n in n_faulty.items()}
+    tables = Tables(
+        audit_sample=Built(sample),
+        audit_windows=Built(sample, facts={"doubts": [], "row_offsets": []}),
+        audit_findings=Built(findings.assign(severity="error", path="data.parquet"), facts=facts),
+    )
+    add_findings(draft := SectionDraft(), tables)
+    return draft.numbers, draft.findings[-1]
+
+
 @pytest.mark.parametrize(("n", "verdict"), [(3, "undecided"), (50, "undecided"), (60, "no fault")])
 def test_no_fault_takes_a_sample_that_could_have_found_one(n, verdict):
-    _add_alignment(draft := SectionDraft(), sample_of({"a": n}, {"a": 100_000}), {"a": {"n_faulty": 0}}, NO_FINDINGS)
-    assert draft.numbers["alignment verdict"] == verdict
-    assert ("No alignment fault" in draft.findings[0]) == (verdict == "no fault")
+    numbers, sentence = alignment(sample_of({"a": n}, {"a": 100_000}), {"a": 0})
+    assert numbers["alignment verdict"] == verdict
+    assert ("No alignment fault" in sentence) == (verdict == "no fault")
 
 
 def test_a_fault_that_the_sample_missed_is_still_a_fault():
     findings = pd.DataFrame([("a", 7, None, "row_count", "a row is lost")], columns=NO_FINDINGS.columns)
-    _add_alignment(draft := SectionDraft(), sample_of({"a": 500}, {"a": 100_000}), {"a": {"n_faulty": 0}}, findings)
-    assert draft.numbers["alignment verdict"] == "faulty" and "No alignment fault" not in draft.findings[0]
+    numbers, sentence = alignment(sample_of({"a": 500}, {"a": 100_000}), {"a": 0}, findings)
+    assert numbers["alignment verdict"] == "faulty" and "No alignment fault" not in sentence
 
 
 @pytest.mark.parametrize(
@@ -114,7 +128,8 @@ def test_a_fault_that_the_sample_missed_is_still_a_fault():
     ],
 )
 def test_caches_are_faultless_only_if_enough_were_encoded_again(counts, verdict):
-    _add_caches(draft := SectionDraft(), *counts)
+    facts = dict(zip(("n_caches", "n_caches_faulty", "n_reencoded"), counts, strict=True))
+    add_text(draft := SectionDraft(), Tables(audit_findings=Built(NO_FINDINGS, facts=facts)))
     assert draft.numbers["caches verdict"] == verdict
     assert ("none had a fault" in draft.findings[0]) == (verdict == "no fault")
 
@@ -156,8 +171,8 @@ def test_the_share_of_faulty_windows_comes_with_its_causes():
         ],
         columns=["source", "episode_index", "window_id", "check", "detail"],
     )
-    _add_alignment(draft := SectionDraft(), sample, {"a": {"n_faulty": 3}, "b": {"n_faulty": 1}}, findings)
-    assert draft.findings[0].endswith(
+    _, sentence = alignment(sample, {"a": 3, "b": 1}, findings)
+    assert sentence.endswith(
         "80.0% (no sampling error) of all 5 windows. A fault of a whole source counts against each of its windows: "
         "in a, the camera `top` has no video. Elsewhere the causes are: row_count."
     )

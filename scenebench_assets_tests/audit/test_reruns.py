@@ -10,12 +10,14 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from scenebench_assets.audit import screen_windows
+from scenebench_assets.audit import audit_data, screen_windows
 from scenebench_assets.audit.screening.settings import ScreeningSettings
 from scenebench_assets.audit.shortcuts import scenes
+from scenebench_assets.core.compute import ComputeSettings
 from scenebench_assets.core.work import Work
 from scenebench_assets.models.judge import JudgeSettings
-from scenebench_assets_tests.audit.datasets import STATE, audit, cut, kinds, recordings, write_source
+from scenebench_assets_tests.audit.datasets import STATE, audit, cut, kinds, recordings, settings_of, write_source
+from scenebench_assets_tests.audit.screening_inputs import repeated
 from scenebench_assets_tests.models.judge_double import JudgeDouble
 
 
@@ -69,14 +71,16 @@ def test_old_strips_are_deleted_and_the_users_pictures_are_not(tmp_path):
     assert set((tmp_path / "pictures").iterdir()) == {*current, *theirs} and not copied.exists()
 
 
+class InProcesses(Work):
+    def map(self, function, items, label, **options):
+        return super().map(function, items, label, **options | {"gil_s": 3600})
+
+
 @pytest.mark.slow
-def test_worker_processes_give_the_same_tables(tmp_path, monkeypatch):
+def test_worker_processes_give_the_same_tables(tmp_path):
     cut(write_source(tmp_path) / "data/chunk-000/file-001.parquet")
-    alone = audit(tmp_path)
-    shutil.rmtree(tmp_path / "cache")
-    for name in ("episodes._FILES", "windows._WINDOWS", "frames._FRAMES"):
-        monkeypatch.setattr(f"scenebench_assets.audit.{name}_WORTH_PROCESSES", 0)
-    for name, built in audit(tmp_path, workers=2).items():
+    alone, work = audit(tmp_path), InProcesses(compute=ComputeSettings(workers=2))
+    for name, built in audit_data(settings_of(tmp_path), tmp_path / "pictures", tmp_path, work).items():
         pd.testing.assert_frame_equal(built.frame, alone[name].frame)
 
 
@@ -99,15 +103,14 @@ def test_models_open_a_video_once_however_many_batches_it_would_fill(tmp_path, o
     sample, windows = tables["audit_sample"].frame, tables["audit_windows"].frame
     once = {Path(video).name: 1 for video in windows["video"]}
     work = Work(tmp_path / "cache")
-    monkeypatch.setattr("scenebench_assets.audit.screening.passes._BATCH", 5)
-    monkeypatch.setattr(scenes, "_IMAGES_AT_ONCE", 5)
     monkeypatch.setattr(scenes, "embed", lambda name, frames, side_px: np.full((len(frames), 4), 0.5, np.float32))
 
     opened.clear()
     reply = {"reason": "Seen.", "frames": [], "only_goal_unfinished": False, "category": "no_issue"}
     with JudgeDouble(lambda asked: reply) as double:
-        screened = screen_windows(sample, windows, JudgeSettings(**double.settings()), 8, tmp_path, work).frame
-    assert (screened["status"] == "judged").sum() == 48
+        many = repeated(sample, 15), repeated(windows, 15)
+        screened = screen_windows(*many, JudgeSettings(**double.settings()), 8, tmp_path, work).frame
+    assert (screened["status"] == "judged").sum() == 720
     assert opened == once
 
     opened.clear()

@@ -11,7 +11,7 @@ from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.schema import validated
 from scenebench_assets.core.work import Progress, Work
 from scenebench_assets.models.judge import JudgeSettings
-from scenebench_assets_tests.audit.screening_inputs import HORIZON, failed, sample_of, windows_of
+from scenebench_assets_tests.audit.screening_inputs import HORIZON, failed, repeated, sample_of, windows_of
 from scenebench_assets_tests.models.judge_double import JudgeDouble, Raw
 
 
@@ -126,11 +126,13 @@ def test_another_judge_is_asked_only_once_the_settings_say_so(study):
     assert (len(first.asked), len(second.asked)) == (6, 5)
 
 
-def test_batches_after_the_server_went_down_are_unjudged(study, monkeypatch):
-    monkeypatch.setattr("scenebench_assets.audit.screening.passes._BATCH", 1)
+def test_batches_after_the_server_went_down_are_unjudged(study, tmp_path):
+    many = repeated(study.sample, 170), repeated(study.windows, 170)
     with JudgeDouble(lambda _: Raw(503)) as double:
-        table = study.screen(double, retries=0)
-    assert len(double.asked) == 3 and "server is down" in table["error"][3]
+        judge = JudgeSettings(**double.settings(retries=0, concurrency=1))
+        table = screen_windows(*many, judge, HORIZON, tmp_path, study.work).frame
+    last_video = table.query("episode_index == 3")
+    assert len(double.asked) == 3 and set(last_video["error"]) == {"not sent, as the server is down"}
 
 
 def test_a_changed_video_is_judged_again_and_a_touched_one_is_not(study, tmp_path):

@@ -40,12 +40,11 @@ def test_a_pair_shares_its_verb_and_differs_in_more_than_spelling(texts, verbs):
     assert candidates(sample_of({"a": 2}).assign(l1=texts))["verb"].tolist() == verbs
 
 
-def test_the_search_finds_what_trying_every_pair_does(monkeypatch):
-    monkeypatch.setattr("scenebench_assets.audit.shortcuts.pairs._BLOCK", 16)
+def test_the_search_finds_what_trying_every_pair_does():
     random = np.random.default_rng(0)
-    texts = random.choice([*TEXTS, "push the pan"], 160)
-    windows = candidates(sample_of({"a": 100, "b": 60}).assign(l1=texts, episode_index=random.integers(0, 5, 160)))
-    vectors = random.normal(size=(160, 8))
+    texts = random.choice([*TEXTS, "push the pan"], 1200)
+    windows = candidates(sample_of({"a": 1140, "b": 60}).assign(l1=texts, episode_index=random.integers(0, 5, 1200)))
+    vectors = random.normal(size=(1200, 8))
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     allowed = [
         (a, b)
@@ -55,7 +54,8 @@ def test_the_search_finds_what_trying_every_pair_does(monkeypatch):
         and one.l1 != other.l1
     ]
     best = most_similar(windows, vectors, 30)
-    assert list(zip(best.a, best.b, strict=True)) == sorted(allowed, key=lambda p: -vectors[p[0]] @ vectors[p[1]])[:30]
+    similarity = np.round(vectors @ vectors.T, 5)
+    assert list(zip(best.a, best.b, strict=True)) == sorted(allowed, key=lambda pair: -similarity[pair])[:30]
 
 
 def picture(episode, _):

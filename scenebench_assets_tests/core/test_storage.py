@@ -56,16 +56,21 @@ def test_stored_cache_entries_keep_their_keys_and_layout(tmp_path):
     assert Cache(tmp_path).get_json(key) == {"verdict": "match"}
 
 
-@pytest.mark.parametrize("hashed_bytes", [0, 100])
-def test_a_fingerprint_sees_a_change_that_keeps_size_and_time(tmp_path, monkeypatch, hashed_bytes):
-    monkeypatch.setattr(digests, "_HASHED_BYTES", hashed_bytes)
-    path = write(tmp_path / "a.csv", "old")
+def padded(path, text, size):
+    path.write_text(text)
+    os.truncate(path, size)
+    return path
+
+
+@pytest.mark.parametrize("size", [4, 65 << 20])
+def test_a_fingerprint_sees_a_change_that_keeps_size_and_time(tmp_path, size):
+    path = padded(tmp_path / "a.csv", "old", size)
     os.utime(path, (0, 0))
     before, changed = digests.fingerprint([path]), path.stat().st_ctime_ns
     while path.stat().st_ctime_ns == changed:
-        path.write_text("new")
+        padded(path, "new", size)
         os.utime(path, (0, 0))
-    assert digests.fingerprint([path]) != before
+    assert digests.fingerprint([path]) != before and before.startswith("sha256:" if size == 4 else "stat:")
 
 
 def test_a_stamp_tells_apart_two_files_of_one_size_and_time(tmp_path, monkeypatch):
@@ -91,16 +96,15 @@ def test_a_list_column_holds_lists_of_its_type(tags):
         validated(Tagged, pd.DataFrame({"tags": [["a"], tags]}))
 
 
-@pytest.mark.parametrize("hashed_bytes", [0, 100])
-def test_a_watched_fingerprint_stands_only_for_undisturbed_files(tmp_path, monkeypatch, hashed_bytes):
-    monkeypatch.setattr(digests, "_HASHED_BYTES", hashed_bytes)
+@pytest.mark.parametrize("size", [4, 65 << 20])
+def test_a_watched_fingerprint_stands_only_for_undisturbed_files(tmp_path, size):
     path = tmp_path / "inputs" / "a.csv"
     path.parent.mkdir()
-    path.write_text("same")
+    padded(path, "same", size)
     os.utime(path, (0, 0))
     recorded = digests.watched_fingerprint(path)
     assert recorded() == digests.fingerprint([path])
-    path.write_text("same")
+    padded(path, "same", size)
     assert recorded() != digests.fingerprint([path])
     path.parent.rename(tmp_path / "moved")
     path.parent.write_text("no longer a folder")

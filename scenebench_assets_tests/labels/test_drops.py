@@ -1,3 +1,4 @@
+import itertools
 import os
 
 import pytest
@@ -56,7 +57,7 @@ def test_clutter_is_not_a_drop(tmp_path, name):
 
 
 def test_a_file_that_is_held_open_is_never_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(drops, "_PATIENCE_S", 0)
+    monkeypatch.setattr("time.monotonic", itertools.count(step=3600).__next__)
     with (tmp_path / "a.csv").open("w") as file:
         print("query_id,seen\nq1,yes", file=file, flush=True)
         os.utime(file.name, (0, 0))

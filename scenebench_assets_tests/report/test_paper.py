@@ -176,11 +176,10 @@ def test_only_our_own_old_files_are_removed(tmp_path):
     assert set(contents(tmp_path)) == ours | {"draft.tex", "mine.csv"}
 
 
-def test_a_figure_is_drawn_again_only_when_its_frame_changes(tmp_path, monkeypatch):
+def test_a_figure_is_drawn_again_only_when_its_frame_changes(tmp_path):
     drawn = []
-    monkeypatch.setattr(figures, "_draw", lambda block, *_: drawn.append(block.frame["y"][1]) or b"picture")
     for y in ([1.0, 2.0], [1.0, 2.0], [1.0, 2.0 + 1e-12]):
-        figures.figure_png(published(tmp_path), figure(y))
+        figures.figure_png(published(tmp_path), replace(figure(y), draw=lambda _, frame: drawn.append(frame["y"][1])))
     assert drawn == [2.0, 2.0 + 1e-12]
 
 
