@@ -84,7 +84,12 @@ def test_a_users_own_macro_for_a_name_is_kept(tmp_path):
 def test_stale_tables_stay_and_are_marked_until_they_are_rebuilt(tmp_path):
     write_paper(published(tmp_path), [section(table())])
     fresh = contents(tmp_path)
-    stale = published(tmp_path, {"scores.csv": "sha256:" + "b" * 64}, stale={"scores": "scores.csv has changed"})
+    # The table above it has been rebuilt from the new file.
+    old = published(tmp_path).provenance["scores"]
+    kept = old.model_copy(update={"inputs": {}, "inputs_above": old.inputs, "upstream": {"raw": "c" * 64}})
+    raw = old.model_copy(update={"inputs": {"scores.csv": "sha256:" + "b" * 64}})
+    stale = published(tmp_path, stale={"scores": "scores.csv has changed"})
+    stale = replace(stale, provenance={"raw": raw, "scores": kept})
     write_paper(stale, [section(table())])
     now = contents(tmp_path)
     assert all(now[name] == fresh[name] for name in fresh if name.startswith("main."))

@@ -27,7 +27,7 @@ def reviewed(root, machine, **raters):
     )
     used, unused = within(label_set(votes, SPEC), WINDOWS, "not sampled")
     built = answers(used, unused, WINDOWS.assign(category=pd.Series(machine, dtype="str")), "the model")
-    tables, store = published(root), Store(root / "out/tables")
+    tables, store = published(root, {"labels/audit": "sha256:" + "a" * 64}), Store(root / "out/tables")
     record = store.publish(
         AuditReview, built.frame, tables.provenance["scores"].model_copy(update={"facts": built.facts})
     )
