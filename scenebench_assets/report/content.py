@@ -160,3 +160,14 @@ class Section:
     cases: Callable[[], Sequence[Case]] = tuple
     """Called only for the report, since there may be 20,000."""
     review: Review | None = None
+
+
+@dataclass
+class SectionDraft:
+    """Collects a `Section`, or one topic's share of it."""
+
+    findings: list[str] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+    numbers: dict[str, str] = field(default_factory=dict)
+    methods: list[str] = field(default_factory=list)
+    limits: list[str] = field(default_factory=list)

@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 
 from scenebench_assets.audit import ablate_levels, estimate_shares, import_screening, label_windows
-from scenebench_assets.audit.report.draft import SectionDraft
 from scenebench_assets.audit.report.faults import add_findings, add_text
 from scenebench_assets.audit.report.shares import add_estimates, add_review
 from scenebench_assets.audit.report.shortcuts import add_level_ablation, add_scene_pairs
 from scenebench_assets.audit.screening.schemas import KEY
 from scenebench_assets.core.checks import Built
 from scenebench_assets.report.cells import cells
+from scenebench_assets.report.content import SectionDraft
 from scenebench_assets_tests.audit.screening_inputs import sample_of
 from scenebench_assets_tests.audit.test_levels import positions
 

@@ -5,9 +5,8 @@ from functools import partial
 from scenebench_assets.audit.labels import MEANINGS, SPEC
 from scenebench_assets.audit.report import faults, shares, shortcuts
 from scenebench_assets.audit.report.cases import cases
-from scenebench_assets.audit.report.draft import SectionDraft
 from scenebench_assets.pipeline.published import Published
-from scenebench_assets.report.content import Section
+from scenebench_assets.report.content import Section, SectionDraft
 from scenebench_assets.report.review import Task, with_review
 
 TASK = Task("audit", "Do the frames agree with the instructions?", SPEC, MEANINGS)

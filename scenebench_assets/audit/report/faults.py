@@ -7,10 +7,10 @@ import pandas as pd
 
 from scenebench_assets.audit.claims import CLEAN_BELOW, UNDECIDED, fault_verdict
 from scenebench_assets.audit.faults import ALIGNMENT_ERRORS
-from scenebench_assets.audit.report.draft import SectionDraft, counted, percent, with_interval
+from scenebench_assets.audit.report.wording import counted, percent, with_interval
 from scenebench_assets.core.errors import some
 from scenebench_assets.pipeline.published import Published
-from scenebench_assets.report.content import Column, TableBlock
+from scenebench_assets.report.content import Column, SectionDraft, TableBlock
 from scenebench_assets.stats.survey import stratified_share, unseen_bound
 
 

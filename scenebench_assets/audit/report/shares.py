@@ -7,12 +7,12 @@ import pandas as pd
 
 from scenebench_assets.audit.claims import UNDECIDED, share_is_decided
 from scenebench_assets.audit.labels import SUSPECT
-from scenebench_assets.audit.report.draft import SectionDraft, counted, percent, with_interval
+from scenebench_assets.audit.report.wording import counted, percent, with_interval
 from scenebench_assets.audit.screening.estimates import INSUFFICIENT
 from scenebench_assets.audit.screening.schemas import NOT_SCREENED, UNJUDGED
 from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.cells import TOO_SMALL
-from scenebench_assets.report.content import Column, FigureBlock, TableBlock
+from scenebench_assets.report.content import Column, FigureBlock, SectionDraft, TableBlock
 from scenebench_assets.stats.proportions import wilson
 
 if TYPE_CHECKING:

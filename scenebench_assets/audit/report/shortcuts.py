@@ -5,11 +5,11 @@ from typing import Any
 import pandas as pd
 
 from scenebench_assets.audit.claims import FEWEST_CLUSTERS, UNDECIDED, gap_is_real
-from scenebench_assets.audit.report.draft import SectionDraft, counted
+from scenebench_assets.audit.report.wording import counted
 from scenebench_assets.audit.shortcuts.texts import FREQUENT
 from scenebench_assets.core.errors import some
 from scenebench_assets.pipeline.published import Published
-from scenebench_assets.report.content import Column, GalleryBlock, Media, TableBlock
+from scenebench_assets.report.content import Column, GalleryBlock, Media, SectionDraft, TableBlock
 
 _ROLLOUTS = {"single_window": "in single windows with true feedback", "autoregressive": "in autoregressive rollouts"}
 

@@ -5,11 +5,10 @@ from functools import partial
 from scenebench_assets.core.digests import digest
 from scenebench_assets.core.errors import some
 from scenebench_assets.pipeline.published import Published
-from scenebench_assets.report.content import Case, GalleryBlock, Media, Section
+from scenebench_assets.report.content import Case, GalleryBlock, Media, Section, SectionDraft
 from scenebench_assets.report.review import Task, with_review
 from scenebench_assets.world_model.labels import KEYS, MEANINGS, SPEC
 from scenebench_assets.world_model.report import metrics, verdicts
-from scenebench_assets.world_model.report.metrics import Part
 from scenebench_assets.world_model.report.verdicts import outcome
 from scenebench_assets.world_model.study import rows
 
@@ -33,9 +32,9 @@ def section(tables: Published) -> Section:
     return with_review(tables, own, TASK)
 
 
-def _videos(tables: Published) -> Part:
+def _videos(tables: Published) -> SectionDraft:
     if "wm_videos" not in tables or "wm_episodes" not in tables or tables["wm_videos"].empty:
-        return Part()
+        return SectionDraft()
     shown = tables["wm_videos"].merge(tables["wm_episodes"][["episode_id", "instruction", "success"]])
     gallery = [
         (f"{row.episode_id} ({outcome(row.success)})", [Media(tables.root / row.video, row.instruction or "")])
@@ -44,15 +43,15 @@ def _videos(tables: Published) -> Part:
     caption = "The real window beside each condition, on one clock. Blue ticks mark where a real frame was fed in."
     if tables["wm_episodes"]["gripper_closed"].notna().any():
         caption += " The strip is the gripper command: green for open, red for closed."
-    return Part(blocks=[GalleryBlock("wm_videos", "Real and imagined", caption, gallery)])
+    return SectionDraft(blocks=[GalleryBlock("wm_videos", "Real and imagined", caption, gallery)])
 
 
-def _design(tables: Published) -> Part:
+def _design(tables: Published) -> SectionDraft:
     if "wm_episodes" not in tables:
-        return Part()
+        return SectionDraft()
     episodes, settings, facts = tables["wm_episodes"], tables.settings("wm_episodes"), tables.facts("wm_episodes")
     failures, backend = int((~episodes["success"]).sum()), settings["backend"] or {}
-    part = Part(numbers={"episodes": f"{len(episodes):,}", "failed episodes": f"{failures:,}"})
+    part = SectionDraft(numbers={"episodes": f"{len(episodes):,}", "failed episodes": f"{failures:,}"})
     selection = (
         f", selected from {facts['n_found']:,} with seed {settings['sample_seed']}" if settings["sample_size"] else ""
     )

@@ -1,13 +1,11 @@
 """The world-model lane's image metrics in the paper and the report: the horizon, the seeds and the control."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from scenebench_assets.pipeline.published import Published
-from scenebench_assets.report.content import Block, Column, FigureBlock, TableBlock
+from scenebench_assets.report.content import Column, FigureBlock, SectionDraft, TableBlock
 from scenebench_assets.stats.means import mean_interval
 from scenebench_assets.world_model.claims import Reach, beats_persistence, spread_is_signal
 from scenebench_assets.world_model.horizon import open_loop
@@ -24,18 +22,7 @@ _PERS = "Pers. is persistence."
 _TARGETS = {"episode_failed": "the episode failed", "model_wrong": "the model was wrong"}
 
 
-@dataclass
-class Part:
-    """One topic's share of the section."""
-
-    findings: list[str] = field(default_factory=list)
-    blocks: list[Block] = field(default_factory=list)
-    numbers: dict[str, str] = field(default_factory=dict)
-    methods: Sequence[str] = ()
-    limits: list[str] = field(default_factory=list)
-
-
-def parts(tables: Published) -> list[Part]:
+def parts(tables: Published) -> list[SectionDraft]:
     makers = {"wm_horizon": _horizon, "wm_control": _control, "wm_seed_signal": _seeds}
     return [make(tables) for name, make in makers.items() if name in tables and len(tables[name])]
 
@@ -82,7 +69,7 @@ def _persistence_finding(reach: Reach, last: TableRow, net: str) -> str:
     return " ".join(sentences)
 
 
-def _horizon(tables: Published) -> Part:
+def _horizon(tables: Published) -> SectionDraft:
     table, settings, net = tables["wm_horizon"], tables.settings("wm_horizon"), _net(tables, "wm_horizon")
     curve = open_loop(table, settings["chunk"])
     reach, last = beats_persistence(curve), rows(curve)[-1]
@@ -95,7 +82,7 @@ def _horizon(tables: Published) -> Part:
         "beats persistence s": reach_macro(reach),
         "persistence horizon s": first_lost,
     }
-    part = Part([_persistence_finding(reach, last, net)], numbers=numbers)
+    part = SectionDraft([_persistence_finding(reach, last, net)], numbers=numbers)
     view = "the view at x {}, y {} of {}×{} pixels".format(*settings["view"]) if settings["view"] else "the whole frame"
     part.methods = [
         f"{net}, PSNR and SSIM are taken on {view} at every step but the conditioning frame. Persistence repeats the "
@@ -172,11 +159,11 @@ def _draw_steps(axes: Axes, means: pd.DataFrame) -> None:
     axes.legend(frameon=False)
 
 
-def _control(tables: Published) -> Part:
+def _control(tables: Published) -> SectionDraft:
     table, net = tables["wm_control"], _net(tables, "wm_control")
     both = table.dropna(subset=["lpips", "lpips_swapped"])
     if both.empty:
-        return Part(limits=["The control's rollouts all failed."])
+        return SectionDraft(limits=["The control's rollouts all failed."])
     gap, low, high = mean_interval(both["lpips_swapped"] - both["lpips"])
     interval = f"95% interval {low:+.3f} to {high:+.3f}" if len(both) > 1 else "no interval"
     reading = f"so whether the model listens to its actions is {UNDECIDED}. More episodes would narrow it down"
@@ -187,7 +174,7 @@ def _control(tables: Published) -> Part:
     columns = [Column("episode_id", "Episode"), Column("actions_from", "Actions from")]
     columns += [Column("lpips", "Own", "number", group=net), Column("lpips_swapped", "Swapped", "number", group=net)]
     caption = f"Mean {net} at chunk ends, with an episode's own actions and with another's."
-    return Part(
+    return SectionDraft(
         [
             f"With another episode's actions, {net} changes by {gap:+.3f} ({interval}, "
             f"{len(both):,} of {len(table):,} episodes), {reading}."
@@ -211,7 +198,7 @@ def _signal(row: TableRow) -> str:
     )
 
 
-def _seeds(tables: Published) -> Part:
+def _seeds(tables: Published) -> SectionDraft:
     table, net = tables["wm_seed_signal"], _net(tables, "wm_seed_signal")
     table = table.assign(target=table["target"].map(_TARGETS))
     findings = [_signal(row) for row in rows(table[(table["n"] == table["n"].max()) & table["auroc"].notna()])]
@@ -224,6 +211,6 @@ def _seeds(tables: Published) -> Part:
     columns += [Column("n_unknown", "Unknown", "count"), Column("auroc", "AUROC", "number", 2, ("ci_low", "ci_high"))]
     caption = f"Spread is the mean {net} between the seeds' final frames. AUROC has Newcombe's 95% interval."
     notes = [f"Label source: {tables.facts('wm_seed_signal')['label_source']}."]
-    return Part(
+    return SectionDraft(
         findings, [TableBlock("wm_seeds", "Spread between seeds", caption, table, columns, "wm_seed_signal", notes)]
     )

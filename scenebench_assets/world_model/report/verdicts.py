@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from scenebench_assets.pipeline.published import Published
-from scenebench_assets.report.content import Block, Column, GridBlock, TableBlock
+from scenebench_assets.report.content import Block, Column, GridBlock, SectionDraft, TableBlock
 from scenebench_assets.world_model.claims import Reach, episodes_to_decide, trusted
 from scenebench_assets.world_model.labels import VERDICTS
-from scenebench_assets.world_model.report.metrics import CONDITION, HORIZON, UNDECIDED, Part, reach_macro
+from scenebench_assets.world_model.report.metrics import CONDITION, HORIZON, UNDECIDED, reach_macro
 from scenebench_assets.world_model.schemas import NO_MATCH
 from scenebench_assets.world_model.study import TableRow, rows
 
@@ -39,9 +39,9 @@ def _summary(tables: Published, name: str = "wm_summary") -> pd.DataFrame:
     return table.assign(**{column: value for column, value in unknown.items() if column not in table})
 
 
-def part(tables: Published) -> Part:
+def part(tables: Published) -> SectionDraft:
     if "wm_summary" not in tables:
-        return Part()
+        return SectionDraft()
     table, level = _summary(tables), tables.settings("wm_summary")["min_accuracy"]
     judged, planned, human, tied, failed = (
         int(table[f"n_{name}"].sum()) for name in ("judged", "planned", "human", "tied", "failed")
@@ -54,10 +54,12 @@ def part(tables: Published) -> Part:
         "trusted horizon s": reach_macro(reach),
     }
     if planned and failed == planned:
-        return Part([f"{failed:,} of {planned:,} rollouts failed, so there is nothing to judge."], numbers=numbers)
+        return SectionDraft(
+            [f"{failed:,} of {planned:,} rollouts failed, so there is nothing to judge."], numbers=numbers
+        )
     if not judged:
         finding = f"No rollout has a verdict yet ({planned:,} planned), so the trusted horizon is {UNDECIDED}."
-        return Part([f"{finding} Drop labels or name a judge."], numbers=numbers)
+        return SectionDraft([f"{finding} Drop labels or name a judge."], numbers=numbers)
 
     scored, source = table[table["n_judged"] > 0], _source(tables.facts("wm_summary")["label_source"], human)
     covered = f"{judged:,} of {planned:,} rollouts have a verdict"
@@ -78,7 +80,7 @@ def part(tables: Published) -> Part:
         blocks.append(_grid(tables["wm_verdicts"], source))
     if human < judged:
         limits.append(f"{judged - human:,} of {judged:,} verdicts are machine labels that no person has checked.")
-    return Part(findings, blocks, numbers, _METHODS, limits)
+    return SectionDraft(findings, blocks, numbers, list(_METHODS), limits)
 
 
 def _source(label_source: str, n_human: int) -> str:

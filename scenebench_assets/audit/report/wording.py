@@ -1,18 +1,6 @@
-"""What the parts of the audit's section are collected in, and how they word a share."""
+"""How the audit's section words a share and a count."""
 
 import math
-from dataclasses import dataclass, field
-
-from scenebench_assets.report.content import Block
-
-
-@dataclass
-class SectionDraft:
-    findings: list[str] = field(default_factory=list)
-    blocks: list[Block] = field(default_factory=list)
-    numbers: dict[str, str] = field(default_factory=dict)
-    methods: list[str] = field(default_factory=list)
-    limits: list[str] = field(default_factory=list)
 
 
 def percent(share: float) -> str:
