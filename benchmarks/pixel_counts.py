@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from harness import compare, measure, report, run
 
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.trajectories import PIXELS_PATH
 from scenebench_assets.visibility import tracked_pixels
 
@@ -47,7 +47,11 @@ def write_episodes(folder: Path, count: int) -> pd.DataFrame:
 
 
 def ours(folder: Path, queries: pd.DataFrame, cache: Path) -> list[int]:
-    return tracked_pixels(queries, folder / "{episode_id}.h5", CAMERAS[0], work=Work(cache)).frame["pixels"].tolist()
+    return (
+        tracked_pixels(queries, folder / "{episode_id}.h5", CAMERAS[0], work=WorkContext(cache))
+        .frame["pixels"]
+        .tolist()
+    )
 
 
 def every_row(folder: Path, queries: pd.DataFrame) -> list[int]:

@@ -12,7 +12,7 @@ from scenebench_assets.audit.faults import without_path
 from scenebench_assets.audit.settings import TextSettings
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.file_scans import scan_files
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.tensors import Tensor, read_tensors
 from scenebench_assets.models.text_encoder import encode
 
@@ -40,11 +40,13 @@ def check_caches(
     paths: Sequence[Path | str],
     settings: TextSettings,
     tokens: Sequence[int | None] | None = None,
-    work: Work | None = None,
+    work: WorkContext | None = None,
 ) -> list[list[tuple[str, str]]]:
     """The check and detail of each file's faults. `tokens` has the token count of each file's text, where known."""
     files, gil_s = [_File(str(path)) for path in paths], len(paths) / 10_000
-    held = scan_files(_describe, files, work or Work(), "audit_caches", "Scanning caches", batch=256, gil_s=gil_s)
+    held = scan_files(
+        _describe, files, work or WorkContext(), "audit_caches", "Scanning caches", batch=256, gil_s=gil_s
+    )
     readable = [cache for cache in held if "error" not in cache]
     widths = Counter(cache["shape"][-1] for cache in readable if cache["shape"])
     width = settings.width or max(widths, key=lambda width: (widths[width], width), default=0)
@@ -130,7 +132,7 @@ def _mask_fault(mask: list[Any] | None, most: int, expected: bool, tokens: int |
     return None
 
 
-def stale_caches(jobs: Sequence[Reencoding], work: Work) -> list[str | None]:
+def stale_caches(jobs: Sequence[Reencoding], work: WorkContext) -> list[str | None]:
     """How each cache differs from its text encoded anew, or None where it does not."""
     results = scan_files(_reencode, jobs, work, "audit_reencoded", "Re-encoding texts", most=1)
     return [result["problem"] for result in results]

@@ -15,10 +15,10 @@ from scenebench_assets.audit.row_checks import DataFile, scan_rows
 from scenebench_assets.audit.schemas import AuditEpisodes
 from scenebench_assets.audit.settings import LEVELS, AuditSettings, SourceSettings
 from scenebench_assets.audit.video_checks import VideoFile, scan_video
-from scenebench_assets.core.checks import Built
+from scenebench_assets.core.checks import TableResult
 from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.core.file_scans import scan_files
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.lerobot import Dataset, Episode, read_dataset
 from scenebench_assets.formats.lerobot_text import TEXT_COLUMNS, Level, levels_of
 
@@ -39,9 +39,9 @@ class _Source:
         return os.path.normpath(f"{self.folder}/{path}")
 
 
-def scan_sources(settings: AuditSettings, root: Path = Path(), work: Work | None = None) -> Built:
+def scan_sources(settings: AuditSettings, root: Path = Path(), work: WorkContext | None = None) -> TableResult:
     """`audit_episodes`. Its facts hold what `summarize_sources` needs to know about each source as a whole."""
-    work = work or Work()
+    work = work or WorkContext()
     sources = {name: _open(settings.sources[name], root) for name in sorted(settings.sources)}
     frames = sum(episode.length for source in sources.values() for episode in source.dataset.episodes)
     for plan, scan, part, kind in (
@@ -66,10 +66,10 @@ def scan_sources(settings: AuditSettings, root: Path = Path(), work: Work | None
         )
     settled = is_settled(check for row in (*rows, *facts.values()) for check in row["checks"])
     frame = pd.DataFrame(rows, columns=list(AuditEpisodes.to_schema().columns))
-    return Built(frame, facts={"sources": facts}, reusable=settled)
+    return TableResult(frame, facts={"sources": facts}, reusable=settled)
 
 
-def summarize_sources(sample: pd.DataFrame, episodes: pd.DataFrame, facts: dict[str, Any]) -> Built:
+def summarize_sources(sample: pd.DataFrame, episodes: pd.DataFrame, facts: dict[str, Any]) -> TableResult:
     """`audit_sources`, from `audit_sample`, and `audit_episodes` with its facts."""
     rows = []
     for name, known in facts["sources"].items():
@@ -85,7 +85,7 @@ def summarize_sources(sample: pd.DataFrame, episodes: pd.DataFrame, facts: dict[
         }
         levels = sorted({level for listed in own["own_levels"] for level in listed})
         rows.append({"source": name, "own_levels": levels} | known | counts)
-    return Built(pd.DataFrame(rows))
+    return TableResult(pd.DataFrame(rows))
 
 
 def _open(settings: SourceSettings, root: Path) -> _Source:

@@ -13,8 +13,8 @@ from scenebench_assets.audit.settings import AuditSettings
 from scenebench_assets.audit.strips import draw_strips
 from scenebench_assets.audit.text_checks import check_text
 from scenebench_assets.audit.windows import rebuild_windows
-from scenebench_assets.core.checks import Built, Check, Outcome
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.checks import Check, CheckResult, TableResult
+from scenebench_assets.core.work import WorkContext
 
 NO_ERRORS = Check("no_errors", "error", "No finding is an error.")
 NO_WARNINGS = Check("no_warnings", "warn", "No finding is a warning.")
@@ -24,8 +24,8 @@ _CARRIED = {"checks": "check", "paths": "path", "details": "detail"}
 
 
 def audit_data(
-    settings: AuditSettings, pictures: Path, root: Path = Path(), work: Work | None = None
-) -> dict[str, Built]:
+    settings: AuditSettings, pictures: Path, root: Path = Path(), work: WorkContext | None = None
+) -> dict[str, TableResult]:
     """Every table up to `audit_findings`, by name. `pictures` is a folder for the windows' strips."""
     sample, episodes = draw_sample(settings), scan_sources(settings, root, work)
     sources = summarize_sources(sample.frame, episodes.frame, episodes.facts)
@@ -45,10 +45,10 @@ def collect_findings(
     compared: dict[str, list[str]],
     settings: AuditSettings,
     root: Path = Path(),
-    work: Work | None = None,
-) -> Built:
+    work: WorkContext | None = None,
+) -> TableResult:
     """`audit_findings`: those that the other tables carry, and those of the text. `compared` is a fact of `windows`."""
-    in_text, facts = check_text(windows, settings.text, root, work or Work())
+    in_text, facts = check_text(windows, settings.text, root, work or WorkContext())
     strips = strips.merge(windows[["window_id", "source", "episode_index"]])
     carried = [
         table[table["checks"].map(len) > 0].explode(list(_CARRIED)).rename(columns=_CARRIED)
@@ -73,7 +73,9 @@ def collect_findings(
         "compared_with": ["the sources' own rows, metadata and videos"]
         + [f"the trainer's {origin} ({', '.join(names)})" for origin, names in compared.items()],
     }
-    return Built(frame, [_outcome(check, frame, facts) for check in CHECKS], facts, reusable=is_settled(frame["check"]))
+    return TableResult(
+        frame, [_outcome(check, frame, facts) for check in CHECKS], facts, reusable=is_settled(frame["check"])
+    )
 
 
 def touched_by_faults(windows: pd.DataFrame, findings: pd.DataFrame) -> pd.Series:
@@ -89,7 +91,7 @@ def touched_by_faults(windows: pd.DataFrame, findings: pd.DataFrame) -> pd.Serie
     return ~windows["is_rebuilt"] | windows["window_id"].isin(found["window_id"]) | in_source | pd.array(in_episode)
 
 
-def _outcome(check: Check, findings: pd.DataFrame, facts: dict[str, Any]) -> Outcome:
+def _outcome(check: Check, findings: pd.DataFrame, facts: dict[str, Any]) -> CheckResult:
     rows = findings[findings["severity"] == check.severity]
     if rows.empty:
         return check.passed(f"{facts['n_windows']:,} windows and {facts['n_caches']:,} caches were checked")

@@ -11,7 +11,7 @@ import pandas as pd
 
 from scenebench_assets.audit.faults import without_path
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.frames import open_frames
 from scenebench_assets.formats.lerobot_images import Images
 
@@ -42,7 +42,7 @@ def window_frames(
     windows: pd.DataFrame,
     offsets: Sequence[int],
     root: Path = Path(),
-    work: Work | None = None,
+    work: WorkContext | None = None,
     *,
     longest_side: int | None = None,
     then: Callable[[list[np.ndarray]], Any] = list,
@@ -67,7 +67,7 @@ def window_frames(
         for (video, camera), at in windows.groupby(["video", "camera"]).indices.items()
     ]
     read = partial(_read, longest_side=longest_side, then=then)
-    for results in (work or Work()).map(read, files, label, gil_s=rows.size / 5000):
+    for results in (work or WorkContext()).map(read, files, label, gil_s=rows.size / 5000):
         yield from results
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pandera.pandas as pa
 
-from scenebench_assets.core.checks import Built, Check
+from scenebench_assets.core.checks import Check, TableResult
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.schema import Table
 from scenebench_assets.formats.cells import alike_names
@@ -61,7 +61,7 @@ class LevelAblation(Table):
         unique = ["rollout", "mask_mode"]
 
 
-def ablate_levels(positions: pd.DataFrame) -> Built:
+def ablate_levels(positions: pd.DataFrame) -> TableResult:
     """XYZ RMSE for each mask mode, from one row for each mode and step with the columns of `FIELDS`."""
     points = typed(positions, FIELDS).fillna({"arm": "", "episode_id": ""})
     _refuse_contradictions(points)
@@ -88,7 +88,7 @@ def ablate_levels(positions: pd.DataFrame) -> Built:
         same_points,
         IN_METRES.failed(units) if distance > _REACH_M else IN_METRES.passed(),
     ]
-    return Built(table.drop(columns="p"), outcomes)
+    return TableResult(table.drop(columns="p"), outcomes)
 
 
 def _levels_shown(mode: str) -> int:

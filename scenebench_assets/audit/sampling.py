@@ -12,7 +12,7 @@ import pandas as pd
 
 from scenebench_assets.audit.settings import AuditSettings
 from scenebench_assets.audit.trainer_table import listed_windows, pack, unpack
-from scenebench_assets.core.checks import Built, Check
+from scenebench_assets.core.checks import Check, TableResult
 from scenebench_assets.core.digests import digest
 from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.formats.lerobot import read_dataset
@@ -44,7 +44,7 @@ def allocate(sizes: Mapping[str, int], total: int, minimum: int) -> dict[str, in
     return dict(zip(names, given.tolist(), strict=True))
 
 
-def draw_sample(settings: AuditSettings, episodes: pd.DataFrame | None = None) -> Built:
+def draw_sample(settings: AuditSettings, episodes: pd.DataFrame | None = None) -> TableResult:
     """`audit_sample`. `episodes` (`source`, `episode_index`, `length`) stands in for the sources' metadata."""
     population: dict[str, Iterable[np.ndarray]]
     repeats: dict[str, int] = {}
@@ -90,7 +90,7 @@ def draw_sample(settings: AuditSettings, episodes: pd.DataFrame | None = None) -
             (LISTED_KNOWN, strangers, "sources that are not in [audit.sources], and were left out"),
         )
     ]
-    return Built(sample, outcomes, facts)
+    return TableResult(sample, outcomes, facts)
 
 
 def _lengths(settings: AuditSettings) -> pd.DataFrame:

@@ -10,7 +10,7 @@ import pandas as pd
 from scenebench_assets.audit.frames import WindowFrames, window_frames
 from scenebench_assets.core.digests import digest, stamps
 from scenebench_assets.core.files import write
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.models.judge import jpeg
 
 
@@ -23,7 +23,7 @@ def frame_keys(windows: pd.DataFrame, root: Path) -> pd.Series:
 
 
 def save_stills(
-    windows: pd.DataFrame, offsets: Sequence[int], longest_px: int, folder: Path, root: Path, work: Work
+    windows: pd.DataFrame, offsets: Sequence[int], longest_px: int, folder: Path, root: Path, work: WorkContext
 ) -> Iterator[WindowFrames]:
     """`window_frames` as JPEG files in `folder`, so that memory does not limit the windows read in one opening."""
     save = partial(_save, longest_px=longest_px, folder=folder)

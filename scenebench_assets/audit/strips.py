@@ -16,12 +16,12 @@ from scenebench_assets.audit.faults import Finding, as_columns, is_settled
 from scenebench_assets.audit.frames import window_frames
 from scenebench_assets.audit.motion import first_frame
 from scenebench_assets.audit.schemas import WINDOW_KEY
-from scenebench_assets.core.checks import Built
+from scenebench_assets.core.checks import TableResult
 from scenebench_assets.core.digests import digest, stamp
 from scenebench_assets.core.file_scans import cached_results
 from scenebench_assets.core.files import write
 from scenebench_assets.core.own_files import OwnFiles
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.labels.evidence import thumbnail
 
 _SIDE_PX = 192
@@ -34,10 +34,10 @@ def draw_strips(
     horizon: int,
     folder: Path,
     root: Path = Path(),
-    work: Work | None = None,
-) -> Built:
+    work: WorkContext | None = None,
+) -> TableResult:
     """`audit_strips`, from `audit_windows` and `audit_episodes`. Earlier strips in `folder` are deleted."""
-    work, folder = work or Work(), folder.absolute()
+    work, folder = work or WorkContext(), folder.absolute()
     ticks = _thirds(horizon)
     of_episode = ["cameras", "videos", "video_starts_s", "checks"]
     seen = windows[windows["is_rebuilt"] & windows["video"].notna()].drop(columns="checks")
@@ -82,14 +82,16 @@ def draw_strips(
     ]
     files = [folder / name for name in sorted(set(names.values()))]
     OwnFiles(folder, _is_strip).replace({}, strays=set(folder.glob("*.jpg")).difference(files))
-    return Built(pd.DataFrame(rows), files=files, reusable=is_settled(check for row in rows for check in row["checks"]))
+    return TableResult(
+        pd.DataFrame(rows), files=files, reusable=is_settled(check for row in rows for check in row["checks"])
+    )
 
 
 def _thirds(ticks: int) -> list[int]:
     return sorted({round(ticks * third / 3) for third in range(4)})
 
 
-def _frozen(still: list[dict[Any, Any]], horizon: int, root: Path, work: Work) -> Iterator[dict[Any, Any]]:
+def _frozen(still: list[dict[Any, Any]], horizon: int, root: Path, work: WorkContext) -> Iterator[dict[Any, Any]]:
     """Of views that are still for their window, those that stay so for all their `moving_ticks`."""
     longer = defaultdict(list)
     for view in still:
@@ -110,7 +112,7 @@ def _decode(
     ticks: list[int],
     then: Callable[[list[np.ndarray]], Any],
     root: Path,
-    work: Work,
+    work: WorkContext,
     name: str,
     holds: Callable[[Any], bool] = bool,
 ) -> list[dict[str, Any]]:

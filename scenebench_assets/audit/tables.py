@@ -12,7 +12,7 @@ from scenebench_assets.audit.screening.schemas import AuditEstimates, AuditLabel
 from scenebench_assets.audit.settings import AuditSettings
 from scenebench_assets.audit.shortcuts import scenes
 from scenebench_assets.audit.shortcuts.texts import L1Texts, count_l1_texts
-from scenebench_assets.core.checks import Built
+from scenebench_assets.core.checks import TableResult
 from scenebench_assets.formats.lerobot import metadata_folders
 from scenebench_assets.formats.tables import read_table
 from scenebench_assets.labels.agreement import answers
@@ -31,20 +31,20 @@ _WINDOWS = ("sources", "horizon", "windows", *READING)
     settings=[*_WINDOWS, "sample_size", "min_per_source", "recheck_size", "seed"],
     costly=True,
 )
-def audit_sample(step: Step[AuditSettings]) -> Built:
+def audit_sample(step: Step[AuditSettings]) -> TableResult:
     metadata = [folder for source in step.settings.folders for folder in metadata_folders(source)]
     step.reads(*([step.settings.windows] if step.settings.windows else metadata))
     return sampling.draw_sample(step.settings)
 
 
 @lane.table(schemas.AuditEpisodes, settings=["sources"], costly=True)
-def audit_episodes(step: Step[AuditSettings]) -> Built:
+def audit_episodes(step: Step[AuditSettings]) -> TableResult:
     step.reads(*step.settings.folders)
     return episodes.scan_sources(step.settings, step.project.root, step.work)
 
 
 @lane.table(schemas.AuditSources)
-def audit_sources(step: Step[AuditSettings], audit_sample: pd.DataFrame, audit_episodes: pd.DataFrame) -> Built:
+def audit_sources(step: Step[AuditSettings], audit_sample: pd.DataFrame, audit_episodes: pd.DataFrame) -> TableResult:
     return episodes.summarize_sources(audit_sample, audit_episodes, step.facts("audit_episodes"))
 
 
@@ -54,14 +54,14 @@ def audit_sources(step: Step[AuditSettings], audit_sample: pd.DataFrame, audit_e
     settings=[*_WINDOWS, "loader", "state_tolerance", "row_offsets", "ignore", "text"],
     costly=True,
 )
-def audit_windows(step: Step[AuditSettings], audit_sample: pd.DataFrame, audit_episodes: pd.DataFrame) -> Built:
+def audit_windows(step: Step[AuditSettings], audit_sample: pd.DataFrame, audit_episodes: pd.DataFrame) -> TableResult:
     loader = step.settings.loader
     step.reads(*step.settings.folders, step.settings.windows, loader.source() if loader else None)
     return windows.rebuild_windows(audit_sample, audit_episodes, step.settings, step.project.root, step.work)
 
 
 @lane.table(schemas.AuditStrips, settings=["sources", "horizon"], costly=True)
-def audit_strips(step: Step[AuditSettings], audit_windows: pd.DataFrame, audit_episodes: pd.DataFrame) -> Built:
+def audit_strips(step: Step[AuditSettings], audit_windows: pd.DataFrame, audit_episodes: pd.DataFrame) -> TableResult:
     step.reads(*step.settings.folders)
     horizon, folder = step.settings.horizon, step.media("audit_strips")
     return strips.draw_strips(audit_windows, audit_episodes, horizon, folder, step.project.root, step.work)
@@ -74,7 +74,7 @@ def audit_findings(
     audit_episodes: pd.DataFrame,
     audit_windows: pd.DataFrame,
     audit_strips: pd.DataFrame,
-) -> Built:
+) -> TableResult:
     step.reads(step.settings.text.cache, *text_checks.model_folders(step.settings.text, step.project.root))
     tables, compared = (audit_sources, audit_episodes, audit_windows, audit_strips), step.facts("audit_windows")
     return findings.collect_findings(*tables, compared["compared"], step.settings, step.project.root, step.work)
@@ -88,7 +88,7 @@ def audit_findings(
 )
 def audit_screening(
     step: Step[AuditSettings], audit_sample: pd.DataFrame, audit_windows: pd.DataFrame, audit_strips: pd.DataFrame
-) -> Built:
+) -> TableResult:
     settings, horizon = step.settings, step.facts("audit_sample")["horizon"]
     if settings.judge:
         step.reads(*settings.folders)
@@ -106,7 +106,7 @@ def audit_screening(
 @lane.table(AuditLabels, checks=review.CHECKS, settings=READING)
 def audit_labels(
     step: Step[AuditSettings], audit_sample: pd.DataFrame, audit_windows: pd.DataFrame, audit_strips: pd.DataFrame
-) -> Built:
+) -> TableResult:
     cases = with_evidence(audit_sample, audit_windows, audit_strips, step.facts("audit_sample")["horizon"])
     return review.label_windows(cases, step.tied(step.labels(SPEC), cases))
 
@@ -114,12 +114,12 @@ def audit_labels(
 @lane.table(AuditEstimates, settings=["target_width"])
 def audit_estimates(
     step: Step[AuditSettings], audit_sample: pd.DataFrame, audit_screening: pd.DataFrame, audit_labels: pd.DataFrame
-) -> Built:
+) -> TableResult:
     return estimate_shares(audit_sample, audit_screening, audit_labels, step.settings.target_width)
 
 
 @lane.table(L1Texts)
-def l1_texts(step: Step[AuditSettings], audit_windows: pd.DataFrame) -> Built:
+def l1_texts(step: Step[AuditSettings], audit_windows: pd.DataFrame) -> TableResult:
     return count_l1_texts(audit_windows)
 
 
@@ -130,7 +130,7 @@ def l1_texts(step: Step[AuditSettings], audit_windows: pd.DataFrame) -> Built:
     settings=["sources", "scene_pairs", "scene_encoder", "scene_px"],
     costly=True,
 )
-def scene_pairs(step: Step[AuditSettings], audit_windows: pd.DataFrame) -> Built:
+def scene_pairs(step: Step[AuditSettings], audit_windows: pd.DataFrame) -> TableResult:
     root = step.project.root
     step.reads(*step.settings.folders, scenes.encoder_folder(step.settings, root))
     return scenes.find_scene_pairs(audit_windows, step.settings, root, step.work, step.media("scene_pairs"))
@@ -142,7 +142,7 @@ def scene_pairs(step: Step[AuditSettings], audit_windows: pd.DataFrame) -> Built
     when=lambda settings: settings.level_ablation,
     settings=["level_ablation", *READING],
 )
-def level_ablation(step: Step[AuditSettings]) -> Built:
+def level_ablation(step: Step[AuditSettings]) -> TableResult:
     path = step.settings.level_ablation
     assert path
     step.reads(path)
@@ -150,6 +150,6 @@ def level_ablation(step: Step[AuditSettings]) -> Built:
 
 
 @lane.table(AuditReview, settings=READING)
-def audit_review(step: Step, audit_screening: pd.DataFrame, audit_labels: pd.DataFrame) -> Built:
+def audit_review(step: Step, audit_screening: pd.DataFrame, audit_labels: pd.DataFrame) -> TableResult:
     used, unused = within(step.tied(step.labels(SPEC), audit_labels), audit_labels, review.UNKNOWN)
     return answers(used, unused, audit_screening, "the screening model")

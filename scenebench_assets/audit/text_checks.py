@@ -14,7 +14,7 @@ from scenebench_assets.audit.settings import LEVELS, TextSettings
 from scenebench_assets.core.digests import digest, fingerprint
 from scenebench_assets.core.file_scans import cached_results
 from scenebench_assets.core.paths import expand, nameable
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.models.text_encoder import count_tokens
 
 
@@ -38,7 +38,7 @@ def model_folders(settings: TextSettings, root: Path) -> list[Path]:
 
 
 def check_text(
-    windows: pd.DataFrame, settings: TextSettings, root: Path, work: Work
+    windows: pd.DataFrame, settings: TextSettings, root: Path, work: WorkContext
 ) -> tuple[list[dict[str, Any]], dict[str, Any]]:
     """Rows for `audit_findings`, one for each distinct text or file at fault, and facts about what was checked."""
     rebuilt = windows[windows["is_rebuilt"]]
@@ -96,7 +96,7 @@ def _uses(windows: pd.DataFrame, templates: dict[str, str]) -> dict[str, _Use]:
     return uses
 
 
-def _token_counts(texts: list[str], tokenizer: str, weights: str, work: Work) -> dict[str, int]:
+def _token_counts(texts: list[str], tokenizer: str, weights: str, work: WorkContext) -> dict[str, int]:
     by_key = {digest(tokenizer, weights, text)[:32]: text for text in texts}
 
     def compute(missing: list[str]) -> Iterable[tuple[str, Any]]:

@@ -21,7 +21,7 @@ from scenebench_assets.audit.trainer_table import stored_rows
 from scenebench_assets.audit.window_rows import PAD
 from scenebench_assets.core.errors import some
 from scenebench_assets.core.user_code import UserFunction
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.cells import as_text, normalized
 
 type Key = tuple[str, int, int]
@@ -41,7 +41,7 @@ class TrainerInput:
 
 
 def what_is_fed(
-    settings: AuditSettings, sample: pd.DataFrame, columns: Mapping[str, Collection[str]], root: Path, work: Work
+    settings: AuditSettings, sample: pd.DataFrame, columns: Mapping[str, Collection[str]], root: Path, work: WorkContext
 ) -> dict[Key, list[TrainerInput]]:
     """`columns` names each source's `row_columns`."""
     fed, names = defaultdict(list), Names.of(settings)

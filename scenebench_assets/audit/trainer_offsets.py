@@ -12,7 +12,7 @@ from scenebench_assets.audit.trainer_names import Names
 from scenebench_assets.audit.window_rows import WindowsFile, tally_offsets
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.file_scans import scan_files
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.cells import normalized
 
 _MOST_FILES, _MOST_WINDOWS = 8, 64
@@ -34,7 +34,7 @@ def declared_offsets(settings: AuditSettings, columns: Collection[str]) -> Decla
 
 
 def learn_offsets(
-    jobs: dict[str, list[WindowsFile]], declared: Declared, horizon: int, work: Work
+    jobs: dict[str, list[WindowsFile]], declared: Declared, horizon: int, work: WorkContext
 ) -> dict[str, Learnt]:
     """By source, since the same `delta_timestamps` are other offsets at another frame rate."""
     probes = [(source, probe) for source, own in jobs.items() for probe in _probes(own)]

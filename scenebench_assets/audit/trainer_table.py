@@ -18,7 +18,7 @@ from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.file_scans import scan_files
 from scenebench_assets.core.settings import Renames
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats import parquet
 from scenebench_assets.formats.cells import normalized
 from scenebench_assets.formats.tables import Field, files_of, read_table, row_error, their_names, typed
@@ -69,7 +69,7 @@ class _Lookup:
 
 
 def stored_rows(
-    pattern: Path, settings: AuditSettings, source_columns: Collection[str], sample: pd.DataFrame, work: Work
+    pattern: Path, settings: AuditSettings, source_columns: Collection[str], sample: pd.DataFrame, work: WorkContext
 ) -> Iterator[tuple[Path, dict[str, str | None], dict[str, Any]]]:
     """For each row that lists a sampled window: its file, the `meanings` of the file's columns, and its cells by our
     names. Blank cells are left out."""

@@ -20,19 +20,23 @@ from scenebench_assets.audit.trainer_doubts import compared_names, doubts_about
 from scenebench_assets.audit.trainer_names import row_columns
 from scenebench_assets.audit.trainer_offsets import Learnt, ambiguities, declared_offsets, learn_offsets, offsets_used
 from scenebench_assets.audit.window_rows import PAD, WindowsFile, rebuild
-from scenebench_assets.core.checks import Built, Check
+from scenebench_assets.core.checks import Check, TableResult
 from scenebench_assets.core.file_scans import scan_files
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.lerobot import read_info
 
 COMPARED = Check("trainer_values_compared", "warn", "All that the trainer is fed was compared, or is in `ignore`.")
 
 
 def rebuild_windows(
-    sample: pd.DataFrame, episodes: pd.DataFrame, settings: AuditSettings, root: Path = Path(), work: Work | None = None
-) -> Built:
+    sample: pd.DataFrame,
+    episodes: pd.DataFrame,
+    settings: AuditSettings,
+    root: Path = Path(),
+    work: WorkContext | None = None,
+) -> TableResult:
     """`audit_windows`, from `audit_sample` and `audit_episodes`. Its fact `doubts` says what was not compared."""
-    work = work or Work()
+    work = work or WorkContext()
     infos = {name: read_info(source.path) for name, source in settings.sources.items()}
     layouts = {name: layout_of(info, settings.sources[name]) for name, info in infos.items()}
     columns = {name: row_columns(info, layouts[name]) for name, info in infos.items()}
@@ -79,7 +83,7 @@ def rebuild_windows(
     outcome = COMPARED.failed(" ".join(facts["doubts"])) if facts["doubts"] else COMPARED.passed()
     # What a loader returns depends on files that only it knows of.
     reusable = not settings.loader and not any(result and "error" in result for result in rebuilt.values())
-    return Built(frame, [outcome], facts, reusable=reusable)
+    return TableResult(frame, [outcome], facts, reusable=reusable)
 
 
 def _numbers(fed: TrainerInput, columns: Collection[str]) -> dict[str, np.ndarray]:
@@ -87,7 +91,7 @@ def _numbers(fed: TrainerInput, columns: Collection[str]) -> dict[str, np.ndarra
 
 
 def _rebuild_all(
-    jobs: dict[str, list[WindowsFile]], offsets: dict[str, Learnt], n_windows: int, work: Work
+    jobs: dict[str, list[WindowsFile]], offsets: dict[str, Learnt], n_windows: int, work: WorkContext
 ) -> dict[tuple[str, int, int], dict[str, Any] | None]:
     """Each window's result from its file, with `moving_ticks`, which takes the whole source to decide."""
     placed = []

@@ -23,13 +23,13 @@ class Check:
     def severity(self) -> Literal["error", "warn"]:
         return "warn" if self.level == "warn" else "error"
 
-    def passed(self, message: str = "") -> Outcome:
-        return Outcome(self, True, message)
+    def passed(self, message: str = "") -> CheckResult:
+        return CheckResult(self, True, message)
 
-    def failed(self, message: str, rows: pd.DataFrame | None = None) -> Outcome:
-        return Outcome(self, False, message, rows)
+    def failed(self, message: str, rows: pd.DataFrame | None = None) -> CheckResult:
+        return CheckResult(self, False, message, rows)
 
-    def none_of(self, rows: pd.DataFrame, problem: str) -> Outcome:
+    def none_of(self, rows: pd.DataFrame, problem: str) -> CheckResult:
         """Pass if there are no such rows. Otherwise the message is `problem`, their count and the first of them."""
         if rows.empty:
             return self.passed()
@@ -38,7 +38,7 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CheckResult:
     check: Check
     passed: bool
     message: str
@@ -49,11 +49,11 @@ SCHEMA = Check("schema", "block", "The inputs could be read, and the table fits 
 
 
 @dataclass(frozen=True)
-class Built:
+class TableResult:
     """A table that is ready to be validated and published."""
 
     frame: pd.DataFrame
-    outcomes: list[Outcome] = field(default_factory=list)
+    outcomes: list[CheckResult] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)
     """JSON values that say what the table came from: label source, rule, model, rows excluded. No times or keys."""
     files: list[Path] = field(default_factory=list)

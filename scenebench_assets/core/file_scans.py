@@ -8,7 +8,7 @@ from typing import Any
 
 from scenebench_assets.core.cache import Cache
 from scenebench_assets.core.digests import digest, stamp
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 
 _RULES = 1
 """Raise this when a scan would give another result for the same file."""
@@ -50,7 +50,7 @@ def cached_results(
 def scan_files(
     function: Callable[[Any], Any],
     jobs: Sequence[Any],
-    work: Work,
+    work: WorkContext,
     cache: str,
     label: str,
     *,
@@ -62,7 +62,7 @@ def scan_files(
 ) -> list[Any]:
     """`function` of each job, unless neither the job nor the file at its `path` has changed since last time.
 
-    `gil_s`, which is for all the jobs, and `limits` are as in `Work.map`.
+    `gil_s`, which is for all the jobs, and `limits` are as in `WorkContext.map`.
     """
     keys = [*map(key, jobs)]
     by_key = dict(zip(keys, jobs, strict=True))

@@ -1,6 +1,7 @@
 """The fixed names in a project folder."""
 
 import os
+import re
 from pathlib import Path
 
 FILE_NAME = "scenebench.toml"
@@ -40,5 +41,5 @@ class ProjectFolder:
         # Innermost first, so that a file outside the project is named by way of `..`.
         for folder in (self.root, *self.root.parents[:-1]):
             short = f"{self.relative(folder)}{os.sep}".removeprefix(f".{os.sep}")
-            message = message.replace(f"{folder}{os.sep}", short)
+            message = short.join(re.split(rf"(?<![\w.]){re.escape(f'{folder}{os.sep}')}", message))
         return message

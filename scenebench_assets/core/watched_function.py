@@ -20,7 +20,7 @@ from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.file_access import Access, watching
 from scenebench_assets.core.user_code import UserFunction
 from scenebench_assets.core.weights import checkpoint_files, spelled_weights
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 
 
 class Sample(Protocol):
@@ -85,7 +85,7 @@ class WatchedFunction[Answer: Sample]:
         return self.editions.changed(edition)
 
     def identified(
-        self, work: Work, is_first: bool, unrecorded: Callable[[], tuple[Edition, Answer] | None] = lambda: None
+        self, work: WorkContext, is_first: bool, unrecorded: Callable[[], tuple[Edition, Answer] | None] = lambda: None
     ) -> Self:
         """Under the name of the edition that the function now is. That takes two calls at most.
 
@@ -117,7 +117,7 @@ class WatchedFunction[Answer: Sample]:
         editions.use(new)
         return replace(self, edition=new.name, picks_sample=True)
 
-    def _asked_again(self, possible: list[tuple[Edition, Answer]], new: Edition, work: Work) -> Self:
+    def _asked_again(self, possible: list[tuple[Edition, Answer]], new: Edition, work: WorkContext) -> Self:
         """Ask for the latest edition's sample, and once more if the answer differs, to see how far two answers do."""
         editions, latest = self.editions, possible[0][1]
         possible = [(one, sample) for one, sample in possible if sample.question == latest.question]
@@ -147,7 +147,7 @@ class WatchedFunction[Answer: Sample]:
             editions.add(chosen.name, access)
         return replace(self, edition=chosen.name, answered=first if chosen is new else None)
 
-    def _ask(self, sample: Answer, work: Work) -> tuple[Answer, Access]:
+    def _ask(self, sample: Answer, work: WorkContext) -> tuple[Answer, Access]:
         [(answer, access)] = work.map(self._watched, [sample.again], "Asking the model again", most=1)
         if isinstance(answer, InputError):
             raise InputError(

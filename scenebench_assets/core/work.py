@@ -38,8 +38,8 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Work:
-    """`Work()` suits a notebook: local workers, no cache, no output."""
+class WorkContext:
+    """`WorkContext()` suits a notebook: local workers, no cache, no output."""
 
     cache_folder: Path | None = None
     compute: ComputeSettings = field(default_factory=ComputeSettings)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from scenebench_assets.core.checks import Check, Outcome
+from scenebench_assets.core.checks import Check, CheckResult
 from scenebench_assets.execution.inputs import coordinates, refuse
 from scenebench_assets.execution.plans import NO_DUPLICATES, NO_ORPHANS
 
@@ -14,7 +14,7 @@ _SHOWN = ["query_id", "cell", "answer_id", "plan_id", "_file", "_row"]
 
 def match_rows(
     rows: pd.DataFrame, answers: pd.DataFrame, predictions: pd.DataFrame, reach_radius_m: float | None
-) -> tuple[pd.DataFrame, list[Outcome]]:
+) -> tuple[pd.DataFrame, list[CheckResult]]:
     """The rows, one for each cell that a row speaks for, with plain boolean `reached` and `lifted`.
 
     `measured` marks those about one answer. The others give a query's `success`, `error` or `claimed_done`.

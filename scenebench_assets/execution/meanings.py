@@ -3,7 +3,7 @@
 import pandas as pd
 import scipy
 
-from scenebench_assets.core.checks import Check, Outcome
+from scenebench_assets.core.checks import Check, CheckResult
 from scenebench_assets.execution.cell_names import TASK_COLUMNS
 from scenebench_assets.execution.inputs import is_set, refuse
 from scenebench_assets.execution.verdicts import FEWEST_EPISODES
@@ -61,7 +61,7 @@ def with_episodes(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(episode_id=texts(rows[name]))
 
 
-def enough_episodes(scores: pd.DataFrame) -> Outcome:
+def enough_episodes(scores: pd.DataFrame) -> CheckResult:
     """Numbers that restart within a column which we do not know for a task's look like a few large episodes."""
     episodes, n_queries = scores["episode_id"].dropna().drop_duplicates(), scores["query_id"].nunique()
     if 0 < len(episodes) < FEWEST_EPISODES and n_queries >= 10 * len(episodes) and episodes.str.match(_NUMBERED).all():

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from scenebench_assets.core.checks import Built, Check, Outcome
+from scenebench_assets.core.checks import Check, CheckResult, TableResult
 from scenebench_assets.execution.schemas import ExecPairs
 from scenebench_assets.execution.trials import Trials, require_rows
 from scenebench_assets.execution.verdicts import is_real
@@ -28,7 +28,7 @@ class _Compared:
     counts: dict[str, np.ndarray]
 
 
-def compare_cells(scores: pd.DataFrame, *, paired: bool = True) -> Built:
+def compare_cells(scores: pd.DataFrame, *, paired: bool = True) -> TableResult:
     """The `exec_pairs` table, from `exec_scores`. With `paired=False`, equal query ids are not the same trial."""
     require_rows(scores)
     tracks = [
@@ -38,7 +38,7 @@ def compare_cells(scores: pd.DataFrame, *, paired: bool = True) -> Built:
     ]
     columns = list(ExecPairs.to_schema().columns)
     pairs = pd.concat(tracks, ignore_index=True)[columns] if tracks else pd.DataFrame(columns=columns)
-    return Built(pairs[pairs["n_a"] > 0].reset_index(drop=True), [_all_compared(pairs)], {"alpha": ALPHA})
+    return TableResult(pairs[pairs["n_a"] > 0].reset_index(drop=True), [_all_compared(pairs)], {"alpha": ALPHA})
 
 
 def _pairs(trials: Trials, paired: bool) -> Iterator[pd.DataFrame]:
@@ -120,7 +120,7 @@ def left_out(pair: pd.Series) -> str:
     return f"{pair['n_left_out']:,} of {pair['n_left_out'] + pair['n_a'] + pair['n_b']:,} trials"
 
 
-def _all_compared(pairs: pd.DataFrame) -> Outcome:
+def _all_compared(pairs: pd.DataFrame) -> CheckResult:
     short = pairs[pairs["n_left_out"] > 0]
     if short.empty:
         return ALL_COMPARED.passed()

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from scenebench_assets.core.checks import Built, Check, Outcome
+from scenebench_assets.core.checks import Check, CheckResult, TableResult
 from scenebench_assets.core.digests import digest
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.own_files import OwnFiles, begins_with
@@ -29,13 +29,15 @@ NO_ORPHANS = Check("no_orphan_rows", "block", "Every row names a query, plan and
 PLAN_CHECKS = (NO_DUPLICATES, NO_ORPHANS)
 
 
-def build_plans(predictions: pd.DataFrame, queries: pd.DataFrame | None = None, folder: Path | None = None) -> Built:
+def build_plans(
+    predictions: pd.DataFrame, queries: pd.DataFrame | None = None, folder: Path | None = None
+) -> TableResult:
     """The `plans` table. With a `folder`, each plan is also written there as JSON, in place of earlier ones."""
     predictions = with_plan_ids(predictions)
     queries = implied_queries(predictions["query_id"]) if queries is None else checked_queries(queries)
     outcomes = prediction_outcomes(predictions, queries)
     if not all(outcome.passed for outcome in outcomes):
-        return Built(pd.DataFrame(), outcomes)
+        return TableResult(pd.DataFrame(), outcomes)
     asked = _what_is_asked(queries)
     plans: dict[str, dict[str, Any]] = {}
     planned = predictions.dropna(subset="plan_id").sort_values(["query_id", "plan_id", "cell"])
@@ -53,7 +55,7 @@ def build_plans(predictions: pd.DataFrame, queries: pd.DataFrame | None = None, 
     }
     columns = ["plan_id", "query_id", "scoring", "cells", "targets", "answers_to_lift", "answers_to_reach"]
     frame = pd.DataFrame(list(plans.values()), columns=columns)
-    return Built(frame, outcomes, counts, _export(plans.values(), folder) if folder else [])
+    return TableResult(frame, outcomes, counts, _export(plans.values(), folder) if folder else [])
 
 
 def with_plan_ids(predictions: pd.DataFrame) -> pd.DataFrame:
@@ -80,7 +82,7 @@ def with_plan_ids(predictions: pd.DataFrame) -> pd.DataFrame:
     return predictions.assign(plan_id=given.fillna(pd.Series([ids.get(key) for key in keys], dtype="str")))
 
 
-def prediction_outcomes(predictions: pd.DataFrame, queries: pd.DataFrame) -> list[Outcome]:
+def prediction_outcomes(predictions: pd.DataFrame, queries: pd.DataFrame) -> list[CheckResult]:
     shown = predictions[["query_id", "cell", "_file", "_row"]]
     repeated = shown[shown.duplicated(["query_id", "cell"], keep=False)].sort_values(["query_id", "cell"])
     return [

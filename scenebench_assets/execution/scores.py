@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from scenebench_assets.core import limits
-from scenebench_assets.core.checks import Built, Check, Outcome
+from scenebench_assets.core.checks import Check, CheckResult, TableResult
 from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.execution.inputs import (
     PREDICTION_FIELDS,
@@ -60,7 +60,7 @@ def score_results(
     reach_radius_m: float | None = None,
     strata: Sequence[str] = (),
     paired: bool = True,
-) -> Built:
+) -> TableResult:
     """The `exec_scores` table. It is empty where a blocking check fails: `outcomes` says which, with the rows.
 
     With `paired=False`, a query id means nothing across cells, so no cell is planned on another's queries.
@@ -69,7 +69,7 @@ def score_results(
     rows = typed(results.rows, RESULT_FIELDS, origin="results")
     if rows.empty:
         advice = "there are no results. Until the plans have been run, leave `results` out of [exec]"
-        return Built(pd.DataFrame(), [HAS_RESULTS.failed(advice)])
+        return TableResult(pd.DataFrame(), [HAS_RESULTS.failed(advice)])
     errors = crashes(rows)
     measurements = int((is_set(rows["error"]) & errors.isna()).sum())
     counters = None
@@ -79,7 +79,7 @@ def score_results(
     rows = rows.assign(error=errors, episode_id=rows["episode_id"] if counters is None else counters)
     if rows[["success", "reached", "distance_m", "position", "lifted", "error"]].isna().all(axis=None):
         advice = "no row has `success`, `reached`, `distance_m`, `position` or `lifted`. Name yours in [exec.columns]"
-        return Built(pd.DataFrame(), [HAS_RESULTS.failed(advice)])
+        return TableResult(pd.DataFrame(), [HAS_RESULTS.failed(advice)])
     predictions = stacked([], PREDICTION_FIELDS) if predictions is None else with_plan_ids(predictions)
     shared_denominator, reaching = queries is not None and paired, False
     if queries is None:
@@ -91,13 +91,13 @@ def score_results(
     else:
         queries = with_episodes(checked_queries(queries))
     if failed := [outcome for outcome in prediction_outcomes(predictions, queries) if not outcome.passed]:
-        return Built(pd.DataFrame(), failed)
+        return TableResult(pd.DataFrame(), failed)
     answers = answers_of(queries)
     # The user's other columns stay behind, where their names cannot collide with working ones.
     ours = rows[[*(field.name for field in RESULT_FIELDS), "_file", "_row"]].assign(_source=rows.index)
     matched, outcomes = match_rows(ours, answers, predictions, reach_radius_m)
     if not all(outcome.passed for outcome in outcomes):
-        return Built(pd.DataFrame(), outcomes)
+        return TableResult(pd.DataFrame(), outcomes)
     scores = _judged(_planned(matched, predictions, shared_denominator), matched, answers)
     tasks = ["task"] if "task" in queries or "task" in rows else []
     described = {
@@ -124,7 +124,7 @@ def score_results(
     names = [scores["cell"], *(described[name] for name in strata)]
     warnings = [*_warnings(scores, results.lost), _distinct_names(names), _lifts_reported(scores, matched)]
     warnings.append(ENOUGH_EPISODES.passed() if results.episodes_mapped else enough_episodes(scores))
-    return Built(scores, [HAS_RESULTS.passed(), *outcomes, *warnings], facts)
+    return TableResult(scores, [HAS_RESULTS.passed(), *outcomes, *warnings], facts)
 
 
 def _planned(rows: pd.DataFrame, predictions: pd.DataFrame, shared_denominator: bool) -> pd.DataFrame:
@@ -217,21 +217,21 @@ def _names(cells: pd.Series) -> pd.Series:
     return text.map({value: as_name(value) for value in text.dropna().unique()}).astype("str")
 
 
-def _distinct_names(columns: Sequence[pd.Series]) -> Outcome:
+def _distinct_names(columns: Sequence[pd.Series]) -> CheckResult:
     alike = [" and ".join(group) for names in columns for group in alike_names(names.dropna().unique())]
     if not alike:
         return DISTINCT_NAMES.passed()
     return DISTINCT_NAMES.failed(f"these names differ only in case, and are counted apart: {'; '.join(alike[:5])}")
 
 
-def _lifts_reported(scores: pd.DataFrame, matched: pd.DataFrame) -> Outcome:
+def _lifts_reported(scores: pd.DataFrame, matched: pd.DataFrame) -> CheckResult:
     reached = scores.groupby(["track", "cell"])["n_pick_reached"].sum()
     told = matched.groupby(["track", "cell"])["lift_given"].any().reindex(reached.index, fill_value=False)
     problem = "cells that reached answers to lift and never give `lifted`, so that each of those fails"
     return LIFTS_REPORTED.none_of(reached[(reached > 0) & ~told].reset_index(), problem)
 
 
-def _warnings(scores: pd.DataFrame, lost: Sequence[str]) -> list[Outcome]:
+def _warnings(scores: pd.DataFrame, lost: Sequence[str]) -> list[CheckResult]:
     outcomes = [NO_LOST_SHARDS.failed(some(lost, 10)) if lost else NO_LOST_SHARDS.passed()]
     for check, status, wording in (
         (NO_MISSING, "missing", "have no result"),

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from scenebench_assets.core.checks import Built, Check, Outcome
+from scenebench_assets.core.checks import Check, CheckResult, TableResult
 from scenebench_assets.core.errors import some
 from scenebench_assets.execution.mix import unranked
 from scenebench_assets.execution.schemas import ExecSummary
@@ -27,7 +27,7 @@ _RATES = {
 }
 
 
-def summarize(scores: pd.DataFrame, *, paired: bool = True) -> Built:
+def summarize(scores: pd.DataFrame, *, paired: bool = True) -> TableResult:
     """The `exec_summary` table, from `exec_scores`. With `paired=False`, query ids say nothing of a cell's mix."""
     require_rows(scores)
     claimed = scores["claimed_done"] & (scores["status"] == "scored")
@@ -65,7 +65,7 @@ def summarize(scores: pd.DataFrame, *, paired: bool = True) -> Built:
         ALL_COUNTED.none_of(summary.loc[uncounted, [*_GROUP, "n_planned"]], "denominators that do not add up"),
         _same_mix(summary),
     ]
-    return Built(summary[list(ExecSummary.to_schema().columns)], outcomes)
+    return TableResult(summary[list(ExecSummary.to_schema().columns)], outcomes)
 
 
 def _unranked(scores: pd.DataFrame, paired: bool) -> pd.DataFrame:
@@ -79,7 +79,7 @@ def _unranked(scores: pd.DataFrame, paired: bool) -> pd.DataFrame:
     return pd.DataFrame(found, columns=[*_GROUP, "unranked"], dtype="str")
 
 
-def _same_mix(summary: pd.DataFrame) -> Outcome:
+def _same_mix(summary: pd.DataFrame) -> CheckResult:
     rows = summary.loc[summary["unranked"].notna(), [*_GROUP, "unranked"]]
     if rows.empty:
         return SAME_MIX.passed()

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from scenebench_assets import execution
-from scenebench_assets.core.checks import Built
+from scenebench_assets.core.checks import TableResult
 from scenebench_assets.core.paths import fixed_folder
 from scenebench_assets.execution.pairs import PAIR_CHECKS
 from scenebench_assets.execution.plans import PLAN_CHECKS
@@ -42,7 +42,7 @@ def _named_after(cells: Iterable[str], *patterns: Path | None) -> list[Path]:
 
 
 @lane.table(Plans, PLAN_CHECKS, when=lambda settings: settings.predictions, settings=_ASKED)
-def plans(step: Step[ExecSettings]) -> Built:
+def plans(step: Step[ExecSettings]) -> TableResult:
     asked = _asked(step)
     built = execution.build_plans(**asked, folder=step.project.out / "plans")
     return replace(built, named_after=_named_after(asked["predictions"]["cell"], step.settings.predictions))
@@ -56,7 +56,7 @@ def plans(step: Step[ExecSettings]) -> Built:
     upstream=["plans"],
     settings=[*_ASKED, "results", "reach_radius_m", "paired"],
 )
-def exec_scores(step: Step[ExecSettings], **_: pd.DataFrame | None) -> Built:
+def exec_scores(step: Step[ExecSettings], **_: pd.DataFrame | None) -> TableResult:
     settings = step.settings
     assert settings.results
     step.reads(settings.results)
@@ -70,10 +70,10 @@ def exec_scores(step: Step[ExecSettings], **_: pd.DataFrame | None) -> Built:
 
 
 @lane.table(ExecSummary, SUMMARY_CHECKS, when=lambda settings: settings.results, settings=["paired"])
-def exec_summary(step: Step[ExecSettings], exec_scores: pd.DataFrame) -> Built:
+def exec_summary(step: Step[ExecSettings], exec_scores: pd.DataFrame) -> TableResult:
     return replace(execution.summarize(exec_scores, paired=step.settings.paired), facts=step.facts("exec_scores"))
 
 
 @lane.table(ExecPairs, PAIR_CHECKS, when=lambda settings: settings.results, settings=["paired"])
-def exec_pairs(step: Step[ExecSettings], exec_scores: pd.DataFrame) -> Built:
+def exec_pairs(step: Step[ExecSettings], exec_scores: pd.DataFrame) -> TableResult:
     return execution.compare_cells(exec_scores, paired=step.settings.paired)

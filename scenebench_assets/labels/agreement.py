@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from scenebench_assets.core.checks import Built
+from scenebench_assets.core.checks import TableResult
 from scenebench_assets.labels.drops import LabelSet, LabelSpec
 from scenebench_assets.stats.agreement import cohens_kappa
 from scenebench_assets.stats.proportions import wilson
@@ -16,7 +16,7 @@ PEOPLE = "people"
 _NO_ANSWER = "unsure"
 
 
-def answers(labels: LabelSet, unused: pd.DataFrame, machine: pd.DataFrame | None, machine_name: str) -> Built:
+def answers(labels: LabelSet, unused: pd.DataFrame, machine: pd.DataFrame | None, machine_name: str) -> TableResult:
     """Every vote, used or not, and the machine's answer on each case that has a vote.
 
     `machine` has the columns of a label file, and `unused` those of the votes with a `reason`.
@@ -30,7 +30,9 @@ def answers(labels: LabelSet, unused: pd.DataFrame, machine: pd.DataFrame | None
     names = {path: _name(path, labels) for path in frame["_file"].dropna().unique()}
     frame = frame.assign(file=frame["_file"].map(names)).astype(dict.fromkeys(("unused", "file"), "str"))
     frame = frame.astype(labels.votes.dtypes[[*keys, value]].to_dict() | {"row": "Int64"})
-    return Built(frame.sort_values([*keys, "rater_kind", "rater", "file", "row"]), facts={"labels": labels.digest})
+    return TableResult(
+        frame.sort_values([*keys, "rater_kind", "rater", "file", "row"]), facts={"labels": labels.digest}
+    )
 
 
 def _name(path: str, labels: LabelSet) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from scenebench_assets.core.checks import Check, Outcome
+from scenebench_assets.core.checks import Check, CheckResult
 from scenebench_assets.core.digests import digest
 from scenebench_assets.labels.drops import ROUND, LabelSet, LabelSpec, label_set
 
@@ -75,7 +75,7 @@ def within(labels: LabelSet, cases: pd.DataFrame, unknown: str) -> tuple[LabelSe
     return replace(labels, votes=kept.votes), votes.assign(reason=reason)[reason.notna()].reset_index(drop=True)
 
 
-def all_current(labels: LabelSet, unused: pd.DataFrame) -> Outcome:
+def all_current(labels: LabelSet, unused: pd.DataFrame) -> CheckResult:
     """From what `within` gives. A rater who has judged the case again is not asked to once more."""
     voter = [*labels.spec.key_names, "rater"]
     outdated = unused[unused["reason"] == CHANGED]
@@ -83,7 +83,7 @@ def all_current(labels: LabelSet, unused: pd.DataFrame) -> Outcome:
     return set_aside(outdated[~again], labels.spec, "review these cases again")
 
 
-def set_aside(outdated: pd.DataFrame, spec: LabelSpec, mend: str) -> Outcome:
+def set_aside(outdated: pd.DataFrame, spec: LabelSpec, mend: str) -> CheckResult:
     return CURRENT.none_of(
         outdated[[*spec.key_names, "_file", "_row"]],
         f"{mend}, or give rows that you have checked again a new `{ROUND}`, such as 2. "

@@ -51,7 +51,7 @@ class Judgement[Reply: BaseModel]:
 
 
 class Judge:
-    """Safe to share between threads: call `ask` through `Work.requests`, with `settings.concurrency`."""
+    """Safe to share between threads: call `ask` through `WorkContext.requests`, with `settings.concurrency`."""
 
     def __init__(self, settings: JudgeSettings, cache: Cache) -> None:
         self.settings = settings

@@ -9,11 +9,11 @@ import pandas as pd
 from filelock import FileLock, Timeout
 from pandera.errors import SchemaErrors
 
-from scenebench_assets.core.checks import SCHEMA, Built, Outcome
+from scenebench_assets.core.checks import SCHEMA, CheckResult, TableResult
 from scenebench_assets.core.errors import InputError, ServiceError
 from scenebench_assets.core.schema import name_columns, validated
 from scenebench_assets.core.store import CheckRecord, Provenance
-from scenebench_assets.core.work import Progress, Work
+from scenebench_assets.core.work import Progress, WorkContext
 from scenebench_assets.pipeline.freshness import Freshness
 from scenebench_assets.pipeline.lane import TableSpec
 from scenebench_assets.pipeline.markdown import preview
@@ -61,7 +61,7 @@ def build_tables(project: Project, progress: Progress | None = None) -> dict[str
 def build_table(project: Project, name: str, progress: Progress, on_change: Callable[[], Any] = dict) -> Attempt:
     """`on_change` is called where all that shows the table is about to fall behind, and again once it has."""
     table = project.tables[name]
-    work = Work(project.out / "cache", project.config.compute, progress)
+    work = WorkContext(project.out / "cache", project.config.compute, progress)
     step = Step(project, project.settings(table.lane.name).only(table.settings), work)
     with progress.step(name), locked(project, name, progress):
         freshness = Freshness(project)
@@ -124,7 +124,7 @@ def _computed(step: Step, table: TableSpec, freshness: Freshness, on_change: Cal
     return Attempt(checks, (frame, record))
 
 
-def _blocks(outcomes: list[Outcome]) -> bool:
+def _blocks(outcomes: list[CheckResult]) -> bool:
     return any(not outcome.passed and outcome.check.level == "block" for outcome in outcomes)
 
 
@@ -134,7 +134,7 @@ def _recipe(step: Step, table: TableSpec, upstream: dict[str, str]) -> dict[str,
 
 
 def _provenance(
-    step: Step, table: TableSpec, built: Built, checks: list[CheckRecord], above: dict[str, Provenance]
+    step: Step, table: TableSpec, built: TableResult, checks: list[CheckRecord], above: dict[str, Provenance]
 ) -> Provenance:
     return Provenance(
         **_recipe(step, table, {name: record.digest for name, record in step.upstream.items()}),
@@ -155,7 +155,7 @@ def _remove_files(project: Project, record: Provenance | None, kept: set[str]) -
             path.unlink(missing_ok=True)
 
 
-def _schema_failure(errors: SchemaErrors) -> Outcome:
+def _schema_failure(errors: SchemaErrors) -> CheckResult:
     cases = errors.failure_cases
     first = cases.iloc[0]
     example = f"{first['column']} = {first['failure_case']!r} fails {first['check']}"
@@ -164,7 +164,7 @@ def _schema_failure(errors: SchemaErrors) -> Outcome:
     return SCHEMA.failed(message, rows if len(rows) else cases)
 
 
-def _records(project: Project, table: TableSpec, outcomes: list[Outcome]) -> list[CheckRecord]:
+def _records(project: Project, table: TableSpec, outcomes: list[CheckResult]) -> list[CheckRecord]:
     return [
         CheckRecord(
             asset=table.name,

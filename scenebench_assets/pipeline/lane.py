@@ -10,13 +10,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
-from scenebench_assets.core.checks import SCHEMA, Built, Check
+from scenebench_assets.core.checks import SCHEMA, Check, TableResult
 from scenebench_assets.core.digests import digest
 from scenebench_assets.core.layout import label_folder
 from scenebench_assets.core.schema import Table, table_name
 from scenebench_assets.core.settings import LaneSettings
 
-type Build = Callable[..., Built]
+type Build = Callable[..., TableResult]
 _SHARED = ("core", "formats", "labels", "models", "pipeline", "stats")
 
 

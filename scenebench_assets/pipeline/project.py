@@ -1,6 +1,5 @@
 """A project folder, its settings, and the tables that they call for."""
 
-import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from scenebench_assets.core.compute import ComputeSettings
+from scenebench_assets.core.layout import ProjectFolder
 from scenebench_assets.core.settings import Settings
 from scenebench_assets.core.store import Store
 from scenebench_assets.pipeline.lane import Lane, TableSpec
@@ -24,17 +24,13 @@ class ProjectSettings(Settings):
 
 
 @dataclass(frozen=True)
-class Project:
+class Project(ProjectFolder):
     """A folder with a `scenebench.toml`."""
 
     root: Path
     config: ProjectSettings
     """With a field for each lane."""
     lanes: Sequence[Lane]
-
-    @property
-    def out(self) -> Path:
-        return self.root / "out"
 
     @property
     def state(self) -> Path:
@@ -76,13 +72,3 @@ class Project:
     def is_costly(self, name: str) -> bool:
         table = self.tables[name]
         return bool(table.costly(self.settings(table.lane.name)) if callable(table.costly) else table.costly)
-
-    def relative(self, path: Path) -> str:
-        return os.path.relpath(path, self.root)
-
-    def absolute(self, relative: str) -> Path:
-        return Path(os.path.normpath(self.root / relative))
-
-    def shorten(self, message: str) -> str:
-        """Name the project's files in a message as its settings do."""
-        return message.replace(f"{self.root}{os.sep}", "")

@@ -11,7 +11,7 @@ from scenebench_assets.core.digests import watched_fingerprint
 from scenebench_assets.core.layout import TIES_FOLDER, label_folder
 from scenebench_assets.core.settings import LaneSettings
 from scenebench_assets.core.store import Provenance
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.labels.drops import LabelSet, LabelSpec, read_labels, when_written
 from scenebench_assets.labels.ties import tied
 from scenebench_assets.pipeline.project import Project
@@ -25,7 +25,7 @@ class Step[Section: LaneSettings]:
     project: Project
     settings: Section
     """Only those that the table declares."""
-    work: Work
+    work: WorkContext
     upstream: dict[str, Provenance] = field(default_factory=dict)
     _watched: dict[str, Callable[[], str]] = field(default_factory=dict)
 

@@ -119,8 +119,8 @@ def _basis(tables: Published, section: Section) -> str:
     """A digest of all that the results rest on besides the labels."""
     names = _labelled(tables, section.lane)
     read = {path: mark for name in names for path, mark in tables.inputs(name).items()}
-    own = tables.provenance[names[-1]]
-    return digest(read | {f"labels/{section.lane}": ""}, own.settings, own.code)
+    recipes = [(tables.provenance[name].settings, tables.provenance[name].code) for name in names]
+    return digest(read | {f"labels/{section.lane}": ""}, recipes)
 
 
 def _earlier(folder: Path, current: str) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scenebench_assets.core.checks import Built, Check
+from scenebench_assets.core.checks import Check, TableResult
 from scenebench_assets.visibility.claims import standing, with_verdicts
 from scenebench_assets.visibility.estimates import MIN_N, ScoreArray
 from scenebench_assets.visibility.scores import ModelGroups
@@ -29,7 +29,7 @@ def visibility_ablation(
     model_groups: ModelGroups | None = None,
     *,
     tied: Collection[str] = (),
-) -> Built:
+) -> TableResult:
     """`loc` and its difference from the baseline, on seen and on unseen queries."""
     array = ScoreArray(pixels, scores, baseline, model_groups, tied)
     seen, unseen = array.sides(labels)
@@ -37,7 +37,7 @@ def visibility_ablation(
     small = table.loc[table["too_small"], ["model_group", "strategy", "seen", "n", "n_paired"]]
     standings = {group: standing(array, group, unseen) for group in array.groups}
     facts = {"baseline": array.baseline, "model_groups": array.groups, "unseen_standings": standings}
-    return Built(table, [LARGE_ENOUGH.none_of(small, "cells that are too small to cite")], facts)
+    return TableResult(table, [LARGE_ENOUGH.none_of(small, "cells that are too small to cite")], facts)
 
 
 def visibility_gain(
@@ -48,10 +48,10 @@ def visibility_gain(
     model_groups: ModelGroups | None = None,
     *,
     tied: Collection[str] = (),
-) -> Built:
+) -> TableResult:
     """Whether each strategy gains more over the baseline on unseen queries than on seen ones."""
     array = ScoreArray(pixels, scores, baseline, model_groups, tied)
-    return Built(with_verdicts(array.gaps(*array.sides(labels))), facts={"baseline": array.baseline})
+    return TableResult(with_verdicts(array.gaps(*array.sides(labels))), facts={"baseline": array.baseline})
 
 
 def visibility_breakdowns(
@@ -63,7 +63,7 @@ def visibility_breakdowns(
     sensitivity_px: int = SENSITIVITY_PX,
     *,
     tied: Collection[str] = (),
-) -> Built:
+) -> TableResult:
     """The main table by kind, by last event and by model, without the grey zone, and for the hidden queries."""
     array = ScoreArray(pixels, scores, baseline, model_groups, tied)
     seen, unseen = array.sides(labels)
@@ -90,7 +90,7 @@ def visibility_breakdowns(
         "n_grey": int(grey.sum()),
         "changes": changes,
     }
-    return Built(table, facts=facts)
+    return TableResult(table, facts=facts)
 
 
 def _largest_changes(main: pd.DataFrame, sensitivity: pd.DataFrame) -> dict[str, dict[str, Any]]:
@@ -109,14 +109,14 @@ def visibility_thresholds(
     baseline: str = BASELINE,
     model_groups: ModelGroups | None = None,
     threshold_px: int = THRESHOLD_PX,
-) -> Built:
+) -> TableResult:
     """`visibility_gain` at `threshold_px`, and at 1, 2, 5, 10, 20… pixels up to the largest count."""
     array = ScoreArray(pixels, scores, baseline, model_groups)
     counts = pixels["pixels"].to_numpy(float, na_value=np.nan)
     ladder = (step * 10**power for power in range(8) for step in _THRESHOLD_STEPS)
     thresholds = sorted({threshold_px, *(rung for rung in ladder if (counts >= rung).any())})
     tables = [array.gaps(counts >= rung, counts < rung).assign(threshold_px=rung) for rung in thresholds]
-    return Built(
+    return TableResult(
         with_verdicts(pd.concat(tables, ignore_index=True)),
         facts={"baseline": array.baseline, "label_source": "pixels", "threshold_px": threshold_px},
     )

@@ -11,12 +11,12 @@ import pandas as pd
 from PIL import Image
 
 from scenebench_assets.core.cache import Cache
-from scenebench_assets.core.checks import Built, Check
+from scenebench_assets.core.checks import Check, TableResult
 from scenebench_assets.core.digests import digest, stamp
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.files import write
 from scenebench_assets.core.paths import file_stem
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.frames import open_frames
 from scenebench_assets.labels.evidence import thumbnail
 from scenebench_assets.visibility.queries import checked_queries, paths_of
@@ -32,10 +32,15 @@ type _Wanted = tuple[str, int, int]
 
 
 def visibility_frames(
-    queries: pd.DataFrame, pixels: pd.DataFrame, videos: Path | str, camera: str, folder: Path, work: Work | None = None
-) -> Built:
+    queries: pd.DataFrame,
+    pixels: pd.DataFrame,
+    videos: Path | str,
+    camera: str,
+    folder: Path,
+    work: WorkContext | None = None,
+) -> TableResult:
     """Write the frame that each query's pixels were counted on into `folder`. A bad video costs only its pictures."""
-    work = work or Work()
+    work = work or WorkContext()
     shown = checked_queries(queries).query("not hidden")
     shown = shown.assign(_video=paths_of(shown, videos, camera))[["query_id", "_video"]].merge(pixels, on="query_id")
     wanted: dict[str, list[_Wanted]] = {}
@@ -45,7 +50,7 @@ def visibility_frames(
     rows = chain.from_iterable(work.map(extract, list(wanted.items()), "Extracting query frames"))
     table = pd.DataFrame(list(rows), columns=["query_id", "image", "thumbnail", "problem", "video"])
     failed = table.loc[table["problem"].notna(), ["query_id", "video", "problem"]]
-    return Built(
+    return TableResult(
         table.drop(columns="video").sort_values("query_id", ignore_index=True),
         [EXTRACTED.none_of(failed, "queries without a picture")],
         files=[folder / name for name in table["image"].dropna()],

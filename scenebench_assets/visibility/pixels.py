@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from scenebench_assets.core.checks import Built, Check
+from scenebench_assets.core.checks import Check, TableResult
 from scenebench_assets.core.digests import digest, stamp
 from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.core.file_scans import scan_files
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.trajectories import PIXELS_PATH, Lookup, Sighting, scan_pixels
 from scenebench_assets.visibility.queries import checked_queries, episode_columns, paths_of
 from scenebench_assets.visibility.settings import THRESHOLD_PX
@@ -28,12 +28,12 @@ def tracked_pixels(
     camera: str,
     threshold_px: int = THRESHOLD_PX,
     pixels_path: str = PIXELS_PATH,
-    work: Work | None = None,
-) -> Built:
+    work: WorkContext | None = None,
+) -> TableResult:
     """A query is seen when its largest answer has at least `threshold_px` pixels in the query frame."""
     queries = checked_queries(queries)
     shown = queries[~queries["hidden"]]
-    sightings = _sightings(shown, trajectories, camera, pixels_path, work or Work())
+    sightings = _sightings(shown, trajectories, camera, pixels_path, work or WorkContext())
     counts = [[count or 0 for count in sighting.pixels] for sighting in sightings]
     found = pd.DataFrame(
         {
@@ -56,7 +56,7 @@ def tracked_pixels(
     lag = table["query_frame"].fillna(table["n_frames"] - 1) - table["frame"]
     far = table.loc[lag > _NEAR_FRAMES, ["query_id", "query_frame", "frame", "n_frames"]]
     partial_rows = table.loc[table["cut"] | table["answer_absent"], ["query_id", "frame", "cut", "answer_absent"]]
-    return Built(
+    return TableResult(
         table.drop(columns=["cut", "answer_absent"]),
         [
             FRAME_NEAR.none_of(far, f"queries labelled on a frame more than {_NEAR_FRAMES} before the one asked for"),
@@ -74,7 +74,9 @@ def tracked_pixels(
     )
 
 
-def _sightings(queries: pd.DataFrame, template: Path | str, camera: str, dataset: str, work: Work) -> list[Sighting]:
+def _sightings(
+    queries: pd.DataFrame, template: Path | str, camera: str, dataset: str, work: WorkContext
+) -> list[Sighting]:
     paths = pd.Series(paths_of(queries, template, camera), index=queries.index, dtype="str")
     # Episodes that share a file must each have their own group in it.
     shared = queries["episode_id"].groupby(paths).transform("nunique") > 1
@@ -87,7 +89,7 @@ def _sightings(queries: pd.DataFrame, template: Path | str, camera: str, dataset
     return [Sighting(*next(results[path])) for path in paths.tolist()]
 
 
-def _read(files: dict[str, list[Lookup]], camera: str, dataset: str, work: Work) -> dict[str, list]:
+def _read(files: dict[str, list[Lookup]], camera: str, dataset: str, work: WorkContext) -> dict[str, list]:
     """Each file's sightings."""
     read = partial(scan_pixels, camera=camera, dataset=dataset)
     # h5py holds one lock for the whole process, so threads would only queue for it.

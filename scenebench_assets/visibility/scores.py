@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import pandas as pd
 
 from scenebench_assets.core import limits
-from scenebench_assets.core.checks import Built, Check, Outcome
+from scenebench_assets.core.checks import Check, CheckResult, TableResult
 from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.formats.cells import alike_names, as_name
 from scenebench_assets.formats.tables import Field, refuse_repeats, row_error, typed
@@ -26,7 +26,9 @@ CHECKS = (COMPLETE, KNOWN, GROUPED, DISTINCT)
 type ModelGroups = Mapping[str, Sequence[str]]
 
 
-def visibility_scores(pixels: pd.DataFrame, scores: pd.DataFrame, model_groups: ModelGroups | None = None) -> Built:
+def visibility_scores(
+    pixels: pd.DataFrame, scores: pd.DataFrame, model_groups: ModelGroups | None = None
+) -> TableResult:
     """The scores of the queries in `pixels`. A blank `loc` is a missing score, never a zero."""
     keys = ["strategy", "model", "query_id"]
     scores = typed(scores, SCORE_FIELDS, origin="the scores")
@@ -50,7 +52,7 @@ def visibility_scores(pixels: pd.DataFrame, scores: pd.DataFrame, model_groups: 
     scored = kept["model"].unique().tolist()
     ungrouped = sorted(set(scored).difference(*groups_of(scored, model_groups).values()))
     unknown = scores.loc[~known, ["_file", "_row", "query_id"]]
-    return Built(
+    return TableResult(
         kept[["query_id", "strategy", "model", "loc"]],
         [
             _completeness(missing, len(pixels)),
@@ -72,14 +74,14 @@ def groups_of(models: Sequence[str], model_groups: ModelGroups | None) -> dict[s
     return groups
 
 
-def _distinctness(*columns: Iterable[str]) -> Outcome:
+def _distinctness(*columns: Iterable[str]) -> CheckResult:
     alike = [" and ".join(names) for column in columns for names in alike_names(column)]
     if not alike:
         return DISTINCT.passed()
     return DISTINCT.failed(f"these names differ only in case, and are counted apart: {some(alike)}")
 
 
-def _completeness(missing: pd.Series, n_queries: int) -> Outcome:
+def _completeness(missing: pd.Series, n_queries: int) -> CheckResult:
     short = missing[missing > 0]
     if short.empty:
         return COMPLETE.passed()

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scenebench_assets.core.checks import Built, Check, Outcome
+from scenebench_assets.core.checks import Check, CheckResult, TableResult
 from scenebench_assets.core.errors import some
 from scenebench_assets.labels.drops import LabelSet, label_set
 from scenebench_assets.labels.evidence import CURRENT, all_current, within
@@ -18,7 +18,7 @@ CHECKS = (COMPLETE, KNOWN, CURRENT, DECIDED)
 _UNKNOWN = "no such query"
 
 
-def visibility_labels(pixels: pd.DataFrame, labels: LabelSet | pd.DataFrame | None = None) -> Built:
+def visibility_labels(pixels: pd.DataFrame, labels: LabelSet | pd.DataFrame | None = None) -> TableResult:
     """People's labels once they cover every query that is not hidden, and the pixel labels until then.
 
     `unsure` and a tie both cover a query, and put it on neither side. Votes of a `model` rater cover nothing.
@@ -60,7 +60,7 @@ def visibility_labels(pixels: pd.DataFrame, labels: LabelSet | pd.DataFrame | No
         all_current(labels, unused),
         DECIDED.none_of(tied, "queries on which raters are tied, which widen the official intervals"),
     ]
-    return Built(table.reset_index(drop=True), outcomes, facts)
+    return TableResult(table.reset_index(drop=True), outcomes, facts)
 
 
 def best_threshold(pixels: np.ndarray, seen: np.ndarray) -> dict[str, int] | None:
@@ -80,7 +80,7 @@ def best_threshold(pixels: np.ndarray, seen: np.ndarray) -> dict[str, int] | Non
     return {"low_px": low, "high_px": int(ends[last]), "n_agree": int(agreeing[first]), "n": len(pixels)}
 
 
-def _coverage(missing: pd.DataFrame, facts: dict[str, Any]) -> Outcome:
+def _coverage(missing: pd.DataFrame, facts: dict[str, Any]) -> CheckResult:
     if missing.empty:
         return COMPLETE.passed(f"people have labelled all {facts['n_in_scope']:,} queries")
     by_models = f" The {votes:,} votes of model raters do not count." if (votes := facts["n_model_votes"]) else ""

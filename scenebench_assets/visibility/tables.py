@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from scenebench_assets.core.checks import Built
+from scenebench_assets.core.checks import TableResult
 from scenebench_assets.core.paths import deeper_globs, fill
 from scenebench_assets.formats.tables import read_table
 from scenebench_assets.labels.agreement import answers
@@ -32,7 +32,7 @@ _LABELLED = ("tracked_pixels", "visibility_scores", "visibility_labels")
     settings=[*_QUERIES, "trajectories", "threshold_px", "pixels_path"],
     costly=True,
 )
-def tracked_pixels(step: Step[VisibilitySettings]) -> Built:
+def tracked_pixels(step: Step[VisibilitySettings]) -> TableResult:
     given = step.settings
     queries = _queries(step, given.trajectories)
     return pixels.tracked_pixels(
@@ -47,7 +47,7 @@ def tracked_pixels(step: Step[VisibilitySettings]) -> Built:
     settings=[*_QUERIES, "videos"],
     costly=True,
 )
-def visibility_frames(step: Step[VisibilitySettings], tracked_pixels: pd.DataFrame) -> Built:
+def visibility_frames(step: Step[VisibilitySettings], tracked_pixels: pd.DataFrame) -> TableResult:
     given = step.settings
     videos = fill(str(given.videos), camera=given.camera)
     queries = _queries(step, videos)
@@ -55,7 +55,7 @@ def visibility_frames(step: Step[VisibilitySettings], tracked_pixels: pd.DataFra
 
 
 @lane.table(schemas.VisibilityScores, checks=scores.CHECKS, settings=["scores", "model_groups", *READING])
-def visibility_scores(step: Step[VisibilitySettings], tracked_pixels: pd.DataFrame) -> Built:
+def visibility_scores(step: Step[VisibilitySettings], tracked_pixels: pd.DataFrame) -> TableResult:
     given = step.settings
     step.reads(given.scores)
     rows = read_table(given.scores, scores.SCORE_FIELDS, given.columns, encoding=given.encoding)
@@ -65,7 +65,7 @@ def visibility_scores(step: Step[VisibilitySettings], tracked_pixels: pd.DataFra
 @lane.table(schemas.VisibilityThresholds, settings=[*_COMPARED, "threshold_px"])
 def visibility_thresholds(
     step: Step[VisibilitySettings], tracked_pixels: pd.DataFrame, visibility_scores: pd.DataFrame
-) -> Built:
+) -> TableResult:
     given = step.settings
     return ablation.visibility_thresholds(
         tracked_pixels, visibility_scores, given.baseline, given.model_groups, given.threshold_px
@@ -75,23 +75,23 @@ def visibility_thresholds(
 @lane.table(schemas.VisibilityLabels, checks=swap.CHECKS, settings=READING)
 def visibility_labels(
     step: Step[VisibilitySettings], tracked_pixels: pd.DataFrame, visibility_frames: pd.DataFrame | None
-) -> Built:
+) -> TableResult:
     built = swap.visibility_labels(*_queries_and_labels(step, tracked_pixels, visibility_frames))
     return replace(built, facts=step.facts("tracked_pixels") | built.facts)
 
 
 @lane.table(schemas.VisibilityAblation, checks=[ablation.LARGE_ENOUGH], upstream=_LABELLED, settings=_COMPARED)
-def visibility_ablation(step: Step[VisibilitySettings], **tables: pd.DataFrame) -> Built:
+def visibility_ablation(step: Step[VisibilitySettings], **tables: pd.DataFrame) -> TableResult:
     return _result(ablation.visibility_ablation, step, tables)
 
 
 @lane.table(schemas.VisibilityGain, upstream=_LABELLED, settings=_COMPARED)
-def visibility_gain(step: Step[VisibilitySettings], **tables: pd.DataFrame) -> Built:
+def visibility_gain(step: Step[VisibilitySettings], **tables: pd.DataFrame) -> TableResult:
     return _result(ablation.visibility_gain, step, tables)
 
 
 @lane.table(schemas.VisibilityBreakdowns, upstream=_LABELLED, settings=[*_COMPARED, "sensitivity_px"])
-def visibility_breakdowns(step: Step[VisibilitySettings], **tables: pd.DataFrame) -> Built:
+def visibility_breakdowns(step: Step[VisibilitySettings], **tables: pd.DataFrame) -> TableResult:
     return _result(partial(ablation.visibility_breakdowns, sensitivity_px=step.settings.sensitivity_px), step, tables)
 
 
@@ -99,7 +99,7 @@ def visibility_breakdowns(step: Step[VisibilitySettings], **tables: pd.DataFrame
 @lane.table(schemas.VisibilityReview, settings=READING)
 def visibility_review(
     step: Step, tracked_pixels: pd.DataFrame, visibility_frames: pd.DataFrame | None, visibility_labels: pd.DataFrame
-) -> Built:
+) -> TableResult:
     queries, labels = _queries_and_labels(step, tracked_pixels, visibility_frames)
     shown = queries[~queries["hidden"]]
     used, unused = within(labels, shown, "no such query, or a hidden one")
@@ -123,7 +123,9 @@ def _queries(step: Step[VisibilitySettings], template: Path) -> pd.DataFrame:
     return queries
 
 
-def _result(build: Callable[..., Built], step: Step[VisibilitySettings], tables: dict[str, pd.DataFrame]) -> Built:
+def _result(
+    build: Callable[..., TableResult], step: Step[VisibilitySettings], tables: dict[str, pd.DataFrame]
+) -> TableResult:
     """A result keeps the facts of the labels that it rests on, so its caption stays true when newer labels land."""
     given, tied = step.settings, step.facts("visibility_labels")["tied_queries"]
     built = build(*(tables[name] for name in _LABELLED), given.baseline, given.model_groups, tied=tied)

@@ -1,6 +1,6 @@
 """How long can a world model imagine before it is wrong?
 
-Each function returns a `Built`, whose `frame` is the table of the same name.
+Each function returns a `TableResult`, whose `frame` is the table of the same name.
 """
 
 from scenebench_assets.world_model.control import wm_control

@@ -9,7 +9,7 @@ import numpy as np
 
 from scenebench_assets.core.digests import digest
 from scenebench_assets.core.errors import ServiceError
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.models import cosmos
 from scenebench_assets.models.http import Server, ServerError
 from scenebench_assets.models.origins import Origin, origin
@@ -56,7 +56,7 @@ class _Cosmos:
 
 
 @contextmanager
-def model_of(study: Study, work: Work = LOCAL) -> Iterator[Model | None]:
+def model_of(study: Study, work: WorkContext = LOCAL) -> Iterator[Model | None]:
     """None for recorded videos. No server is called until a chunk is missing."""
     backend = study.settings.backend
     if isinstance(backend, PythonSettings):

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from scenebench_assets.core.checks import Built, Check
+from scenebench_assets.core.checks import Check, TableResult
 from scenebench_assets.core.digests import digest
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.stats.means import mean_interval
 from scenebench_assets.world_model.metrics import Comparer, Frame
 from scenebench_assets.world_model.python_model import ONE_MODEL
@@ -22,7 +22,7 @@ LISTENS = Check("listens_to_actions", "warn", "The model is clearly further from
 CHECKS = [COMPLETE, ONE_MODEL, LISTENS]
 
 
-def wm_control(study: Study, episodes: pd.DataFrame, metrics: pd.DataFrame, work: Work = LOCAL) -> Built:
+def wm_control(study: Study, episodes: pd.DataFrame, metrics: pd.DataFrame, work: WorkContext = LOCAL) -> TableResult:
     """Two errors an episode, given `wm_episodes` and `wm_frame_metrics`."""
     settings = study.settings
     n, seed = settings.n[-1], settings.seeds[0]
@@ -46,7 +46,7 @@ def wm_control(study: Study, episodes: pd.DataFrame, metrics: pd.DataFrame, work
     listens = LISTENS.passed(finding) if low > 1e-6 else LISTENS.failed(f"the model may ignore its actions: {finding}")
     outcomes = [listens, *(outcome for outcome in made.outcomes if outcome.check in CHECKS)]
     facts = {"n": n, "lpips_net": settings.lpips_net, "listens": listens.passed}
-    return Built(frame, outcomes, facts, made.files, made.reusable)
+    return TableResult(frame, outcomes, facts, made.files, made.reusable)
 
 
 def _swapped(episodes: pd.DataFrame, seed: int) -> pd.DataFrame:

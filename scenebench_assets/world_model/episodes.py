@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scenebench_assets.core.checks import Built, Check, Outcome
+from scenebench_assets.core.checks import Check, CheckResult, TableResult
 from scenebench_assets.core.digests import digest
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.models import cosmos
 from scenebench_assets.world_model import footage, window
 from scenebench_assets.world_model.inspection import check_frame_size, inspect_window
@@ -54,7 +54,9 @@ def select(recordings: Sequence[Recording], size: int | None, seed: int) -> list
     return sorted(chosen, key=lambda recording: recording.episode_id)
 
 
-def wm_episodes(study: Study, listed: pd.DataFrame | Sequence[Recording] | None = None, work: Work = LOCAL) -> Built:
+def wm_episodes(
+    study: Study, listed: pd.DataFrame | Sequence[Recording] | None = None, work: WorkContext = LOCAL
+) -> TableResult:
     """From the settings' `episodes` or a frame like that table. A faulty one keeps its row."""
     settings = study.settings
     found = recordings_in(listed, study) if isinstance(listed, pd.DataFrame) else listed
@@ -89,7 +91,7 @@ def wm_episodes(study: Study, listed: pd.DataFrame | Sequence[Recording] | None 
         "n_without_outcome": len(unfinished),
         "n_never_closed": int(frame["never_closes"].eq(True).sum()),
     }
-    return Built(frame.drop(columns=["begins_closed", "never_closes"]), outcomes, facts)
+    return TableResult(frame.drop(columns=["begins_closed", "never_closes"]), outcomes, facts)
 
 
 def _fault_shuffled_columns(records: list[dict[str, Any]]) -> None:
@@ -103,7 +105,7 @@ def _fault_shuffled_columns(records: list[dict[str, Any]]) -> None:
             record |= {"fault": "actions", "error": problem}
 
 
-def _polarity(frame: pd.DataFrame, settings: WorldModelSettings) -> Outcome:
+def _polarity(frame: pd.DataFrame, settings: WorldModelSettings) -> CheckResult:
     closed = frame["begins_closed"].dropna().astype(bool)
     if settings.gripper_closed or closed.sum() * 2 <= len(closed):
         return POLARITY.passed()

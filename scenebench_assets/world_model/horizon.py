@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from scenebench_assets.core.checks import Built
+from scenebench_assets.core.checks import TableResult
 from scenebench_assets.stats.means import cluster_margin, mean_interval
 from scenebench_assets.world_model.claims import beats_persistence
 from scenebench_assets.world_model.metrics import MEASURES
@@ -45,7 +45,7 @@ def _fieller(model: np.ndarray, persistence: np.ndarray) -> tuple[float, float]:
     return float(c / (b + root)) if c > 0 else 0.0, float((b + root) / a) if a > 0 else math.inf
 
 
-def wm_horizon(settings: WorldModelSettings, metrics: pd.DataFrame, n_planned: int | None = None) -> Built:
+def wm_horizon(settings: WorldModelSettings, metrics: pd.DataFrame, n_planned: int | None = None) -> TableResult:
     """From a frame like `wm_frame_metrics`. `n_planned` counts the episodes that failed as well."""
     ends = metrics[metrics["step"].isin(settings.chunk_ends)]
     by_episode = ends.groupby(["n", "step", "episode_id"])[MEASURES].mean()
@@ -69,7 +69,7 @@ def wm_horizon(settings: WorldModelSettings, metrics: pd.DataFrame, n_planned: i
         )
     frame = pd.DataFrame(records)
     beaten_s = beats_persistence(open_loop(frame, settings.chunk)).held_s if records else None
-    return Built(frame, facts={"lpips_net": settings.lpips_net, "beats_persistence_s": beaten_s})
+    return TableResult(frame, facts={"lpips_net": settings.lpips_net, "beats_persistence_s": beaten_s})
 
 
 def open_loop(table: pd.DataFrame, chunk: int) -> pd.DataFrame:

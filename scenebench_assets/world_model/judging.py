@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from scenebench_assets.core.checks import Built, Check
+from scenebench_assets.core.checks import Check, TableResult
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.frames import decode_image
 from scenebench_assets.models.judge import Judge, Part
 from scenebench_assets.models.origins import origin
@@ -31,7 +31,7 @@ class FinalState(BaseModel):
     verdict: Literal["match", "under_commit", "over_commit", "object_lost"]
 
 
-def wm_judged(study: Study, episodes: pd.DataFrame, rollouts: pd.DataFrame, work: Work = LOCAL) -> Built:
+def wm_judged(study: Study, episodes: pd.DataFrame, rollouts: pd.DataFrame, work: WorkContext = LOCAL) -> TableResult:
     """Rollouts that end on the same frame are one question."""
     if (settings := study.settings.judge) is None:
         raise InputError("there is no `judge`")
@@ -72,4 +72,4 @@ def wm_judged(study: Study, episodes: pd.DataFrame, rollouts: pd.DataFrame, work
         ANSWERED.none_of(unjudged, "rollouts left unjudged"),
         REACHED.none_of(unjudged if len(unjudged) == len(frame) else unjudged[:0], "no reply could be used. Rollouts"),
     ]
-    return Built(frame, outcomes, {"judge_model": settings.model}, reusable=unjudged.empty)
+    return TableResult(frame, outcomes, {"judge_model": settings.model}, reusable=unjudged.empty)

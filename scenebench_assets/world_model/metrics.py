@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scenebench_assets.core.checks import Built
+from scenebench_assets.core.checks import TableResult
 from scenebench_assets.core.digests import digest, stamp
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.world_model import footage
 from scenebench_assets.world_model.labels import KEYS
 from scenebench_assets.world_model.regrounding import predicted_frames
@@ -106,7 +106,9 @@ def ssim(real: np.ndarray, other: np.ndarray) -> float:
     return min(float(structural_similarity(*pair, data_range=255, channel_axis=0)), 1.0)
 
 
-def wm_frame_metrics(study: Study, episodes: pd.DataFrame, rollouts: pd.DataFrame, work: Work = LOCAL) -> Built:
+def wm_frame_metrics(
+    study: Study, episodes: pd.DataFrame, rollouts: pd.DataFrame, work: WorkContext = LOCAL
+) -> TableResult:
     """One episode is held at a time, a step at a time."""
     made = rows_by_episode(rollouts[rollouts["error"].isna()])
     jobs = [(episode, made[episode.episode_id]) for episode in rows(episodes) if episode.episode_id in made]
@@ -114,7 +116,7 @@ def wm_frame_metrics(study: Study, episodes: pd.DataFrame, rollouts: pd.DataFram
     frame = pd.concat(scored, ignore_index=True) if scored else pd.DataFrame()
     net = study.settings.lpips_net
     facts = {"lpips_net": net, "view": list(study.settings.view or []), "n_failed": int(rollouts["error"].count())}
-    return Built(frame.assign(lpips_net=net), facts=facts)
+    return TableResult(frame.assign(lpips_net=net), facts=facts)
 
 
 def _score(study: Study, job: tuple[TableRow, list[TableRow]]) -> pd.DataFrame:

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from scenebench_assets.core.checks import Built, Check
+from scenebench_assets.core.checks import Check, TableResult
 from scenebench_assets.core.editions import Editions
 from scenebench_assets.core.errors import some
 from scenebench_assets.core.user_code import UserFunction
 from scenebench_assets.core.watched_function import WatchedFunction
 from scenebench_assets.core.weights import WEIGHTS
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.world_model import footage
 from scenebench_assets.world_model.calls import Request, predicted
 from scenebench_assets.world_model.older_chunks import older_chunks
@@ -46,7 +46,7 @@ class PythonModel:
 _latest: dict[tuple[Path, str], WatchedFunction[Chunk]] = {}
 
 
-def python_model(study: Study, backend: PythonSettings, work: Work) -> PythonModel:
+def python_model(study: Study, backend: PythonSettings, work: WorkContext) -> PythonModel:
     """The function as it now is.
 
     The control goes on with the model that the study proper has just used, so that its two errors are of one model.
@@ -70,7 +70,7 @@ def files_read(study: Study, backend: PythonSettings) -> list[Path]:
     return [path for edition in editions.all()[:1] for path in editions.files(edition)]
 
 
-def described(rollouts: Built, study: Study, model: object) -> Built:
+def described(rollouts: TableResult, study: Study, model: object) -> TableResult:
     """With `CHECKS`, and the weights that were used. Without a `checkpoint`, each run must look at the model again."""
     if not isinstance(model, PythonModel):
         return replace(rollouts, outcomes=[*rollouts.outcomes, *(check.passed() for check in CHECKS)])

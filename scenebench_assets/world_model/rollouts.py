@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scenebench_assets.core.checks import Built, Check
+from scenebench_assets.core.checks import Check, TableResult
 from scenebench_assets.core.digests import digest, stamp
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.files import write
 from scenebench_assets.core.paths import file_stem, fill
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.video import write_video
 from scenebench_assets.models.cosmos import CosmosSettings
 from scenebench_assets.models.judge import jpeg
@@ -46,7 +46,7 @@ _IMAGE_PX = 1280
 _MARKS = ["doubled", "other_start", "copied"]
 
 
-def wm_rollouts(study: Study, episodes: pd.DataFrame, work: Work = LOCAL) -> Built:
+def wm_rollouts(study: Study, episodes: pd.DataFrame, work: WorkContext = LOCAL) -> TableResult:
     """A rollout that fails is reported in its row, and the rest go on."""
     settings, backend = study.settings, study.settings.backend
     if backend is None:
@@ -84,7 +84,7 @@ def wm_rollouts(study: Study, episodes: pd.DataFrame, work: Work = LOCAL) -> Bui
     ]
     ours = ["real_image", "predicted_image", *(["video"] if settings.generates else [])]
     files = sorted({study.absolute(path) for column in ours for path in frame[column].dropna()})
-    built = Built(frame.drop(columns=_MARKS), outcomes, facts, files, reusable=failed.empty)
+    built = TableResult(frame.drop(columns=_MARKS), outcomes, facts, files, reusable=failed.empty)
     return python_model.described(built, study, model)
 
 

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from scenebench_assets.core.checks import Built
+from scenebench_assets.core.checks import TableResult
 from scenebench_assets.core.digests import digest
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.stats.proportions import Z_95
 from scenebench_assets.world_model.metrics import Comparer, Frame
 from scenebench_assets.world_model.regrounding import predicted_frames
@@ -16,7 +16,7 @@ from scenebench_assets.world_model.study import LOCAL, Study, TableRow, rows
 from scenebench_assets.world_model.verdicts import source_of
 
 
-def wm_seed_spread(study: Study, rollouts: pd.DataFrame, work: Work = LOCAL) -> Built:
+def wm_seed_spread(study: Study, rollouts: pd.DataFrame, work: WorkContext = LOCAL) -> TableResult:
     """Final frames are compared on the scored view."""
     groups = {key: rows(group[group["error"].isna()]) for key, group in rollouts.groupby(["episode_id", "n"])}
     frame = pd.DataFrame(list(groups), columns=["episode_id", "n"]).assign(
@@ -24,7 +24,7 @@ def wm_seed_spread(study: Study, rollouts: pd.DataFrame, work: Work = LOCAL) -> 
         spread=list(work.map(partial(_spread, study), list(groups.values()), "Seed spread", most=1)),
         lpips_net=study.settings.lpips_net,
     )
-    return Built(frame, facts={"lpips_net": study.settings.lpips_net})
+    return TableResult(frame, facts={"lpips_net": study.settings.lpips_net})
 
 
 def _spread(study: Study, rollouts: list[TableRow]) -> float:
@@ -58,7 +58,7 @@ def auroc(positive: np.ndarray, negative: np.ndarray) -> tuple[float, float, flo
     return area, float(plausible.min()), float(plausible.max())
 
 
-def wm_seed_signal(spread: pd.DataFrame, verdicts: pd.DataFrame) -> Built:
+def wm_seed_signal(spread: pd.DataFrame, verdicts: pd.DataFrame) -> TableResult:
     """From `wm_seed_spread` and `wm_verdicts`."""
     # One wrong seed makes the model wrong, but it is right only once every seed is known to be.
     unknown = 0.5
@@ -86,4 +86,4 @@ def wm_seed_signal(spread: pd.DataFrame, verdicts: pd.DataFrame) -> Built:
                     ),
                 }
             )
-    return Built(pd.DataFrame(records), facts={"label_source": source_of(verdicts)})
+    return TableResult(pd.DataFrame(records), facts={"label_source": source_of(verdicts)})

@@ -11,12 +11,12 @@ import pandas as pd
 
 from scenebench_assets.core.cache import Cache
 from scenebench_assets.core.layout import ProjectFolder
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.lerobot_images import Images
 from scenebench_assets.world_model import footage
 from scenebench_assets.world_model.settings import WorldModelSettings
 
-LOCAL = Work()
+LOCAL = WorkContext()
 TableRow = SimpleNamespace
 """A row of one of the lane's tables, with None for a blank."""
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scenebench_assets.core.checks import Built
+from scenebench_assets.core.checks import TableResult
 from scenebench_assets.stats.proportions import clustered_wilson
 from scenebench_assets.world_model.claims import trusted
 from scenebench_assets.world_model.horizon import imagined_s
@@ -24,14 +24,14 @@ _RATES = {
 }
 
 
-def wm_summary(settings: WorldModelSettings, verdicts: pd.DataFrame) -> Built:
+def wm_summary(settings: WorldModelSettings, verdicts: pd.DataFrame) -> TableResult:
     """From `wm_verdicts`. Intervals are Wilson's, widened where seeds share an episode or raters are split."""
     frame = pd.DataFrame(_condition(settings, n, verdicts[verdicts["n"] == n]) for n in settings.n)
     facts = {"label_source": source_of(verdicts), "trusted_horizon_s": trusted(frame, settings.min_accuracy).held_s}
-    return Built(frame, facts=facts)
+    return TableResult(frame, facts=facts)
 
 
-def wm_summary_dynamic(settings: WorldModelSettings, verdicts: pd.DataFrame) -> Built:
+def wm_summary_dynamic(settings: WorldModelSettings, verdicts: pd.DataFrame) -> TableResult:
     """A model that predicts no change gets a static failure right for free."""
     failure, dynamic = ~verdicts["success"], verdicts["dynamic"]
     built = wm_summary(settings, verdicts[~failure | dynamic.fillna(False)])

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from scenebench_assets import world_model
-from scenebench_assets.core.checks import Built
+from scenebench_assets.core.checks import TableResult
 from scenebench_assets.labels.agreement import answers
 from scenebench_assets.labels.drops import LabelSet
 from scenebench_assets.labels.evidence import within
@@ -66,7 +66,7 @@ def _reads_model(step: WmStep) -> None:
 
 
 @lane.table(schemas.WmEpisodes, episodes.CHECKS, settings=_EPISODES, costly=True)
-def wm_episodes(step: WmStep) -> Built:
+def wm_episodes(step: WmStep) -> TableResult:
     step.reads(*listing_files(step.settings))
     recordings = find_recordings(_study(step))
     _reads_all(step, (path for one in recordings for path in (*one.videos, *one.files)))
@@ -76,7 +76,7 @@ def wm_episodes(step: WmStep) -> Built:
 @lane.table(
     schemas.WmRollouts, rollouts.CHECKS, when=lambda settings: settings.backend, settings=_ROLLOUTS, costly=True
 )
-def wm_rollouts(step: WmStep, wm_episodes: pd.DataFrame) -> Built:
+def wm_rollouts(step: WmStep, wm_episodes: pd.DataFrame) -> TableResult:
     settings, study = step.settings, _study(step)
     if isinstance(settings.backend, RecordedSettings):
         _reads_all(
@@ -94,20 +94,20 @@ def wm_rollouts(step: WmStep, wm_episodes: pd.DataFrame) -> Built:
 @lane.table(
     schemas.WmFrameMetrics, when=lambda settings: settings.backend, settings=[*_FRAMES, *_LPIPS, "chunk"], costly=True
 )
-def wm_frame_metrics(step: WmStep, wm_episodes: pd.DataFrame, wm_rollouts: pd.DataFrame) -> Built:
+def wm_frame_metrics(step: WmStep, wm_episodes: pd.DataFrame, wm_rollouts: pd.DataFrame) -> TableResult:
     step.reads(step.settings.lpips_weights)
     return world_model.wm_frame_metrics(_study(step), wm_episodes, wm_rollouts, step.work)
 
 
 @lane.table(schemas.WmHorizon, when=lambda settings: settings.backend, settings=[*_TIME, "lpips_net"])
-def wm_horizon(step: WmStep, wm_episodes: pd.DataFrame, wm_frame_metrics: pd.DataFrame) -> Built:
+def wm_horizon(step: WmStep, wm_episodes: pd.DataFrame, wm_frame_metrics: pd.DataFrame) -> TableResult:
     return world_model.wm_horizon(step.settings, wm_frame_metrics, len(wm_episodes))
 
 
 @lane.table(
     schemas.WmVideos, when=lambda settings: settings.backend, settings=[*_FRAMES, "chunk", "seeds"], costly=True
 )
-def wm_videos(step: WmStep, wm_episodes: pd.DataFrame, wm_rollouts: pd.DataFrame) -> Built:
+def wm_videos(step: WmStep, wm_episodes: pd.DataFrame, wm_rollouts: pd.DataFrame) -> TableResult:
     return world_model.wm_videos(_study(step), wm_episodes, wm_rollouts, step.work)
 
 
@@ -118,7 +118,7 @@ def wm_videos(step: WmStep, wm_episodes: pd.DataFrame, wm_rollouts: pd.DataFrame
     settings=[*_ROLLOUTS, "lpips_net", "lpips_weights"],
     costly=True,
 )
-def wm_control(step: WmStep, wm_episodes: pd.DataFrame, wm_frame_metrics: pd.DataFrame) -> Built:
+def wm_control(step: WmStep, wm_episodes: pd.DataFrame, wm_frame_metrics: pd.DataFrame) -> TableResult:
     built = world_model.wm_control(_study(step), wm_episodes, wm_frame_metrics, step.work)
     _reads_model(step)
     step.reads(step.settings.lpips_weights)
@@ -126,14 +126,14 @@ def wm_control(step: WmStep, wm_episodes: pd.DataFrame, wm_frame_metrics: pd.Dat
 
 
 @lane.table(schemas.WmJudged, judging.CHECKS, when=lambda settings: settings.judge, settings=["judge"], costly=True)
-def wm_judged(step: WmStep, wm_episodes: pd.DataFrame, wm_rollouts: pd.DataFrame) -> Built:
+def wm_judged(step: WmStep, wm_episodes: pd.DataFrame, wm_rollouts: pd.DataFrame) -> TableResult:
     return world_model.wm_judged(_study(step), wm_episodes, wm_rollouts, step.work)
 
 
 @lane.table(schemas.WmVerdicts, verdicts.CHECKS, settings=[*_TIME, *READING, "n", "seeds"])
 def wm_verdicts(
     step: WmStep, wm_episodes: pd.DataFrame, wm_rollouts: pd.DataFrame | None, wm_judged: pd.DataFrame | None
-) -> Built:
+) -> TableResult:
     labels = _dropped_verdicts(step, wm_rollouts)
     return world_model.wm_verdicts(step.settings, wm_episodes, labels, wm_rollouts, wm_judged)
 
@@ -147,12 +147,12 @@ def _dropped_verdicts(step: WmStep, made: pd.DataFrame | None) -> LabelSet:
 
 
 @lane.table(schemas.WmSummary, settings=[*_TIME, "n", "min_accuracy"])
-def wm_summary(step: WmStep, wm_verdicts: pd.DataFrame) -> Built:
+def wm_summary(step: WmStep, wm_verdicts: pd.DataFrame) -> TableResult:
     return world_model.wm_summary(step.settings, wm_verdicts)
 
 
 @lane.table(schemas.WmSummaryDynamic, settings=[*_TIME, "n", "min_accuracy"])
-def wm_summary_dynamic(step: WmStep, wm_verdicts: pd.DataFrame) -> Built:
+def wm_summary_dynamic(step: WmStep, wm_verdicts: pd.DataFrame) -> TableResult:
     return world_model.wm_summary_dynamic(step.settings, wm_verdicts)
 
 
@@ -161,17 +161,17 @@ def _several_seeds(settings: WorldModelSettings) -> bool:
 
 
 @lane.table(schemas.WmSeedSpread, when=_several_seeds, settings=[*_LPIPS, "steps", "chunk"], costly=True)
-def wm_seed_spread(step: WmStep, wm_rollouts: pd.DataFrame) -> Built:
+def wm_seed_spread(step: WmStep, wm_rollouts: pd.DataFrame) -> TableResult:
     step.reads(step.settings.lpips_weights)
     return world_model.wm_seed_spread(_study(step), wm_rollouts, step.work)
 
 
 @lane.table(schemas.WmSeedSignal, when=_several_seeds)
-def wm_seed_signal(step: WmStep, wm_seed_spread: pd.DataFrame, wm_verdicts: pd.DataFrame) -> Built:
+def wm_seed_signal(step: WmStep, wm_seed_spread: pd.DataFrame, wm_verdicts: pd.DataFrame) -> TableResult:
     return world_model.wm_seed_signal(wm_seed_spread, wm_verdicts)
 
 
 @lane.table(schemas.WmReview, settings=[*READING, "seeds"])
-def wm_review(step: WmStep, wm_judged: pd.DataFrame | None, wm_verdicts: pd.DataFrame) -> Built:
+def wm_review(step: WmStep, wm_judged: pd.DataFrame | None, wm_verdicts: pd.DataFrame) -> TableResult:
     used, unused = within(_dropped_verdicts(step, wm_verdicts), wm_verdicts, UNKNOWN)
     return answers(used, unused, wm_judged, "the judge")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from scenebench_assets.core.checks import Built, Check, Outcome
+from scenebench_assets.core.checks import Check, CheckResult, TableResult
 from scenebench_assets.formats.tables import refuse_repeats, typed
 from scenebench_assets.labels.drops import LabelSet, label_set
 from scenebench_assets.labels.evidence import CURRENT, all_current, within
@@ -28,7 +28,7 @@ def wm_verdicts(
     labels: LabelSet | pd.DataFrame,
     rollouts: pd.DataFrame | None = None,
     judged: pd.DataFrame | None = None,
-) -> Built:
+) -> TableResult:
     """`episodes` needs `episode_id` and `success`, and `labels` may be a frame like a label file."""
     labels = label_set(labels, SPEC) if isinstance(labels, pd.DataFrame) else labels
     cases = _planned(settings, episodes)
@@ -57,7 +57,7 @@ def wm_verdicts(
         _whole_horizons(settings),
     ]
     facts = {"label_source": source_of(frame), "label_digest": labels.digest, "n_labels_unused": len(misfits)}
-    return Built(frame, outcomes, facts)
+    return TableResult(frame, outcomes, facts)
 
 
 def _decision(votes: dict[str, list[str] | None]) -> dict[str, object]:
@@ -83,7 +83,7 @@ def _readings(votes: Iterable[str]) -> list[str]:
     return ["match", *leaders] if matches == others.total() else leaders
 
 
-def _whole_horizons(settings: WorldModelSettings) -> Outcome:
+def _whole_horizons(settings: WorldModelSettings) -> CheckResult:
     final_s = {n: imagined_s(settings, n, settings.steps) for n in settings.n}
     short = [
         f"N = {n} for {seconds:.2f} s and not {settings.horizon_s(n):.2f} s"

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw, ImageFont
 
-from scenebench_assets.core.checks import Built
+from scenebench_assets.core.checks import TableResult
 from scenebench_assets.core.digests import digest
 from scenebench_assets.core.paths import file_stem
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.video import write_video
 from scenebench_assets.world_model import footage
 from scenebench_assets.world_model.regrounding import predicted_frames
@@ -24,13 +24,13 @@ _PAPER, _RAIL, _INK = (22, 24, 28), (70, 74, 82), (240, 240, 240)
 _PANEL_PX, _GAP, _HEADER, _FOOTER = (200, 320), 4, 24, 34
 
 
-def wm_videos(study: Study, episodes: pd.DataFrame, rollouts: pd.DataFrame, work: Work = LOCAL) -> Built:
+def wm_videos(study: Study, episodes: pd.DataFrame, rollouts: pd.DataFrame, work: WorkContext = LOCAL) -> TableResult:
     """For each episode with a rollout under the first seed."""
     shown = rows_by_episode(rollouts[rollouts["seed"] == study.settings.seeds[0]])
     jobs = [(one, shown[one.episode_id]) for one in rows(episodes) if any(row.rollout for row in shown[one.episode_id])]
     files = list(work.map(partial(_write, study), jobs, "Comparison videos"))
     frame = pd.DataFrame({"episode_id": [one.episode_id for one, _ in jobs], "video": map(study.relative, files)})
-    return Built(frame, files=files)
+    return TableResult(frame, files=files)
 
 
 def _write(study: Study, job: tuple[TableRow, list[TableRow]]) -> Path:

@@ -9,7 +9,7 @@ from scenebench_assets.audit import audit_data, schemas
 from scenebench_assets.audit.settings import AuditSettings
 from scenebench_assets.core.compute import ComputeSettings
 from scenebench_assets.core.schema import validated
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.demo.lerobot import EE16_NAMES, Recording, write_lerobot, write_records
 
 FPS, LENGTH, HORIZON = 10, 20, 8
@@ -50,7 +50,7 @@ def settings_of(root, **given):
 
 
 def audit(root, **given):
-    work = Work(root / "cache", ComputeSettings(workers=1))
+    work = WorkContext(root / "cache", ComputeSettings(workers=1))
     return audit_data(settings_of(root, **given), root / "pictures", root, work)
 
 

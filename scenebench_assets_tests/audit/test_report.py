@@ -9,7 +9,7 @@ from scenebench_assets.audit.report.faults import add_findings, add_text
 from scenebench_assets.audit.report.shares import add_estimates, add_review
 from scenebench_assets.audit.report.shortcuts import add_level_ablation, add_scene_pairs
 from scenebench_assets.audit.screening.schemas import KEY
-from scenebench_assets.core.checks import Built
+from scenebench_assets.core.checks import TableResult
 from scenebench_assets.report.cells import cells
 from scenebench_assets.report.content import SectionDraft
 from scenebench_assets_tests.audit.screening_inputs import sample_of
@@ -20,7 +20,7 @@ NO_FINDINGS = pd.DataFrame(columns=["source", "episode_index", "window_id", "che
 
 
 class Tables(dict):
-    """`Built` tables, read as `Published` ones are."""
+    """`TableResult` tables, read as `Published` ones are."""
 
     def __getitem__(self, name):
         return self.get(name).frame
@@ -96,9 +96,9 @@ def alignment(sample, n_faulty, findings=NO_FINDINGS):
     facts = {"n_windows": len(sample), "n_rebuilt": len(sample), "compared_with": ["the sources", "the trainer"]}
     facts["by_source"] = {source: {"n_faulty": n} for source, n in n_faulty.items()}
     tables = Tables(
-        audit_sample=Built(sample),
-        audit_windows=Built(sample, facts={"doubts": [], "row_offsets": []}),
-        audit_findings=Built(findings.assign(severity="error", path="data.parquet"), facts=facts),
+        audit_sample=TableResult(sample),
+        audit_windows=TableResult(sample, facts={"doubts": [], "row_offsets": []}),
+        audit_findings=TableResult(findings.assign(severity="error", path="data.parquet"), facts=facts),
     )
     add_findings(draft := SectionDraft(), tables)
     return draft.numbers, draft.findings[-1]
@@ -129,14 +129,15 @@ def test_a_fault_that_the_sample_missed_is_still_a_fault():
 )
 def test_caches_are_faultless_only_if_enough_were_encoded_again(counts, verdict):
     facts = dict(zip(("n_caches", "n_caches_faulty", "n_reencoded"), counts, strict=True))
-    add_text(draft := SectionDraft(), Tables(audit_findings=Built(NO_FINDINGS, facts=facts)))
+    add_text(draft := SectionDraft(), Tables(audit_findings=TableResult(NO_FINDINGS, facts=facts)))
     assert draft.numbers["caches verdict"] == verdict
     assert ("none had a fault" in draft.findings[0]) == (verdict == "no fault")
 
 
 def test_no_scene_pair_is_not_said_of_windows_that_were_not_compared():
     add_scene_pairs(
-        draft := SectionDraft(), Tables(scene_pairs=Built(pd.DataFrame(), facts={"n_candidates": 40, "n_compared": 1}))
+        draft := SectionDraft(),
+        Tables(scene_pairs=TableResult(pd.DataFrame(), facts={"n_candidates": 40, "n_compared": 1})),
     )
     assert not draft.findings and draft.numbers["scene pairs"] == "undecided"
 

@@ -14,7 +14,7 @@ from scenebench_assets.audit import audit_data, screen_windows
 from scenebench_assets.audit.screening.settings import ScreeningSettings
 from scenebench_assets.audit.shortcuts import scenes
 from scenebench_assets.core.compute import ComputeSettings
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.models.judge import JudgeSettings
 from scenebench_assets_tests.audit.datasets import STATE, audit, cut, kinds, recordings, settings_of, write_source
 from scenebench_assets_tests.audit.screening_inputs import repeated
@@ -71,7 +71,7 @@ def test_old_strips_are_deleted_and_the_users_pictures_are_not(tmp_path):
     assert set((tmp_path / "pictures").iterdir()) == {*current, *theirs} and not copied.exists()
 
 
-class InProcesses(Work):
+class InProcesses(WorkContext):
     def map(self, function, items, label, **options):
         return super().map(function, items, label, **options | {"gil_s": 3600})
 
@@ -102,7 +102,7 @@ def test_models_open_a_video_once_however_many_batches_it_would_fill(tmp_path, o
     tables = audit(tmp_path)
     sample, windows = tables["audit_sample"].frame, tables["audit_windows"].frame
     once = {Path(video).name: 1 for video in windows["video"]}
-    work = Work(tmp_path / "cache")
+    work = WorkContext(tmp_path / "cache")
     monkeypatch.setattr(scenes, "embed", lambda name, frames, side_px: np.full((len(frames), 4), 0.5, np.float32))
 
     opened.clear()

@@ -9,7 +9,7 @@ from scenebench_assets.audit.screening.schemas import AuditScreening
 from scenebench_assets.audit.screening.screen import import_screening, screen_windows
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.schema import validated
-from scenebench_assets.core.work import Progress, Work
+from scenebench_assets.core.work import Progress, WorkContext
 from scenebench_assets.models.judge import JudgeSettings
 from scenebench_assets_tests.audit.screening_inputs import HORIZON, failed, repeated, sample_of, windows_of
 from scenebench_assets_tests.models.judge_double import JudgeDouble, Raw
@@ -39,7 +39,7 @@ def study(tmp_path):
     class Study:
         sample = sample_of({"kitchen": 4}).assign(is_recheck=[True, False, False, False])
         windows = windows_of(sample, tmp_path, ["lift the cup", "lift the wrong thing", "lift the pan", "컵을 든다"])
-        work = Work(tmp_path / "cache", progress=Said())
+        work = WorkContext(tmp_path / "cache", progress=Said())
 
         def screen(self, double, **settings):
             judge = JudgeSettings(**double.settings(**settings))

@@ -10,7 +10,7 @@ from scenebench_assets.audit.shortcuts.pairs import candidates, most_similar
 from scenebench_assets.audit.shortcuts.texts import L1Texts, count_l1_texts
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.schema import validated
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.models.dino import embed
 from scenebench_assets_tests.audit.screening_inputs import failed, sample_of, windows_of
 
@@ -74,7 +74,9 @@ def search(tmp_path):
 
     def run(given=windows, **settings):
         settings = ScreeningSettings(scene_px=112, **settings)
-        built = scenes.find_scene_pairs(given, settings, tmp_path, Work(tmp_path / "cache"), tmp_path / "pictures")
+        built = scenes.find_scene_pairs(
+            given, settings, tmp_path, WorkContext(tmp_path / "cache"), tmp_path / "pictures"
+        )
         return validated(scenes.ScenePairs, built.frame), built
 
     run.windows = windows

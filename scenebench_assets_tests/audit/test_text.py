@@ -8,7 +8,7 @@ import torch
 from scenebench_assets.audit.rendering import render, target_template
 from scenebench_assets.audit.settings import MASK_MODES, TextSettings
 from scenebench_assets.audit.text_checks import check_text
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.models.text_encoder import count_tokens, encode
 from scenebench_assets_tests.audit.datasets import cut
 
@@ -23,7 +23,7 @@ def check(root, levels=None, **given):
     windows["window_id"] = [f"w{at:05d}" for at in range(len(windows))]
     given = {"renderings": {"goal": "{l3}"}, "max_tokens": 16} | given
     found, facts = check_text(
-        windows, TextSettings.model_validate(given, context={"root": root}), root, Work(root / "c")
+        windows, TextSettings.model_validate(given, context={"root": root}), root, WorkContext(root / "c")
     )
     return [(row["check"], row.get("window_id")) for row in found], facts
 

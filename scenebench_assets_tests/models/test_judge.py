@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from scenebench_assets.core.cache import Cache
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.models.judge import Judge, JudgeSettings
 from scenebench_assets_tests.models.judge_double import JudgeDouble, Raw, completion
 
@@ -30,7 +30,9 @@ def in_turn(*answers):
 
 def ask_all(double, questions, folder=None, **settings):
     with Judge(JudgeSettings(**double.settings(**settings)), Cache(folder)) as judge:
-        return list(Work().requests(lambda text: judge.ask([text], Colour), questions, "", judge.settings.concurrency))
+        return list(
+            WorkContext().requests(lambda text: judge.ask([text], Colour), questions, "", judge.settings.concurrency)
+        )
 
 
 def ask(double, folder=None, **settings):

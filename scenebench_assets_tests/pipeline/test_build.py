@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from scenebench_assets import api
-from scenebench_assets.core.checks import Built, Check
+from scenebench_assets.core.checks import Check, TableResult
 from scenebench_assets.execution.tables import lane as execution
 from scenebench_assets_tests.small_project import EXEC, VISIBILITY, SmallProject
 
@@ -149,7 +149,7 @@ def test_a_checks_level_decides_the_table_and_the_run(small, summary_that, level
 
 
 def test_a_check_that_never_reports_fails_the_run(summary_that):
-    result, _ = summary_that(lambda built: Built(built.frame, facts=built.facts))
+    result, _ = summary_that(lambda built: TableResult(built.frame, facts=built.facts))
     assert not result.ok
     assert {record.message for record in result.failed} == {"this check did not run"}
 

@@ -1,7 +1,7 @@
 import pandas as pd
 import pandera.pandas as pa
 
-from scenebench_assets.core.checks import Built, Check
+from scenebench_assets.core.checks import Check, TableResult
 from scenebench_assets.core.schema import Table
 from scenebench_assets.core.settings import LaneSettings, ProjectPath
 from scenebench_assets.pipeline.lane import Lane
@@ -28,4 +28,4 @@ lane = Lane("toy", ToySettings, __package__)
 def toy_words(step):
     step.reads(step.settings.notes)
     words = pd.DataFrame({"word": step.settings.notes.read_text().split()})
-    return Built(words, [POLITE.none_of(words.query("word == 'drat'"), "rude words")])
+    return TableResult(words, [POLITE.none_of(words.query("word == 'drat'"), "rude words")])

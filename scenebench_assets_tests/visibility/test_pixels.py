@@ -6,7 +6,7 @@ from PIL import Image
 from scenebench_assets.core.compute import ComputeSettings
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.schema import validated
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats import trajectories
 from scenebench_assets.formats.video import write_video
 from scenebench_assets.visibility import frames, tracked_pixels, visibility_frames
@@ -84,7 +84,7 @@ def test_episodes_in_one_file_each_read_their_own_group(tmp_path):
 def test_only_changed_files_are_read_again(tmp_path, monkeypatch):
     opened, real = [], trajectories.open_hdf5
     monkeypatch.setattr(trajectories, "open_hdf5", lambda path: opened.append(path[-4]) or real(path))
-    given, work = queries(*({"episode_id": name} for name in "abc")), Work(tmp_path / "cache")
+    given, work = queries(*({"episode_id": name} for name in "abc")), WorkContext(tmp_path / "cache")
 
     def rerun(**options):
         opened.clear()
@@ -113,7 +113,7 @@ def test_many_files_are_read_in_other_processes(tmp_path, monkeypatch):
         (tmp_path / f"{number}.h5").write_bytes(contents[number % 5])
     monkeypatch.delattr(trajectories, "open_hdf5")
     given = queries(*({"query_id": f"q{at:04}", "episode_id": str(number)} for at, number in enumerate(numbers)))
-    built = count(tmp_path, given, work=Work(compute=ComputeSettings(workers=2)))
+    built = count(tmp_path, given, work=WorkContext(compute=ComputeSettings(workers=2)))
     assert built.frame["pixels"].tolist() == (numbers % 5).tolist()
 
 
@@ -130,7 +130,7 @@ def test_pictures_show_the_frame_that_was_counted(tmp_path, monkeypatch):
 
     def extract(rows):
         videos = tmp_path / "{episode_id}.{camera}.mp4"
-        return visibility_frames(given[:rows], pixels, videos, "exo", folder, Work(tmp_path / "cache"))
+        return visibility_frames(given[:rows], pixels, videos, "exo", folder, WorkContext(tmp_path / "cache"))
 
     built = extract(6)
     assert [round(np.asarray(Image.open(path)).mean() / 25) for path in built.files] == [2, 5]

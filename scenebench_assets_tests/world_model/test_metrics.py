@@ -9,7 +9,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.schema import validated
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.world_model import (
     schemas,
     videos,
@@ -200,7 +200,7 @@ def test_the_comparison_video_shows_ticks_and_the_gripper_on_one_clock(tmp_path)
 
 
 def test_all_heavy_work_can_be_sent_to_another_machine(tmp_path, alexnet):
-    class Pickling(Work):
+    class Pickling(WorkContext):
         def map(self, function, items, label, **_):
             return (pickle.loads(pickle.dumps(partial(function, item)))() for item in items)
 

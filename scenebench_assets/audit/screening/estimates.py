@@ -8,7 +8,7 @@ import pandas as pd
 
 from scenebench_assets.audit.labels import CATEGORIES, SUSPECT
 from scenebench_assets.audit.screening.schemas import KEY, NOT_SCREENED, UNJUDGED
-from scenebench_assets.core.checks import Built
+from scenebench_assets.core.checks import TableResult
 from scenebench_assets.stats.ppi import corrected_share, corrected_shares, labels_needed
 from scenebench_assets.stats.survey import Share, stratified_share
 
@@ -18,7 +18,7 @@ _NUMBERS = {category: number for number, category in enumerate(CATEGORIES)}
 
 def estimate_shares(
     sample: pd.DataFrame, screening: pd.DataFrame, labels: pd.DataFrame, target_width: float = 0.05
-) -> Built:
+) -> TableResult:
     """Shares by the model, and as corrected by people, overall and by source. The frames are the lane's tables."""
     by_people = labels[[*KEY, "category", "most_voted", "in_estimate"]].rename(columns={"category": "people"})
     windows = sample[[*KEY, "weight"]].merge(screening, on=KEY, validate="1:1").merge(by_people, on=KEY, validate="1:1")
@@ -35,7 +35,7 @@ def estimate_shares(
         for row in (*_by_model(part), *_corrected(part, target_width))
     ]
     table = pd.DataFrame(rows).astype({"labels_needed": "Int64"}) if rows else pd.DataFrame()
-    return Built(table, facts={"screened": bool((windows["status"] != NOT_SCREENED).any())})
+    return TableResult(table, facts={"screened": bool((windows["status"] != NOT_SCREENED).any())})
 
 
 def _by_model(windows: pd.DataFrame) -> Iterator[dict[str, Any]]:

@@ -13,7 +13,7 @@ from scenebench_assets.audit.labels import SUSPECT
 from scenebench_assets.audit.screening.question import FUTURE_FRAMES, Assessment, Question, offsets
 from scenebench_assets.audit.stills import frame_keys, save_stills
 from scenebench_assets.core.digests import digest
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.models.judge import Judge, JudgeSettings
 from scenebench_assets.models.origins import origin
 
@@ -37,7 +37,7 @@ class _Window:
 
 
 def run_passes(
-    windows: pd.DataFrame, settings: JudgeSettings, horizon: int, root: Path, work: Work
+    windows: pd.DataFrame, settings: JudgeSettings, horizon: int, root: Path, work: WorkContext
 ) -> tuple[dict[str, Answers], bool]:
     """Answers by `window_id`, and whether the server went down. `windows` is `audit_windows` with `is_recheck`.
 

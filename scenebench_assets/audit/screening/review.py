@@ -5,7 +5,7 @@ import pandas as pd
 
 from scenebench_assets.audit.labels import SPEC
 from scenebench_assets.audit.screening.schemas import KEY
-from scenebench_assets.core.checks import Built, Check
+from scenebench_assets.core.checks import Check, TableResult
 from scenebench_assets.labels.drops import LabelSet, label_set
 from scenebench_assets.labels.evidence import CURRENT, all_current, within
 
@@ -23,7 +23,7 @@ def outside(rows: pd.DataFrame, sample: pd.DataFrame) -> pd.DataFrame:
     return rows[~pd.MultiIndex.from_frame(rows[KEY]).isin(pd.MultiIndex.from_frame(sample[KEY]))]
 
 
-def label_windows(sample: pd.DataFrame, labels: LabelSet | pd.DataFrame) -> Built:
+def label_windows(sample: pd.DataFrame, labels: LabelSet | pd.DataFrame) -> TableResult:
     """Each sampled window with people's majority label. Where both have a `case_digest`, it must be the same case."""
     sample = sample.assign(case_digest=sample.get(SPEC.evidence)).astype({SPEC.evidence: "str"})
     labels = label_set(labels, SPEC) if isinstance(labels, pd.DataFrame) else labels
@@ -55,7 +55,7 @@ def label_windows(sample: pd.DataFrame, labels: LabelSet | pd.DataFrame) -> Buil
         "n_model_votes": int((labels.votes["rater_kind"] == "model").sum()),
     }
     known = KNOWN_WINDOWS.none_of(unknown[[*KEY, "_file", "_row"]], "labels on windows that are not in the sample")
-    return Built(table, [known, all_current(labels, unused), in_order], facts)
+    return TableResult(table, [known, all_current(labels, unused), in_order], facts)
 
 
 def _labelled_start(voted: np.ndarray) -> int:

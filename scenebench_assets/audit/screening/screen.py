@@ -10,8 +10,8 @@ from scenebench_assets.audit.screening.passes import Answers, run_passes
 from scenebench_assets.audit.screening.question import FUTURE_FRAMES, offsets
 from scenebench_assets.audit.screening.review import outside
 from scenebench_assets.audit.screening.schemas import KEY, NOT_SCREENED, UNJUDGED
-from scenebench_assets.core.checks import Built, Check, Outcome
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.checks import Check, CheckResult, TableResult
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.tables import Field, row_error, typed
 from scenebench_assets.labels.drops import ROUND
 from scenebench_assets.labels.evidence import CURRENT, changed, set_aside
@@ -31,23 +31,25 @@ def screen_windows(
     judge: JudgeSettings,
     horizon: int,
     root: Path = Path(),
-    work: Work | None = None,
-) -> Built:
+    work: WorkContext | None = None,
+) -> TableResult:
     """Ask the judge about each row of `audit_windows`, whose paths are relative to `root`."""
     windows = windows.merge(sample[["window_id", "is_recheck"]], on="window_id")
-    answers, down = run_passes(windows, judge, horizon, root, work or Work())
+    answers, down = run_passes(windows, judge, horizon, root, work or WorkContext())
     table = _table(sample, answers, UNJUDGED)
     frames = {stage: len(offsets(horizon, stage)) for stage in FUTURE_FRAMES}
     mendable = any(one["error"] and not one.get("final") for both in answers.values() for one in both.values())
     facts = {"origin": "judge", "model": judge.model, "frames": frames}
-    return Built(table, [*_outcomes(table, down), IN_SAMPLE.passed(), CURRENT.passed()], facts, reusable=not mendable)
+    return TableResult(
+        table, [*_outcomes(table, down), IN_SAMPLE.passed(), CURRENT.passed()], facts, reusable=not mendable
+    )
 
 
-def import_screening(sample: pd.DataFrame, labels: pd.DataFrame | None) -> Built:
+def import_screening(sample: pd.DataFrame, labels: pd.DataFrame | None) -> TableResult:
     """Model labels made elsewhere, with the columns of `FIELDS`. With None, every window is not screened."""
     if labels is None:
         outcomes = [check.passed("not screened") for check in CHECKS]
-        return Built(_table(sample, {}, NOT_SCREENED), outcomes, {"origin": NOT_SCREENED})
+        return TableResult(_table(sample, {}, NOT_SCREENED), outcomes, {"origin": NOT_SCREENED})
     given = typed(labels, FIELDS).dropna(subset="category")
     outdated = given[changed(given, SPEC, sample)]
     given = given.drop(outdated.index).drop_duplicates([*KEY, "category"])
@@ -59,7 +61,7 @@ def import_screening(sample: pd.DataFrame, labels: pd.DataFrame | None) -> Built
     table = _table(sample, {row["window_id"]: {"first": row} for row in rows}, UNJUDGED)
     unknown = IN_SAMPLE.none_of(outside(given, sample)[[*KEY, "_file", "_row"]], "rows on windows outside the sample")
     current = set_aside(outside(outdated, given), SPEC, "screen these windows again")
-    return Built(table, [*_outcomes(table, down=False), unknown, current], {"origin": "file"})
+    return TableResult(table, [*_outcomes(table, down=False), unknown, current], {"origin": "file"})
 
 
 def _table(sample: pd.DataFrame, answers: dict[str, Answers], otherwise: str) -> pd.DataFrame:
@@ -82,7 +84,7 @@ def _row(answers: Answers, otherwise: str) -> dict[str, Any]:
     }
 
 
-def _outcomes(table: pd.DataFrame, down: bool) -> list[Outcome]:
+def _outcomes(table: pd.DataFrame, down: bool) -> list[CheckResult]:
     failed = table.loc[table["error"].notna(), ["window_id", "status", "error"]]
     answered = ANSWERED.passed()
     if down or (len(table) and table["category"].isna().all()):

@@ -13,13 +13,13 @@ import pandera.pandas as pa
 from scenebench_assets.audit.screening.settings import ScreeningSettings
 from scenebench_assets.audit.shortcuts.pairs import candidates, most_similar
 from scenebench_assets.audit.stills import frame_keys, save_stills
-from scenebench_assets.core.checks import Built, Check
+from scenebench_assets.core.checks import Check, TableResult
 from scenebench_assets.core.digests import digest, fingerprint
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.files import write
 from scenebench_assets.core.paths import expand
 from scenebench_assets.core.schema import Table
-from scenebench_assets.core.work import Work
+from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.frames import decode_image
 from scenebench_assets.models.dino import embed
 
@@ -60,7 +60,7 @@ class _Stills:
     longest_px: int
     folder: Path
     root: Path
-    work: Work
+    work: WorkContext
     saved: dict[str, Path] = field(default_factory=dict)
 
     def keys(self, windows: pd.DataFrame, use: object = None) -> dict[str, str]:
@@ -84,11 +84,11 @@ def find_scene_pairs(
     windows: pd.DataFrame,
     settings: ScreeningSettings,
     root: Path = Path(),
-    work: Work | None = None,
+    work: WorkContext | None = None,
     pictures: Path | None = None,
-) -> Built:
+) -> TableResult:
     """Search the rows of `audit_windows`, whose paths are relative to `root`. Frames are saved under `pictures`."""
-    work, wanted = work or Work(), candidates(windows)
+    work, wanted = work or WorkContext(), candidates(windows)
     facts = {"encoder": Path(settings.scene_encoder).name, "n_candidates": len(wanted), "n_compared": 0}
     with work.scratch("scene_pairs") as scratch:
         stills = _Stills(max(_PICTURE_PX, settings.scene_px), scratch, root, work)
@@ -97,7 +97,7 @@ def find_scene_pairs(
         except InputError as error:
             # The rest of the audit needs no download, so a machine without the model still gets it.
             advice = "Set `scene_encoder` to a folder that holds the model, or `scene_pairs = 0`"
-            return Built(
+            return TableResult(
                 pd.DataFrame(), [COMPARED.failed(f"{str(error).rstrip('.')}. {advice}")], facts, reusable=False
             )
         has_vector = wanted["window_id"].isin(vectors)
@@ -112,7 +112,7 @@ def find_scene_pairs(
         [a[["source", "verb"]], best["similarity"], a[_SIDE].add_suffix("_a"), b[_SIDE].add_suffix("_b")], axis=1
     )
     outcome = COMPARED.none_of(wanted.loc[~has_vector, ["window_id", "source"]], "windows left out for want of a frame")
-    return Built(
+    return TableResult(
         table.assign(rank=table.index + 1), [outcome], facts | {"n_compared": len(compared)}, list(files.values())
     )
 

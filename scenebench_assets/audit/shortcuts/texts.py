@@ -3,7 +3,7 @@
 import pandas as pd
 import pandera.pandas as pa
 
-from scenebench_assets.core.checks import Built
+from scenebench_assets.core.checks import TableResult
 from scenebench_assets.core.schema import Table
 
 FREQUENT = 5
@@ -21,7 +21,7 @@ class L1Texts(Table):
         name = "l1_texts"
 
 
-def count_l1_texts(windows: pd.DataFrame) -> Built:
+def count_l1_texts(windows: pd.DataFrame) -> TableResult:
     """`windows` needs `source` and `l1`. The facts hold the three counts, and the windows that have no text."""
     worded = windows[windows["l1"].fillna("") != ""].sort_values("source")
     sources: dict[str, list[str]] = {}
@@ -36,4 +36,4 @@ def count_l1_texts(windows: pd.DataFrame) -> Built:
         "n_one_source": int((frequent["n_sources"] == 1).sum()),
         "n_without_text": len(windows) - len(worded),
     }
-    return Built(table.sort_values("n_windows", ascending=False, kind="stable"), facts=facts)
+    return TableResult(table.sort_values("n_windows", ascending=False, kind="stable"), facts=facts)
