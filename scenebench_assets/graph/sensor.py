@@ -62,6 +62,11 @@ class _Watcher:
         self._costly.forget_if_old()
         return Freshness(project, self._cheap, self._costly)
 
+    def confirms_outputs_behind(self, project: Project) -> bool:
+        """The run that wrote them may have seen a dataset more recently than the sensor has."""
+        self._costly.forget()
+        return are_behind(self.freshness(project))
+
     def glance(self) -> bool:
         """Whether what people wait for has changed: the settings, the labels, or the outputs, as a run ends."""
         root = self.loaded.root
@@ -106,7 +111,8 @@ def _decide(watcher: _Watcher, instance: dg.DagsterInstance, launches: Launches)
     resting = {name for name, (_, count, last) in launches.items() if time() < last + _wait_s(count)}
     due = due_tables(freshness, in_flight | resting)
     events = as_they_are(freshness, instance, {*in_flight, *due.tables})
-    if not due.tables and (_OUTPUTS not in recipes or in_flight or resting or due.is_writing):
+    is_busy = in_flight or resting or due.is_writing
+    if not due.tables and (_OUTPUTS not in recipes or is_busy or not watcher.confirms_outputs_behind(project)):
         waits = [*due.waiting, *_waits(in_flight, resting)]
         return dg.SensorResult(skip_reason=" ".join(waits[:5]) or "Every table is current.", asset_events=[*events])
     for name in recipes.keys() & (due.tables or [_OUTPUTS]):
