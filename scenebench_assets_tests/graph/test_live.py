@@ -106,10 +106,19 @@ def test_the_label_swap_with_a_live_daemon(small):
         shows(5)
         assert len(run_statuses(url)) == before + 1
 
-        small.drop(text="query_id,seen\nq0,perhaps\n")
+        with FileLock(small.out / "state/visibility_gain.lock"):
+            small.drop(seen=3)
+            eventually(lambda: small.n_seen() == 3)
+            small.drop(seen=7)
+        shows(7)
+        assert "FAILURE" not in run_statuses(url), "labels that are saved again during a run fail nothing"
+
+        small.drop(text=small.label_text(seen=1).replace("seen", "judged"))
         eventually(lambda: run_statuses(url)[0] == "FAILURE")
-        assert small.n_seen() == 5
-        assert "perhaps" in (small.out / "checks.json").read_text()
+        assert small.n_seen() == 7
+        assert "judged" in (small.out / "checks.json").read_text()
+        small.write("scenebench.toml", EXEC + VISIBILITY + '[visibility.columns]\nseen = "judged"\n')
+        shows(1)
 
         labels.unlink()
         shows(SEEN_BY_PIXELS)
@@ -128,6 +137,9 @@ def test_the_ui_follows_files_and_settings_by_itself(small):
         eventually(lambda: small.table("exec_summary")["n_success"].item() == 5 and settled(small, url))
         eventually(lambda: unsynced(url) == {"tracked_pixels"} and b"tracked_pixels" in small.paper()["STALE.txt"])
         assert small.n_seen() == SEEN_BY_PIXELS
+        small.drop(seen=6)
+        eventually(lambda: rb"\sbVisibilityNSeen}{6}" in small.paper()["numbers.tex"] and settled(small, url))
+        assert b"n: 6 seen" in small.paper()["visibility_ablation.tex"] and "STALE.txt" in small.paper()
         small.pixels(7, 0)
         eventually(lambda: unsynced(url) == set() and "STALE.txt" not in small.paper() and settled(small, url))
 
