@@ -11,7 +11,7 @@ import pandas as pd
 from scenebench_assets.config import load_project
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.graph.definitions import Definitions, build_definitions
-from scenebench_assets.graph.run import RunResult, materialize
+from scenebench_assets.graph.run import RunResult, load_for_run, materialize
 from scenebench_assets.pipeline.freshness import Freshness
 from scenebench_assets.pipeline.published import all_inputs
 
@@ -20,7 +20,7 @@ __all__ = ["InputError", "RunResult", "definitions", "run", "table"]
 
 def run(folder: Path | str, select: str | None = None) -> RunResult:
     """Do what `scenebench run` does, silently. A failed check does not raise: look at `ok` and `failed`."""
-    return materialize(load_project(folder), select)
+    return materialize(load_for_run(folder), select)
 
 
 def table(folder: Path | str, name: str) -> pd.DataFrame:

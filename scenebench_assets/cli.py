@@ -92,12 +92,9 @@ def run(
 ) -> None:
     """Build the tables, paper files and report. Exits 0 only if every expected check ran and no error check failed."""
     with _plain_errors():
-        from scenebench_assets.config import load_project
-
-        project = load_project(folder)
         from scenebench_assets.commands.run import run as run_project
 
-        if not run_project(project, select):
+        if not run_project(folder, select):
             raise typer.Exit(1)
 
 

@@ -31,7 +31,7 @@ def settings_model(lanes: tuple[Lane, ...] = LANES) -> type[ProjectSettings]:
 
 def load_project(folder: Path | str, lanes: Sequence[Lane] = LANES) -> Project:
     """Read the project in `folder`. Raises `InputError` with every setting that is wrong."""
-    root = _root(folder)
+    root = project_root(folder)
     if not (root / FILE_NAME).is_file():
         raise InputError(f"there is no {FILE_NAME} here. `scenebench init` writes one", root)
     return _load(root, root / FILE_NAME, lanes)
@@ -39,7 +39,7 @@ def load_project(folder: Path | str, lanes: Sequence[Lane] = LANES) -> Project:
 
 def last_good_project(folder: Path | str) -> tuple[Project, str | None]:
     """For a server that must outlive a typo: under the last settings that it could read, and what is wrong now."""
-    root = _root(folder)
+    root = project_root(folder)
     try:
         project = load_project(root)
     except InputError as error:
@@ -51,7 +51,7 @@ def last_good_project(folder: Path | str) -> tuple[Project, str | None]:
     return project, None
 
 
-def _root(folder: Path | str) -> Path:
+def project_root(folder: Path | str) -> Path:
     root = nameable(Path(folder).expanduser().resolve())
     return root.parent if root.name == FILE_NAME else root
 

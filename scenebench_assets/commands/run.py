@@ -4,13 +4,14 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from rich import progress as bars
 from rich.console import Console
 from rich.text import Text
 
 from scenebench_assets.core.work import Progress
-from scenebench_assets.graph.run import RunResult, materialize
+from scenebench_assets.graph.run import RunResult, load_for_run, materialize
 from scenebench_assets.pipeline.project import Project
 from scenebench_assets.report.terminal import show
 
@@ -45,7 +46,8 @@ class TerminalProgress(Progress):
             self.say(f"{name}: {seconds:.0f} s")
 
 
-def run(project: Project, select: str | None) -> bool:
+def run(folder: Path, select: str | None) -> bool:
+    project = load_for_run(folder)
     columns = (
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),

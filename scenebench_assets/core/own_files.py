@@ -55,8 +55,9 @@ class OwnFiles:
                 problem = "scenebench needs this name, and leaves the file alone because it did not write it"
                 advice = "Rename yours, or link the folder to one that holds only scenebench's files"
                 raise InputError(f"{problem}. {advice}", self.folder / name)
-        if self.keep_in:
-            for name in unrecorded:
+        strays = set(strays)
+        for name in unrecorded:
+            if self.keep_in and self.folder / name not in strays:
                 write(self.keep_in / found[name][:12] / name, (self.folder / name).read_bytes())
 
         # Both lists stand until the end, so a run that is killed leaves no file off the record.

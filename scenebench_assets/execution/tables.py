@@ -9,7 +9,8 @@ import pandas as pd
 
 from scenebench_assets import execution
 from scenebench_assets.core.checks import TableResult
-from scenebench_assets.core.paths import fixed_folder
+from scenebench_assets.core.errors import InputError
+from scenebench_assets.core.paths import expand, fixed_folder
 from scenebench_assets.execution.pairs import PAIR_CHECKS
 from scenebench_assets.execution.plans import PLAN_CHECKS
 from scenebench_assets.execution.schemas import ExecPairs, ExecScores, ExecSummary, Plans
@@ -60,6 +61,8 @@ def exec_scores(step: Step[ExecSettings], **_: pd.DataFrame | None) -> TableResu
     settings = step.settings
     assert settings.results
     step.reads(settings.results)
+    if not settings.predictions and not expand(settings.results):
+        raise InputError("`results` matches no file", settings.results)
     asked = _asked(step)
     results = execution.read_results(settings.results, settings.columns, settings.strata, settings.encoding)
     built = execution.score_results(

@@ -13,6 +13,7 @@ from scenebench_assets.core.store import CheckRecord
 from scenebench_assets.graph import metadata
 from scenebench_assets.graph.recipes import recipe_key, with_recipes
 from scenebench_assets.graph.run_state import OUTPUT_ASSETS, RESOURCE, RunState
+from scenebench_assets.pipeline.freshness import Freshness
 from scenebench_assets.pipeline.markdown import plain
 from scenebench_assets.pipeline.project import Project
 from scenebench_assets.pipeline.published import not_run
@@ -46,6 +47,20 @@ def _check_result(record: CheckRecord) -> dg.AssetCheckResult:
     )
 
 
+def _other_checks(project: Project, name: str, ran: list[CheckRecord], cause: str) -> Iterator[CheckRecord]:
+    """Dagster shows a check that reports nothing as failed, with no message.
+
+    It takes each result to be of the last materialization, so the last good table's results are the true ones.
+    """
+    last_good = Freshness(project).usable(name)
+    earlier = {record.check: record for record in last_good.checks} if last_good else {}
+    for record in not_run(project.tables[name], ran, cause):
+        if kept := earlier.get(record.check):
+            yield kept.model_copy(update={"message": f"Of the last good table, and {record.message}"})
+        else:
+            yield record
+
+
 def table_asset(project: Project, name: str, problem: str | None) -> dg.AssetsDefinition:
     """`problem` is what is wrong with today's settings, where `project` has the last good ones."""
     table = project.tables[name]
@@ -73,8 +88,9 @@ def table_asset(project: Project, name: str, problem: str | None) -> dg.AssetsDe
         attempt = state.build(name, state.progress(context))
         if attempt.published is None:
             cause = "; ".join(record.message for record in attempt.checks if record.is_failed_error)
-            # Dagster would show a check that reports nothing as failed, with no message.
-            yield from map(_check_result, [*attempt.checks, *not_run(table, attempt.checks, cause)])
+            yield from map(_check_result, [*attempt.checks, *_other_checks(project, name, attempt.checks, cause)])
+            if state.is_automatic:
+                context.log.critical(cause)
             raise attempt.crash or dg.Failure(f"{name} was not published: {cause}", allow_retries=False)
         frame, record = attempt.published
         yield dg.MaterializeResult(

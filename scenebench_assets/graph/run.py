@@ -3,23 +3,25 @@
 import re
 import warnings
 from dataclasses import dataclass
+from pathlib import Path
 
 import dagster as dg
 from sqlalchemy.exc import DBAPIError
 
+from scenebench_assets.config import load_project, project_root
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.store import CheckRecord
 from scenebench_assets.core.work import Progress
 from scenebench_assets.graph.definitions import build_definitions
 from scenebench_assets.graph.instance import dagster_home
 from scenebench_assets.graph.run_state import OUTPUT_ASSETS, Caller
-from scenebench_assets.graph.sensor import JOB
+from scenebench_assets.graph.sensor import JOB, QUIET
 from scenebench_assets.pipeline.build import locked
 from scenebench_assets.pipeline.freshness import Freshness
-from scenebench_assets.pipeline.project import Project
+from scenebench_assets.pipeline.project import Project, ProjectSettings
 from scenebench_assets.pipeline.refusals import last_refusal
 from scenebench_assets.report.checks import mark_checks_behind
-from scenebench_assets.report.outputs import Outputs
+from scenebench_assets.report.outputs import Outputs, mark_behind
 
 _TERM = re.compile(r'\w+:\s*(?:"[^"]*"|[\w*/.-]+)')
 
@@ -37,6 +39,17 @@ class RunResult:
         return [record for record in self.checks if not record.passed]
 
 
+def load_for_run(folder: Path | str) -> Project:
+    """Under settings that cannot be read nothing is known to be current, so the outputs are marked."""
+    try:
+        return load_project(folder)
+    except InputError:
+        without_lanes = Project(project_root(folder), ProjectSettings(), ())
+        if without_lanes.state.is_dir():
+            mark_behind(without_lanes, Progress())
+        raise
+
+
 def materialize(project: Project, select: str | None = None, progress: Progress | None = None) -> RunResult:
     """Build the selected assets, along with any table they need that this release has not built."""
     caller = Caller(progress or Progress())
@@ -48,7 +61,7 @@ def materialize(project: Project, select: str | None = None, progress: Progress 
     try:
         with dg.DagsterInstance.from_config(str(dagster_home(project))) as instance:
             result = definitions.resolve_job_def(JOB).execute_in_process(
-                run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+                run_config=QUIET,
                 instance=instance,
                 raise_on_error=False,
                 asset_selection=[dg.AssetKey(name) for name in selected],

@@ -11,6 +11,7 @@ from scenebench_assets.core.digests import stamp, stamps
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.layout import FILE_NAME, label_folder
 from scenebench_assets.core.paths import expand
+from scenebench_assets.core.work import Progress
 from scenebench_assets.graph.recipes import as_they_are
 from scenebench_assets.graph.run_state import AUTOMATIC, OUTPUT_ASSETS, selection_of
 from scenebench_assets.pipeline.due import due_tables, is_settled
@@ -18,9 +19,11 @@ from scenebench_assets.pipeline.freshness import Freshness
 from scenebench_assets.pipeline.journal import Journal
 from scenebench_assets.pipeline.looks import Looks
 from scenebench_assets.pipeline.project import Project
-from scenebench_assets.report.outputs import are_behind, record_of, shown_digest
+from scenebench_assets.report.outputs import are_behind, mark_behind, record_of, shown_digest
 
 JOB = "build_tables"
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+"""Keeps Dagster's stack traces of bad input out of the terminal. The UI still gets them."""
 # The daemon starts a tick every five seconds at best. Watching through most of that time saves the wait.
 WATCH_S = 4.4
 _POLL_S = 0.2
@@ -94,6 +97,8 @@ def _decide(watcher: _Watcher, instance: dg.DagsterInstance, launches: Launches)
     try:
         project = load_project(loaded.root, loaded.lanes)
     except InputError as error:
+        if record_of(loaded).exists():
+            mark_behind(loaded, Progress())
         return dg.SensorResult(skip_reason=loaded.shorten(str(error)))
     if project.tables.keys() != loaded.tables.keys():
         return dg.SensorResult(skip_reason="The settings call for other tables. Waiting for the definitions to reload.")
@@ -118,7 +123,8 @@ def _decide(watcher: _Watcher, instance: dg.DagsterInstance, launches: Launches)
     for name in recipes.keys() & (due.tables or [_OUTPUTS]):
         launches[name] = recipes[name], launches.get(name, ("", 0))[1] + 1, time()
     keys = [dg.AssetKey(name) for name in (*due.tables, *OUTPUT_ASSETS)]
-    return dg.SensorResult([dg.RunRequest(asset_selection=keys, tags={AUTOMATIC: "true"})], asset_events=[*events])
+    request = dg.RunRequest(asset_selection=keys, run_config=QUIET, tags={AUTOMATIC: "true"})
+    return dg.SensorResult([request], asset_events=[*events])
 
 
 def _wait_s(launches: int) -> float:

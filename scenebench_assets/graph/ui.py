@@ -98,6 +98,10 @@ def _follow(project: Project, port: int, processes: list[subprocess.Popen]) -> N
     loaded, seen = project.tables.keys(), None
     while True:
         _pause(processes)
+        if not (project.out / "dagster").is_dir():
+            raise InputError(
+                "the UI has stopped, as its run history was deleted. Start it again", project.out / "dagster"
+            )
         if (now := stamp(project.root / FILE_NAME)) == seen:
             continue
         try:

@@ -27,6 +27,8 @@ class Published:
     synthetic: bool = False
     attempted: list[Any] = field(default_factory=list)
     """Today's settings, and the inputs of tables that were refused. A message may quote them."""
+    unbuilt: list[str] = field(default_factory=list)
+    """Tables that the settings call for, and that are not there."""
 
     @property
     def out(self) -> Path:
@@ -82,8 +84,9 @@ def published(freshness: Freshness, selected: Collection[str] = (), built: Colle
         checks += ran
         if name in selected:
             checks += not_run(table, ran, "the table was refused" if refusal else stale.get(name, ""))
-    stale = {name: cause for name, cause in stale.items() if freshness.stored(name)}
-    return Published(project.root, records, checks, stale, project.config.synthetic, attempted)
+    unbuilt = [name for name in stale if not freshness.stored(name)]
+    stale = {name: cause for name, cause in stale.items() if name not in unbuilt}
+    return Published(project.root, records, checks, stale, project.config.synthetic, attempted, unbuilt)
 
 
 def not_run(table: TableSpec, ran: Collection[CheckRecord], cause: str) -> Iterator[CheckRecord]:

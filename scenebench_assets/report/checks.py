@@ -15,7 +15,7 @@ _UNFINISHED = CheckRecord(
     check="run_finished",
     severity="error",
     passed=False,
-    message="a run is under way or did not finish. The other results here are an earlier run's",
+    message="a run is under way, did not finish or cannot start. The other results here are an earlier run's",
 )
 
 

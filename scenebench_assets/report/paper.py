@@ -33,7 +33,10 @@ def write_paper(tables: Published, sections: Sequence[Section]) -> list[Path]:
 
 def mark_paper_behind(out: Path) -> None:
     if (folder := out / "paper").is_dir() and not (notice := folder / "STALE.txt").exists():
-        write(notice, f"{SIGNATURE}.\nA run is under way or did not finish, so these files may be out of date.\n")
+        write(
+            notice,
+            f"{SIGNATURE}.\nA run is under way, did not finish or cannot start, so these files may be out of date.\n",
+        )
 
 
 def _paper_blocks(section: Section) -> list[TableBlock | FigureBlock]:
@@ -102,5 +105,5 @@ def _numbers(tables: Published, sections: Sequence[Section], scrub: Scrub) -> st
 
 def _stale_notice(tables: Published, scrub: Scrub) -> str:
     reasons = "".join(f"{name}: {scrub(reason)}\n" for name, reason in sorted(tables.stale.items()))
-    advice = "Files made from these tables no longer match their inputs. Mend any failed check, then run again."
+    advice = "Files made from these tables no longer match their inputs. Mend any failed check, and run again or materialize them in the UI."
     return f"{SIGNATURE}.\n{advice}\n\n{reasons}"

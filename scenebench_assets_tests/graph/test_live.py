@@ -176,6 +176,12 @@ def test_a_drop_outlives_a_cancel_and_a_ctrl_c(small):
     assert small.table("visibility_gain")["n_seen"].item() == 2
 
 
+def test_the_ui_stops_with_one_message_when_its_history_is_deleted(small):
+    with ui(small.root) as (_, process):
+        (small.out / "dagster").rename(small.root / "gone")
+        assert process.wait(90) == 2
+
+
 def test_dagster_neither_records_usage_nor_uploads_records_that_it_finds(small, monkeypatch):
     small.run("exec_summary")
     records = small.write("out/dagster/logs/event.log", "{}\n")
@@ -209,11 +215,11 @@ def test_materialize_all_in_a_browser_is_one_run_and_a_bad_row_is_one_failed_che
         eventually(lambda: run_statuses(url) == ["FAILURE", "SUCCESS"])
         query = """{assetNodeOrError(assetKey: {path: ["visibility_labels"]}) {... on AssetNode {
             assetChecksOrError {... on AssetChecks {checks {
-                name blocking last: executionForLatestMaterialization {evaluation {severity description}}
+                name blocking last: executionForLatestMaterialization {evaluation {success description}}
             }}}
         }}}"""
         checks = ask(url, query)["assetChecksOrError"]["checks"]
     assert all("official.csv, row 2" in check["last"]["evaluation"]["description"] for check in checks)
-    assert [check["name"] for check in checks if check["last"]["evaluation"]["severity"] == "ERROR"] == ["schema"]
+    assert [check["name"] for check in checks if not check["last"]["evaluation"]["success"]] == ["schema"]
     assert [check["name"] for check in checks if check["blocking"]] == ["schema"]
     assert (small.out / "report/index.html").exists()

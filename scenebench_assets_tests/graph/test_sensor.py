@@ -129,6 +129,7 @@ def test_a_typo_in_the_settings_only_delays_a_drop(small, built):
     small.write("scenebench.toml", EXEC + "paierd = true\n" + VISIBILITY)
     small.drop(seen=2)
     assert built.tick().startswith("scenebench.toml: exec: there is no setting `paierd`")
+    assert small.marked_behind() == {"paper", "report", "checks.json", "checks.xml"}
     small.write("scenebench.toml", EXEC + VISIBILITY)
     assert built.follow() and small.n_seen() == 2
 

@@ -96,6 +96,19 @@ def test_outputs_that_were_not_rewritten_do_not_pass_for_current(small, monkeypa
     assert small.run().ok and not small.marked_behind()
 
 
+def test_settings_that_cannot_be_read_mark_the_outputs(small):
+    small.run("group:exec")
+    assert "Not built yet, and so not shown:</strong> tracked_pixels" in (small.out / "report/index.html").read_text()
+    small.write("scenebench.toml", EXEC + "paierd = true\n")
+    with pytest.raises(api.InputError, match="paierd"):
+        small.run()
+    assert small.marked_behind() == {"paper", "report", "checks.json", "checks.xml"}
+
+    small.write("scenebench.toml", EXEC.replace("results.csv", "runs/*.csv"))
+    assert small.run().failed[0].message == "runs/*.csv: `results` matches no file"
+    assert not small.marked_behind() and not (small.out / "replaced").exists()
+
+
 def test_a_damaged_table_is_built_again(small):
     small.write("scenebench.toml", EXEC)
     small.run()
