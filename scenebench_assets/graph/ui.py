@@ -98,7 +98,7 @@ def _follow(project: Project, port: int, processes: list[subprocess.Popen]) -> N
     loaded, seen = project.tables.keys(), None
     while True:
         _pause(processes)
-        if not (project.out / "dagster").is_dir():
+        if not (project.out / "dagster" / "dagster.yaml").is_file():
             raise InputError(
                 "the UI has stopped, as its run history was deleted. Start it again", project.out / "dagster"
             )

@@ -105,5 +105,5 @@ def _numbers(tables: Published, sections: Sequence[Section], scrub: Scrub) -> st
 
 def _stale_notice(tables: Published, scrub: Scrub) -> str:
     reasons = "".join(f"{name}: {scrub(reason)}\n" for name, reason in sorted(tables.stale.items()))
-    advice = "Files made from these tables no longer match their inputs. Mend any failed check, and run again or materialize them in the UI."
+    advice = "These tables no longer match their inputs. Mend any failed check, then run again or materialize them."
     return f"{SIGNATURE}.\n{advice}\n\n{reasons}"
