@@ -213,4 +213,4 @@ def test_the_explorer_filters_searches_and_keeps_markup_as_text_on_a_phone(page,
 
 def test_a_link_to_no_case_says_so(page, tmp_path):
     page.goto(report(tmp_path, queries()) + "?case=<b>w9")
-    expect(page.locator("main > header .error")).to_have_text("This report has no case “<b>w9”.")
+    expect(page.locator("main > header .error:visible")).to_have_text("This report has no case “<b>w9”.")
