@@ -62,3 +62,12 @@ def test_a_teams_own_job_on_some_tables_answers_for_those_alone_and_leaves_the_o
             dg.Definitions.merge(api.definitions(small.root), own).resolve_job_def("own").execute_in_process().success
         )
         assert small.n_seen() == 5 and "STALE.txt" not in small.paper()
+
+
+def test_where_dagster_hides_what_a_job_selects_its_tables_are_built_and_the_outputs_stay_marked(small, monkeypatch):
+    small.run()
+    small.drop(seen=5)
+    monkeypatch.setattr(dg.AssetExecutionContext, "job_def", object())
+    own = dg.Definitions(jobs=[dg.define_asset_job("own", dg.AssetSelection.groups("visibility"))])
+    assert dg.Definitions.merge(api.definitions(small.root), own).resolve_job_def("own").execute_in_process().success
+    assert small.n_seen() == 5 and "paper" in small.marked_behind()
