@@ -14,7 +14,7 @@ def said(tmp_path, capsys):
     def outputs(rows, more=""):
         frame(rows).to_csv(tmp_path / "results.csv", index=False)
         (tmp_path / "scenebench.toml").write_text(f"[exec]\nresults = '*.csv'\n{more}")
-        assert run(load_project(tmp_path), None)
+        assert run(tmp_path, None)
         terminal = " ".join(capsys.readouterr().out.split())
         return terminal, *((tmp_path / "out" / name).read_text() for name in ("report/index.html", "paper/numbers.tex"))
 
