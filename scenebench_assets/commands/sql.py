@@ -31,7 +31,7 @@ def query(project: Project, sql: str) -> tuple[pd.DataFrame, dict[str, str]]:
             raise InputError(f"{str(error).splitlines()[0]}\nTables: {known}") from error
         except duckdb.Error as error:
             raise InputError(str(error)) from error
-    return answer, freshness.stale([name for name in names if name in _words(sql)])
+    return answer, freshness.stale(sorted(_words(sql).intersection(names)))
 
 
 def _words(sql: str) -> set[str]:

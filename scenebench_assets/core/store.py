@@ -35,6 +35,10 @@ class CheckRecord(BaseModel):
         return self.severity == "error" and not self.passed
 
 
+def failure_cause(checks: list[CheckRecord]) -> str:
+    return "; ".join(record.message for record in checks if record.is_failed_error)
+
+
 class Recipe(BaseModel):
     """What one build of a table was given. Paths are relative to `scenebench.toml`."""
 

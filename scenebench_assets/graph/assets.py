@@ -9,7 +9,7 @@ from typing import Any
 import dagster as dg
 
 from scenebench_assets.core.schema import description
-from scenebench_assets.core.store import CheckRecord
+from scenebench_assets.core.store import CheckRecord, failure_cause
 from scenebench_assets.graph import metadata
 from scenebench_assets.graph.recipes import recipe_key, with_recipes
 from scenebench_assets.graph.run_state import OUTPUT_ASSETS, RESOURCE, RunState
@@ -87,7 +87,7 @@ def table_asset(project: Project, name: str, problem: str | None) -> dg.AssetsDe
         state = _run_state(context, problem)
         attempt = state.build(name, state.progress(context))
         if attempt.published is None:
-            cause = "; ".join(record.message for record in attempt.checks if record.is_failed_error)
+            cause = failure_cause(attempt.checks)
             yield from map(_check_result, [*attempt.checks, *_other_checks(project, name, attempt.checks, cause)])
             if state.is_automatic:
                 context.log.critical(cause)

@@ -58,7 +58,7 @@ class _Watcher:
 
     def __init__(self, loaded: Project) -> None:
         self.loaded, self._cheap, self._costly = loaded, Looks(), Looks()
-        self._seen: list[object] = []
+        self._seen: object = None
 
     def freshness(self, project: Project) -> Freshness:
         self._cheap.forget_if_old()
@@ -74,13 +74,12 @@ class _Watcher:
         """Whether what people wait for has changed: the settings, the labels, or the outputs, as a run ends."""
         root = self.loaded.root
         labels = [path for lane in self.loaded.lanes for path in expand(label_folder(root, lane.name))]
-        before, self._seen = (
-            self._seen,
-            [stamp(root / FILE_NAME), stamp(record_of(self.loaded)), labels, stamps(labels)],
-        )
-        if before != self._seen:
-            self._cheap.forget()
-        return before != self._seen
+        seen = [stamp(root / FILE_NAME), stamp(record_of(self.loaded)), labels, stamps(labels)]
+        if seen == self._seen:
+            return False
+        self._seen = seen
+        self._cheap.forget()
+        return True
 
     def sees_a_change_before(self, until: float) -> bool:
         while monotonic() < until:

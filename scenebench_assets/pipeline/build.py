@@ -58,7 +58,9 @@ def build_tables(project: Project, progress: Progress | None = None) -> dict[str
     return attempts
 
 
-def build_table(project: Project, name: str, progress: Progress, on_change: Callable[[], Any] = dict) -> Attempt:
+def build_table(
+    project: Project, name: str, progress: Progress, on_change: Callable[[], Any] = lambda: None
+) -> Attempt:
     """`on_change` is called where all that shows the table is about to fall behind, and again once it has."""
     table = project.tables[name]
     work = WorkContext(project.out / "cache", project.config.compute, progress)

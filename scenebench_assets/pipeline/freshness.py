@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import Literal
 
 from scenebench_assets.core.digests import digest, input_fingerprint, stamp
-from scenebench_assets.core.store import Provenance, Recipe
+from scenebench_assets.core.store import Provenance, Recipe, failure_cause
 from scenebench_assets.pipeline.looks import Looks
 from scenebench_assets.pipeline.project import Project
 from scenebench_assets.pipeline.refusals import Refusal, last_refusal
@@ -84,7 +84,8 @@ class Freshness:
         if name not in self.project.tables:
             return Status("stale", "the settings no longer call for it")
         if refusal := self.refusal(name):
-            return Status("stale" if refusal.may_pass else "failed", f"its last build failed: {refusal.cause}")
+            failure = f"its last build failed: {failure_cause(refusal.checks)}"
+            return Status("stale" if refusal.may_pass else "failed", failure)
         if (record := self.stored(name)) is None:
             return Status("stale", "it has not been built")
         if cause := self._change(name, record) or self._lost_file(name, record):

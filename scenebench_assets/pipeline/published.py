@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from scenebench_assets.core.layout import TIES_FOLDER
+from scenebench_assets.core.layout import TIES_FOLDER, ProjectFolder
 from scenebench_assets.core.store import CheckRecord, Provenance, Store
 from scenebench_assets.pipeline.freshness import Freshness
 from scenebench_assets.pipeline.lane import TableSpec
@@ -16,7 +16,7 @@ _OURS = ("out/cache/", TIES_FOLDER)
 
 
 @dataclass(frozen=True)
-class Published:
+class Published(ProjectFolder):
     """The tables that exist now, what each came from, and which of them are out of date."""
 
     root: Path
@@ -30,21 +30,20 @@ class Published:
     unbuilt: list[str] = field(default_factory=list)
     """Tables that the settings call for, and that are not there."""
 
-    @property
-    def out(self) -> Path:
-        return self.root / "out"
-
     def __contains__(self, name: str) -> bool:
         return name in self.provenance
 
     def __getitem__(self, name: str) -> pd.DataFrame:
         return Store(self.out / "tables").read(name)
 
+    def has_stale(self, lane: str) -> bool:
+        return any(self.provenance[name].lane == lane for name in self.stale if name in self)
+
     def facts(self, name: str) -> dict[str, Any]:
         return self.provenance[name].facts
 
     def settings(self, name: str) -> dict[str, Any]:
-        """The lane's section of `scenebench.toml` : as it is today, or for a stale table as it was built."""
+        """The lane's section of `scenebench.toml` as it is today, or for a stale table as it was built."""
         return self.provenance[name].settings
 
     def inputs(self, name: str) -> dict[str, str]:

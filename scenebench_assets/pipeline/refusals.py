@@ -15,10 +15,6 @@ class Refusal(Recipe):
     may_pass: bool
     """Whether the same recipe could succeed, as after a crash or a fault of a disk or a server."""
 
-    @property
-    def cause(self) -> str:
-        return "; ".join(record.message for record in self.checks if record.is_failed_error)
-
 
 def refusal_path(project: Project, name: str) -> Path:
     return project.state / f"{name}.refused.json"

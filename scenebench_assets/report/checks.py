@@ -38,7 +38,7 @@ def write_checks(out: Path, checks: list[CheckRecord]) -> None:
         case = TestCase(record.check, record.asset)
         # XML cannot hold control characters, and a message may quote a user's cell.
         message = "".join(letter if letter.isprintable() else " " for letter in record.message)
-        if not record.passed and record.severity == "error":
+        if record.is_failed_error:
             case.result = [Failure(message)]
         elif not record.passed:
             case.system_out = f"warning: {message}"

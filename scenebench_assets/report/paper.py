@@ -59,13 +59,12 @@ def _looks_ours(path: Path) -> bool:
 
 def _table_files(tables: Published, block: TableBlock, names: dict[str, str], scrub: Scrub) -> dict[str, str | bytes]:
     lines = header(tables, block.source, list(block.notes), scrub)
-    files: dict[str, str | bytes] = {
+    return {
         f"{block.name}.tex": latex.comment(lines) + latex.tabular(block, names),
         f"{block.name}.md": formats.markdown(block, lines) + (f"\n{SYNTHETIC}\n" if tables.synthetic else ""),
         f"{block.name}.json": formats.json_document(block, lines),
         f"{block.name}.csv": formats.comma_separated(block, tables.synthetic),
     }
-    return files
 
 
 def _preamble(tables: Published, advice: str) -> str:
@@ -85,10 +84,9 @@ def _numbers(tables: Published, sections: Sequence[Section], scrub: Scrub) -> st
         lane = section.lane.replace("_", " ")
         for key, text in section.numbers.items():
             texts[section.lane][key if key.replace("_", " ").startswith(lane) else f"{lane} {key}"] = text
-        lane_is_stale = any(tables.provenance[name].lane == section.lane for name in tables.stale if name in tables)
         for block in _paper_blocks(section):
             is_table = isinstance(block, TableBlock)
-            stale = block.source in tables.stale if isinstance(block, TableBlock) else lane_is_stale
+            stale = block.source in tables.stale if isinstance(block, TableBlock) else tables.has_stale(section.lane)
             text = caption(block) if isinstance(block, TableBlock) else block.caption
             marks = ("OUT OF DATE. " if stale else "") + ("Synthetic data. " if tables.synthetic else "")
             texts[section.lane][f"{'caption' if is_table else 'figure caption'} {block.name}"] = marks + text

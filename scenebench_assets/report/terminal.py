@@ -23,7 +23,7 @@ def show(console: Console, tables: Published, sections: Sequence[Section]) -> No
     for section in sections:
         console.print()
         console.rule(_text(section.title, "bold"), align="left", style="dim")
-        if any(tables.provenance[name].lane == section.lane for name in tables.stale if name in tables):
+        if tables.has_stale(section.lane):
             console.print(_text("Out of date: some of these findings are of earlier inputs.", "bold red"))
         review = [*section.review.findings[:1], *section.review.changes[:1]] if section.review else []
         for finding in [*section.findings[:_FINDINGS], *review]:
