@@ -1,6 +1,7 @@
 """The one reader behind every table input."""
 
 import difflib
+import itertools
 import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
@@ -16,7 +17,7 @@ from scenebench_assets.formats.headers import Expected
 from scenebench_assets.formats.rows import TEXT_SUFFIXES, Rows, binary_rows, readable, text_rows
 from scenebench_assets.formats.text import ESCAPE, read_text, undecoded_error
 
-__all__ = ["Field", "files_of", "read_table", "row_error", "stacked", "their_names", "typed"]
+__all__ = ["Field", "files_of", "read_small_files", "read_table", "row_error", "stacked", "their_names", "typed"]
 
 
 def files_of(pattern: Path) -> list[Path]:
@@ -40,6 +41,31 @@ def read_table(
     """
     frames = [frame for path in files_of(pattern) for frame in _read_file(path, fields, renames or {}, also, encoding)]
     return stacked(frames, fields)
+
+
+def read_small_files(
+    paths: Iterable[Path], fields: Sequence[Field], renames: Renames | None = None, *, encoding: str | None = None
+) -> pd.DataFrame:
+    """As `read_table`, but neighbours with the same columns are typed together, which is most of a small file's time.
+
+    Not for a `number`, whose decimal mark is told by the other cells of its own file.
+    """
+
+    def layout(part: tuple[Path, Rows]) -> object:
+        return list(part[1].frame.dtypes.items()), part[1].decimal_comma
+
+    def together(parts: list[tuple[Path, Rows]]) -> pd.DataFrame:
+        raw = pd.concat([rows.frame for _, rows in parts], keys=[str(path) for path, _ in parts])
+        try:
+            frame = _typed(Rows(raw.reset_index(drop=True), parts[0][1].decimal_comma), fields, renames or {}, "", ())
+        except InputError:
+            # Alone, the file at fault is refused with its own name and row.
+            return stacked([_typed(rows, fields, renames or {}, path, ()) for path, rows in parts], fields)
+        files, numbers = (raw.index.get_level_values(level) for level in (0, 1))
+        return frame.assign(_file=files.astype("str"), _row=numbers.astype("int64"))
+
+    parts = [(path, rows) for path in paths for rows in _file_rows(nameable(path), fields, renames or {}, encoding)]
+    return stacked([together(list(alike)) for _, alike in itertools.groupby(parts, layout)], fields)
 
 
 def their_names(renames: Renames) -> dict[str, list[str]]:
@@ -95,6 +121,10 @@ def refuse_repeats(rows: pd.DataFrame, keys: list[str]) -> None:
 def _read_file(
     path: Path, fields: Sequence[Field], renames: Renames, also: Collection[str] | None, encoding: str | None
 ) -> list[pd.DataFrame]:
+    return [_typed(rows, fields, renames, path, also) for rows in _file_rows(path, fields, renames, encoding)]
+
+
+def _file_rows(path: Path, fields: Sequence[Field], renames: Renames, encoding: str | None) -> Iterable[Rows]:
     mapping = their_names(renames)
     required = [wanted.name for wanted in fields if wanted.required]
     expected = Expected(
@@ -102,8 +132,7 @@ def _read_file(
         set(required).union(*(mapping.get(name, ()) for name in required)),
     )
     is_text = path.suffix.lower() in TEXT_SUFFIXES
-    batches = text_rows(read_text(path, encoding), path, expected) if is_text else binary_rows(path, expected)
-    return [_typed(rows, fields, renames, path, also) for rows in batches]
+    return text_rows(read_text(path, encoding), path, expected) if is_text else binary_rows(path, expected)
 
 
 def _typed(

@@ -64,3 +64,19 @@ def test_a_file_that_is_held_open_is_never_read(tmp_path, monkeypatch):
         with pytest.raises(InputError, match=r"still being written.*a\.csv"):
             drops.when_written(tmp_path, lambda: drops.read_labels(tmp_path, SPEC))
     assert not drops.open_for_writing(tmp_path)
+
+
+def test_files_that_are_read_together_keep_their_own_names_and_rows(tmp_path):
+    (tmp_path / "a.csv").write_text("query_id,seen,rater\nq1,yes,a\n")
+    (tmp_path / "b.csv").write_text("query_id,seen,rater\n")
+    (tmp_path / "c.csv").write_text("query_id,seen,rater\n\nq1,no,c\n")
+    (tmp_path / "d.csv").write_text("Rater;Seen;Query ID\nd;no;q2\n")
+    votes = drops.read_labels(tmp_path, SPEC).votes
+    assert [(os.path.relpath(file, tmp_path), row) for file, row in votes[["_file", "_row"]].to_numpy()] == [
+        ("a.csv", 2),
+        ("c.csv", 3),
+        ("d.csv", 2),
+    ]
+    (tmp_path / "b.csv").write_text("query_id,seen,rater\nq0,no,b\nq1,maybe,b\n")
+    with pytest.raises(InputError, match=r"b\.csv, row 3: seen is 'maybe'"):
+        decided(tmp_path)
