@@ -10,12 +10,14 @@ from .screening.screen import import_screening, screen_windows
 from .settings import AuditSettings
 from .shortcuts.scenes import find_scene_pairs
 from .shortcuts.texts import count_l1_texts
+from .video.table import check_videos
 
 __all__ = [
     "AuditSettings",
     "ablate_levels",
     "audit_data",
     "check_caches",
+    "check_videos",
     "count_l1_texts",
     "draw_sample",
     "estimate_shares",

@@ -12,6 +12,7 @@ from scenebench_assets.audit.schemas import AuditFindings
 from scenebench_assets.audit.settings import AuditSettings
 from scenebench_assets.audit.strips import draw_strips
 from scenebench_assets.audit.text_checks import check_text
+from scenebench_assets.audit.video.table import check_videos
 from scenebench_assets.audit.windows import rebuild_windows
 from scenebench_assets.core.checks import Check, CheckResult, TableResult
 from scenebench_assets.core.work import WorkContext
@@ -31,10 +32,11 @@ def audit_data(
     sources = summarize_sources(sample.frame, episodes.frame, episodes.facts)
     windows = rebuild_windows(sample.frame, episodes.frame, settings, root, work)
     strips = draw_strips(windows.frame, episodes.frame, settings.horizon, pictures, root, work)
-    frames = (sources.frame, episodes.frame, windows.frame, strips.frame)
-    findings = collect_findings(*frames, windows.facts["compared"], settings, root, work)
+    videos = check_videos(episodes.frame, settings, pictures / "videos", root, work)
+    frames = (sources.frame, episodes.frame, windows.frame, strips.frame, videos.frame)
+    findings = collect_findings(*frames, windows.facts["compared"], videos.facts["findings"], settings, root, work)
     tables = {"sample": sample, "episodes": episodes, "sources": sources, "windows": windows, "strips": strips}
-    return {f"audit_{name}": built for name, built in (tables | {"findings": findings}).items()}
+    return {f"audit_{name}": built for name, built in (tables | {"videos": videos, "findings": findings}).items()}
 
 
 def collect_findings(
@@ -42,22 +44,32 @@ def collect_findings(
     episodes: pd.DataFrame,
     windows: pd.DataFrame,
     strips: pd.DataFrame,
+    videos: pd.DataFrame,
     compared: dict[str, list[str]],
+    of_cameras: list[dict[str, str]],
     settings: AuditSettings,
     root: Path = Path(),
     work: WorkContext | None = None,
 ) -> TableResult:
-    """`audit_findings`: those that the other tables carry, and those of the text. `compared` is a fact of `windows`."""
+    """`audit_findings`: those that the other tables carry, and those of the text.
+
+    `compared` is a fact of `windows`, and `of_cameras` the fact `findings` of `videos`.
+    """
     in_text, facts = check_text(windows, settings.text, root, work or WorkContext())
     strips = strips.merge(windows[["window_id", "source", "episode_index"]])
     carried = [
         table[table["checks"].map(len) > 0].explode(list(_CARRIED)).rename(columns=_CARRIED)
-        for table in (sources, episodes, windows, strips)
+        for table in (sources, episodes, windows, strips, videos)
     ]
     columns = list(AuditFindings.to_schema().columns)
-    parts = [part.reindex(columns=columns).astype(object) for part in (*carried, pd.DataFrame(in_text))]
+    parts = [
+        part.reindex(columns=columns).astype(object)
+        for part in (*carried, pd.DataFrame(in_text), pd.DataFrame(of_cameras))
+    ]
     frame = pd.concat(parts, ignore_index=True).astype(dict.fromkeys(columns, "str") | {"episode_index": "Int64"})
     frame["path"] = frame["path"].mask(frame["path"] == "")
+    # A file that is damaged for an episode is so for its windows too.
+    frame = frame[~_repeats_episode(frame)]
     accepted = {(name, check) for name, source in settings.sources.items() for check in source.accept}
     pairs = zip(frame["source"], frame["check"], strict=True)
     frame["severity"] = pd.array(["warn" if pair in accepted else FAULTS[pair[1]].severity for pair in pairs], "str")
@@ -76,6 +88,12 @@ def collect_findings(
     return TableResult(
         frame, [_outcome(check, frame, facts) for check in CHECKS], facts, reusable=is_settled(frame["check"])
     )
+
+
+def _repeats_episode(findings: pd.DataFrame) -> pd.Series:
+    of_episode = findings["window_id"].isna() & findings["episode_index"].notna()
+    keys = pd.MultiIndex.from_frame(findings[["source", "episode_index", "check", "path"]])
+    return findings["window_id"].notna() & keys.isin(keys[of_episode])
 
 
 def touched_by_faults(windows: pd.DataFrame, findings: pd.DataFrame) -> pd.Series:

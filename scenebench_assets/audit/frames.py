@@ -13,7 +13,7 @@ from scenebench_assets.audit.faults import without_path
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.frames import open_frames
-from scenebench_assets.formats.lerobot_images import Images
+from scenebench_assets.formats.images import holds_images, open_images
 
 
 class WindowFrames(NamedTuple):
@@ -75,7 +75,7 @@ def _read(file: _File, longest_side: int | None, then: Callable[[list[np.ndarray
     results: dict[int, tuple[Any, str | None]] = {}
     problem = None
     try:
-        for at, frames in (_images if file.path.suffix == ".parquet" else _decoded)(file, longest_side):
+        for at, frames in (_images if holds_images(file.path) else _decoded)(file, longest_side):
             results[at] = (None, frames) if isinstance(frames, str) else (then(frames), None)
     except InputError as error:
         problem = without_path(error, file.path)
@@ -104,9 +104,9 @@ def _decoded(file: _File, longest_side: int | None) -> Iterator[tuple[int, list[
 
 
 def _images(file: _File, longest_side: int | None) -> Iterator[tuple[int, list[np.ndarray] | str]]:
-    images = Images(file.path, file.camera, file.episodes[0])
+    images = open_images(file.path, file.camera, file.episodes[0])
     for at, episode in enumerate(file.episodes):
         try:
-            yield at, list(images.frames(episode, file.rows[at], longest_side))
+            yield at, [images.frame(episode, number, longest_side) for number in file.rows[at]]
         except InputError as error:
             yield at, without_path(error, file.path)

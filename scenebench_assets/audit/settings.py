@@ -113,6 +113,8 @@ class AuditSettings(ScreeningSettings):
     """Fixes the sample and the recheck set."""
     horizon: int = Field(32, ge=1)
     """The future ticks that a window predicts."""
+    video_content: bool = True
+    """Decode every video, to find those that are frozen, damaged, turned, in BGR, shifted or another episode's."""
     windows: ProjectPath | None = None
     """The trainer's own list of ready windows, with what it stored for them. The sample is drawn from it."""
     loader: FunctionName | None = None

@@ -12,6 +12,7 @@ from scenebench_assets.audit.screening.schemas import AuditEstimates, AuditLabel
 from scenebench_assets.audit.settings import AuditSettings
 from scenebench_assets.audit.shortcuts import scenes
 from scenebench_assets.audit.shortcuts.texts import L1Texts, count_l1_texts
+from scenebench_assets.audit.video.table import AuditVideos, check_videos
 from scenebench_assets.core.checks import TableResult
 from scenebench_assets.formats.lerobot import metadata_folders
 from scenebench_assets.formats.tables import read_table
@@ -41,6 +42,12 @@ def audit_sample(step: Step[AuditSettings]) -> TableResult:
 def audit_episodes(step: Step[AuditSettings]) -> TableResult:
     step.reads(*step.settings.folders)
     return episodes.scan_sources(step.settings, step.project.root, step.work)
+
+
+@lane.table(AuditVideos, settings=["sources", "video_content"], costly=True)
+def audit_videos(step: Step[AuditSettings], audit_episodes: pd.DataFrame) -> TableResult:
+    step.reads(*step.settings.folders)
+    return check_videos(audit_episodes, step.settings, step.media("audit_videos"), step.project.root, step.work)
 
 
 @lane.table(schemas.AuditSources)
@@ -74,10 +81,12 @@ def audit_findings(
     audit_episodes: pd.DataFrame,
     audit_windows: pd.DataFrame,
     audit_strips: pd.DataFrame,
+    audit_videos: pd.DataFrame,
 ) -> TableResult:
     step.reads(step.settings.text.cache, *text_checks.model_folders(step.settings.text, step.project.root))
-    tables, compared = (audit_sources, audit_episodes, audit_windows, audit_strips), step.facts("audit_windows")
-    return findings.collect_findings(*tables, compared["compared"], step.settings, step.project.root, step.work)
+    tables = (audit_sources, audit_episodes, audit_windows, audit_strips, audit_videos)
+    facts = (step.facts("audit_windows")["compared"], step.facts("audit_videos")["findings"])
+    return findings.collect_findings(*tables, *facts, step.settings, step.project.root, step.work)
 
 
 @lane.table(

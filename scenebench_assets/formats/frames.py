@@ -57,21 +57,29 @@ class Video:
             raise InputError(f"there is no frame {outside}: this video has {len(self.times):,}", self._path)
         size = _fitted(self.size, longest_side)
         scaling = "BILINEAR" if size == self.size else "AREA"
-        needed = set(self._pts[wanted].tolist())
-        decoded: Iterator[av.VideoFrame] = iter(())
+        for index, frame in zip(wanted, self.decoded(wanted), strict=True):
+            picture = frame and self._reformatter.reformat(frame, *size, "rgb24", interpolation=scaling, threads=1)
+            yield index, picture.to_ndarray() if picture else None
+
+    def decoded(self, indexes: Sequence[int]) -> Iterator[av.VideoFrame | None]:
+        """The frame at each index as the decoder gives it, or None. Rising indexes cost one pass over the file."""
+        stamps = self._pts[indexes].tolist()
+        keys = np.searchsorted(self._keyframes, indexes, "right") - 1
+        needed = set(stamps)
+        stream: Iterator[av.VideoFrame] = iter(())
         reached = -2
-        for index in wanted:
-            pts, key = int(self._pts[index]), int(np.searchsorted(self._keyframes, index, "right")) - 1
+        for index, pts, key, keyframe in zip(
+            indexes, stamps, keys.tolist(), self._keyframes[keys].tolist(), strict=True
+        ):
             # Seeking pays only if it skips a frame.
-            frame = _up_to(decoded, pts) if self._keyframes[key] <= reached + 1 else None
+            frame = _up_to(stream, pts) if keyframe <= reached + 1 <= index else None
             # In an open group of pictures a frame may need the keyframe before its own.
             for start in (key, key - 1):
                 if frame is None:
-                    decoded = self._decode_from(int(self._pts[self._keyframes[max(start, 0)]]), needed)
-                    frame = _up_to(decoded, pts)
+                    stream = self._decode_from(int(self._pts[self._keyframes[max(start, 0)]]), needed)
+                    frame = _up_to(stream, pts)
             reached = index if frame else -2
-            picture = frame and self._reformatter.reformat(frame, *size, "rgb24", interpolation=scaling, threads=1)
-            yield index, picture.to_ndarray() if picture else None
+            yield frame
 
     def _decode_from(self, pts: int, needed: set[int]) -> Iterator[av.VideoFrame]:
         self._container.seek(pts, stream=self._stream)

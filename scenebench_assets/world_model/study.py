@@ -12,7 +12,7 @@ import pandas as pd
 from scenebench_assets.core.cache import Cache
 from scenebench_assets.core.layout import ProjectFolder
 from scenebench_assets.core.work import WorkContext
-from scenebench_assets.formats.lerobot_images import Images
+from scenebench_assets.formats.lerobot_images import ParquetImages
 from scenebench_assets.world_model import footage
 from scenebench_assets.world_model.settings import WorldModelSettings
 
@@ -71,7 +71,8 @@ class Study(ProjectFolder):
         path = self.absolute(episode.videos[view])
         if path.suffix == ".parquet" and episode.cameras:
             index = int(episode.episode_id)
-            return Images(path, episode.cameras[view], index).frames(index, numbers)
+            images = ParquetImages(path, episode.cameras[view], index)
+            return (images.frame(index, number) for number in numbers)
         return footage.stream(path, numbers, episode.video_start_s[view])
 
     def viewed(self, frame: np.ndarray, height: int | None = None) -> np.ndarray:

@@ -2,7 +2,6 @@ import av
 import numpy as np
 import pytest
 
-from scenebench_assets.audit.strips import is_still
 from scenebench_assets.demo.lerobot import Recording, write_lerobot
 from scenebench_assets.formats.frames import open_frames
 from scenebench_assets.formats.lerobot_rows import numbers, read_columns
@@ -32,21 +31,6 @@ def test_real_faults_and_no_false_alarm(tmp_path, shared_data, name):
     assert tables["audit_strips"].frame["image"].notna().equals(tables["audit_windows"].frame["video"].notna())
 
 
-def test_a_real_picture_is_still_through_lossy_encoding_and_real_motion_is_not(tmp_path, shared_data):
-    video = shared_data / "lerobot/gr1_v20/videos/chunk-000/observation.images.ego_view/episode_000000.mp4"
-    with open_frames(video) as real:
-        moving = [frame for _, frame in real.frames([50, 58])]
-    with av.open(str(tmp_path / "frozen.mp4"), "w") as container:
-        options = {"g": "2", "crf": "30"}
-        stream = container.add_stream("libx264", 20, options=options, width=256, height=256, pix_fmt="yuv420p")
-        for _ in range(33):
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(moving[0])))
-        container.mux(stream.encode())
-    with open_frames(tmp_path / "frozen.mp4") as frozen:
-        assert is_still([frame for _, frame in frozen.frames([0, 11, 21, 32], 192)])
-    assert not is_still(moving)
-
-
 def g1(shared_data, episode):
     """Its state and its frames. The robot rests at the end of episode 5, and at the start of 12 and 27."""
     folder = shared_data / "lerobot/g1_v21"
@@ -65,8 +49,8 @@ def as_lerobot_does(path, frames, fps):
         container.mux(stream.encode())
 
 
-@pytest.mark.parametrize(("horizon", "unit"), [(4, 1), (16, 1), (32, 1), (32, 180 / np.pi)])
-def test_a_frozen_real_video_is_told_from_a_resting_robot(tmp_path, shared_data, horizon, unit):
+@pytest.mark.parametrize("unit", [1, 180 / np.pi])
+def test_a_frozen_real_video_is_told_from_a_resting_robot(tmp_path, shared_data, unit):
     (state, frames), (other_state, other_frames) = g1(shared_data, 5), g1(shared_data, 27)
     episodes = [
         (state, frames),
@@ -77,8 +61,6 @@ def test_a_frozen_real_video_is_told_from_a_resting_robot(tmp_path, shared_data,
     ]
     recordings = [Recording("pick", {STATE: unit * rows}, {HEAD: pictures}) for rows, pictures in episodes]
     write_lerobot(tmp_path / "set", "v2.1", recordings, 30, encode=as_lerobot_does)
-    tables = audit(tmp_path, horizon=horizon)
-    found = tables["audit_findings"].frame.merge(tables["audit_windows"].frame[["window_id", "start_frame"]])
-    assert kinds(found) == {("frozen_video", 3), ("frozen_video", 4)}
-    assert (found["episode_index"] == 3).sum() > 250
-    assert found.loc[found["episode_index"] == 4, "start_frame"].between(95, 135).all()
+    found = audit(tmp_path, sample_size=1)["audit_videos"].frame
+    assert found["checks"].tolist() == [[], [], [], ["frozen_video"], ["frozen_video"]]
+    assert "from frame 99 to 159" in found["details"][4][0]

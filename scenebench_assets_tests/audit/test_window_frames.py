@@ -66,10 +66,15 @@ def test_a_frame_that_does_not_decode_spares_the_other_windows_of_its_video(tmp_
     with path.open("r+b") as file:
         file.seek(place)
         file.write(b"\xff" * 8)
-    assert findings(tmp_path)[["check", "window_id"]].to_numpy().tolist() == [["unreadable_file", "w00001"]]
+    in_sample = findings(tmp_path, video_content=False)
+    assert in_sample[["check", "window_id"]].to_numpy().tolist() == [["unreadable_file", "w00001"]]
+    found = findings(tmp_path)
+    assert (kinds(found), found["window_id"].count()) == ({("unreadable_file", 0)}, 0)
+    assert "1 of its frames do not decode, from frame 1" in found["detail"][0]
 
 
 def test_a_damaged_image_is_a_finding_of_the_window_that_shows_it(tmp_path):
     write_images(tmp_path, damaged=b"\x89PNG")
-    found = findings(tmp_path)
+    assert kinds(findings(tmp_path, sample_size=1)) == {("unreadable_file", 1)}
+    found = findings(tmp_path, video_content=False)
     assert (kinds(found), found["window_id"].tolist()) == ({("unreadable_file", 1)}, ["w00012"])

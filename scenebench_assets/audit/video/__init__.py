@@ -1,0 +1,1 @@
+"""What each episode's videos show, against its rows and against the other episodes."""

@@ -1,0 +1,85 @@
+"""A verdict on each video of a source, from what was seen of them all."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import batched
+from typing import Any
+
+import numpy as np
+
+from scenebench_assets.audit.video.episodes import Listed, Loaded, Loader
+from scenebench_assets.audit.video.owners import MOST_SUSPECTS, Suspect, candidates, find_owners
+from scenebench_assets.audit.video.usual import Usual, learn_usual, spread_over
+from scenebench_assets.audit.video.verdicts import SHIFT_S, Flaw, Verdict, examine, shift_text
+from scenebench_assets.core.work import WorkContext
+
+_BATCH = 200
+_CURVE_POINTS = 400
+_REPLACED_BY_OWNER = ("wrong_video", "video_unlike_rows", "frozen_video", "frozen_other_camera")
+
+type Verdicts = dict[int, dict[str, Verdict]]
+"""By episode and camera."""
+
+
+@dataclass(frozen=True)
+class Judged:
+    verdicts: Verdicts
+    usual: Usual
+
+    def of_source(self) -> Iterator[tuple[str, Flaw]]:
+        """A camera and what is wrong with it in every episode."""
+        for camera, fitting in self.usual.fitting.items():
+            lag = fitting.models[0].lag
+            if abs(lag) / self.usual.fps >= SHIFT_S and abs(lag) > 1:
+                detail = (
+                    f"all its videos run {shift_text(lag, self.usual.fps)} their rows, where under {SHIFT_S} s is "
+                    "usual. The camera is slow, or its clock was not the robot's"
+                )
+                yield camera, Flaw("video_lag", detail)
+
+
+def judge(episodes: Sequence[Listed], fps: float, loader: Loader, work: WorkContext) -> Judged:
+    """`episodes` are those of one source, in order of their index."""
+    usual = learn_usual(list(loader.load(spread_over(episodes))), fps)
+    batches = list(batched(episodes, _BATCH, strict=False))
+    examined = work.map(
+        partial(_examine, loader=loader, usual=usual),
+        batches,
+        "Checking videos against rows",
+        gil_s=len(episodes) / 300,
+    )
+    verdicts = {index: own for batch in examined for index, own in batch.items()}
+    for camera, fitting in usual.fitting.items():
+        misfits = {
+            index: fit for index, own in verdicts.items() if camera in own and (fit := own[camera].misfit) is not None
+        }
+        worst = set(sorted(misfits, key=misfits.__getitem__)[:MOST_SUSPECTS])
+        if listed := [episode for episode in episodes if episode.index in worst]:
+            suspects = [
+                Suspect(episode.listed.index, misfits[episode.listed.index], episode.seen[camera].flow)
+                for episode in loader.load(listed)
+            ]
+            for index, flaw in find_owners(suspects, loader.states(candidates(listed, episodes)), fitting).items():
+                others = [found for found in verdicts[index][camera].flaws if found.check not in _REPLACED_BY_OWNER]
+                verdicts[index][camera] = Verdict([flaw, *others])
+    return Judged(verdicts, usual)
+
+
+def _examine(episodes: Sequence[Listed], loader: Loader, usual: Usual) -> Verdicts:
+    return {
+        episode.listed.index: {camera: examine(episode, camera, usual) for camera in episode.listed.views}
+        for episode in loader.load(episodes)
+    }
+
+
+def motion_curves(episode: Loaded, camera: str, usual: Usual) -> list[Any]:
+    """The strongest motion that the rows predict, and the same in the video, at even times over the episode."""
+    assert episode.state is not None
+    model = usual.fitting[camera].model_for(episode.listed.index)
+    expected, observed = model.expected(episode.state)[:, 0], model.observed(episode.seen[camera].flow)[:, 0]
+    frames = np.linspace(0, episode.listed.length - 1, _CURVE_POINTS)
+    return [
+        np.interp(frames, np.arange(len(expected)) + model.lag, expected).round(2).tolist(),
+        np.interp(frames, np.arange(len(observed)) * model.signals.step, observed).round(2).tolist(),
+    ]

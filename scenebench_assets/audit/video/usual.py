@@ -1,0 +1,119 @@
+"""What is usual for each camera of a source, from a bounded number of its episodes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from scenebench_assets.audit.video.episodes import Listed, Loaded
+from scenebench_assets.audit.video.flow_model import FlowModel, Pair, learn
+from scenebench_assets.audit.video.stillness import stills_in_motion
+from scenebench_assets.audit.video.watching import step_of
+
+FEWEST_EPISODES, FEWEST_STEPS = 4, 20
+_MOST_EPISODES, _MOST_STEPS = 120, 1000
+_LEAST_FIT = 0.25
+ABOVE_CHANCE = 4
+"""In standard deviations."""
+
+
+@dataclass
+class Fitting:
+    """A camera whose picture follows the rows."""
+
+    models: list[FlowModel]
+    width: int
+    """Of the state."""
+    fits: dict[int, float]
+    """By episode, each from a model that has not seen it."""
+    activity: float
+    by_chance: float
+    """The fit that a video may reach with another episode's rows."""
+
+    @property
+    def fit(self) -> float:
+        return float(np.median(list(self.fits.values())))
+
+    def model_for(self, episode: int) -> FlowModel:
+        place = list(self.fits).index(episode) if episode in self.fits else 0
+        return self.models[place % len(self.models)]
+
+
+@dataclass
+class Usual:
+    fps: float
+    reach: float
+    """The range of a state channel that works."""
+    goals: dict[int, str]
+    looks: dict[str, dict[int, np.ndarray]] = field(default_factory=dict)
+    often_still_at_end: set[str] = field(default_factory=set)
+    """Cameras that lose sight of the robot before many episodes end."""
+    fitting: dict[str, Fitting] = field(default_factory=dict)
+    doubts: dict[str, str] = field(default_factory=dict)
+    """Why a camera's videos cannot be told from those of other episodes."""
+
+
+def spread_over(episodes: Sequence[Listed]) -> list[Listed]:
+    places = np.linspace(0, len(episodes) - 1, min(len(episodes), _MOST_EPISODES)).round().astype(int)
+    return [episodes[place] for place in places]
+
+
+def learn_usual(episodes: Sequence[Loaded], fps: float) -> Usual:
+    reach = float(np.median([episode.motion.reach for episode in episodes if episode.motion] or [0]))
+    usual = Usual(fps, reach, {episode.listed.index: episode.listed.goal for episode in episodes})
+    for camera in dict.fromkeys(camera for episode in episodes for camera in episode.seen):
+        filmed = [episode for episode in episodes if camera in episode.seen]
+        usual.looks[camera] = {episode.listed.index: episode.seen[camera].look for episode in filmed}
+        at_end = [
+            any(
+                still.is_at_end
+                for still in stills_in_motion(episode.seen[camera].stills, episode.motion, reach, step_of(fps))
+            )
+            for episode in filmed
+        ]
+        if sum(at_end) > max(1, len(filmed) / 10):
+            usual.often_still_at_end.add(camera)
+        fitting, doubt = _fitting(filmed, camera, fps)
+        if fitting:
+            usual.fitting[camera] = fitting
+        if doubt:
+            usual.doubts[camera] = doubt
+    return usual
+
+
+def noise_of(fits: np.ndarray) -> float:
+    """The standard deviation of the fits at all shifts, nearly all of which are wrong."""
+    return 1.48 * float(np.median(np.abs(fits)))
+
+
+def _fitting(filmed: list[Loaded], camera: str, fps: float) -> tuple[Fitting | None, str | None]:
+    step = step_of(fps)
+    pairs = {
+        episode.listed.index: Pair(episode.state[: _MOST_STEPS * step], flow[:_MOST_STEPS])
+        for episode in filmed
+        if episode.state is not None and len(flow := episode.seen[camera].flow) >= FEWEST_STEPS
+    }
+    width = max(widths := Counter(pair.state.shape[1] for pair in pairs.values()), key=widths.__getitem__, default=0)
+    pairs = {index: pair for index, pair in pairs.items() if pair.state.shape[1] == width}
+    if len(pairs) < FEWEST_EPISODES:
+        return None, f"it takes {FEWEST_EPISODES} episodes with a state and 2 s of video, and there are {len(pairs)}"
+    if not (models := learn(list(pairs.values()), step, fps)):
+        return None, "the robot or the picture never moves"
+    fits, noises, activities, chances = {}, [], [], []
+    states = [pair.state for pair in pairs.values()]
+    for place, (index, pair) in enumerate(pairs.items()):
+        model = models[place % len(models)]
+        expected, observed = model.expected(pair.state), model.observed(pair.flow)
+        fits[index] = model.fit(expected, observed)
+        noises.append(noise_of(model.fits(expected, observed)[1]))
+        activities.append(model.activity(pair.state))
+        chances += [model.fit(model.expected(states[place - back]), observed) for back in (1, 2, 3)]
+    chance = float(np.median(chances))
+    by_chance = chance + ABOVE_CHANCE * noise_of(np.array(chances) - chance)
+    fitting = Fitting(models, width, fits, float(np.median(activities)), by_chance)
+    if fitting.fit < _LEAST_FIT:
+        return None, f"the rows do not predict this camera's picture (the usual fit is {fitting.fit:.2f})"
+    if fitting.fit < ABOVE_CHANCE * np.median(noises):
+        return None, "the episodes are too short or too smooth for a fit to stand out from chance"
+    return fitting, "the episodes move too much alike to be told apart" if by_chance > fitting.fit else None
