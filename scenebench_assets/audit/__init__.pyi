@@ -2,6 +2,7 @@ from .caches import check_caches
 from .episodes import scan_sources
 from .findings import audit_data
 from .frames import window_frames
+from .keep import choose_episodes
 from .levels import ablate_levels
 from .sampling import draw_sample
 from .screening.estimates import estimate_shares
@@ -18,6 +19,7 @@ __all__ = [
     "audit_data",
     "check_caches",
     "check_videos",
+    "choose_episodes",
     "count_l1_texts",
     "draw_sample",
     "estimate_shares",

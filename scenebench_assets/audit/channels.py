@@ -29,26 +29,37 @@ class Layout:
     """Of the state's channels, as far as the metadata tells."""
     is_paired: bool
     """Whether each action channel commands the state channel in the same place."""
+    action_names: list[str]
 
     def channel_names(self, width: int) -> list[str]:
         return self.names if len(self.names) == width else [f"state[{channel}]" for channel in range(width)]
 
+    def all_names(self, state_width: int, action_width: int) -> list[str]:
+        """Of the state's channels and then the action's, each of which says that it is the action's."""
+        own = self.action_names if len(self.action_names) == action_width else []
+        action = [name if name.startswith("action") else f"action.{name}" for name in own]
+        return [*self.channel_names(state_width), *(action or (f"action[{at}]" for at in range(action_width)))]
+
 
 def layout_of(info: Info, source: SourceSettings) -> Layout:
     if info.damage:
-        return Layout([], [], [], False)
+        return Layout([], [], [], False, [])
     state, action = source.state or info.vector("observation.state", "state"), info.vector("action", "actions")
     if unknown := [name for name in state if name not in info.features]:
         raise InputError(f"`state` names {some(unknown)}, and the columns are {some(info.features, 20)}", source.path)
+    is_paired = len(state) == len(action) == 1 and info.features[state[0]].names == info.features[action[0]].names
+    return Layout(state, action, _names(info, state), is_paired, _names(info, action))
+
+
+def _names(info: Info, columns: list[str]) -> list[str]:
     names = []
-    for column in state:
+    for column in columns:
         feature, short = info.features[column], column.removeprefix("observation.")
         width = min((feature.shape or [1])[0] or 1, 4096)
         own = feature.names if len(feature.names) == width else []
-        prefix = f"{short}." if len(state) > 1 else ""
+        prefix = f"{short}." if len(columns) > 1 else ""
         names += [prefix + name for name in own] or [f"{short}[{channel}]" for channel in range(width)]
-    is_paired = len(state) == len(action) == 1 and info.features[state[0]].names == info.features[action[0]].names
-    return Layout(state, action, names, is_paired)
+    return names
 
 
 def summarize(state: np.ndarray, action: np.ndarray, is_paired: bool) -> dict[str, Any]:

@@ -1,7 +1,7 @@
-"""The structural audit: every episode of every source, checked against its own files."""
+"""Every episode of every source, checked against its own files and beside the other episodes."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,10 +10,13 @@ from typing import Any
 import pandas as pd
 
 from scenebench_assets.audit.channels import Layout, channel_findings, layout_of
-from scenebench_assets.audit.faults import Finding, as_columns, is_settled, without_path
-from scenebench_assets.audit.row_checks import DataFile, scan_rows
+from scenebench_assets.audit.content.episode_rows import add_content
+from scenebench_assets.audit.faults import FAULTS, Finding, as_columns, is_settled, without_path
+from scenebench_assets.audit.loader_traps import for_version, is_lerobot, is_v3, loader_findings
+from scenebench_assets.audit.row_checks import DataFile, scan_rows, tolerance_s
 from scenebench_assets.audit.schemas import AuditEpisodes
 from scenebench_assets.audit.settings import LEVELS, AuditSettings, SourceSettings
+from scenebench_assets.audit.stored_stats import Stored, read_stored
 from scenebench_assets.audit.video_checks import VideoFile, scan_video
 from scenebench_assets.core.checks import TableResult
 from scenebench_assets.core.errors import InputError, some
@@ -21,6 +24,10 @@ from scenebench_assets.core.file_scans import scan_files
 from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.lerobot import Dataset, Episode, read_dataset
 from scenebench_assets.formats.lerobot_text import TEXT_COLUMNS, Level, levels_of
+
+_SHARED = ("late_timestamps", "declared_features", "loader_specific", "action_copies_state", "action_is_next_state")
+"""One finding about the source where every episode has it. For a warning, most are enough."""
+_NULLABLE = {"shown_check": "str", "shown_channel": "Int64", "shown_frame": "Int64", "duplicate_of": "Int64"}
 
 
 @dataclass
@@ -32,6 +39,7 @@ class _Source:
     layout: Layout
     folder: str
     """Relative to the project."""
+    stored: Stored
     rows: dict[int, dict[str, Any]] = field(default_factory=dict)
     clips: dict[str, dict[int, dict[str, Any]]] = field(default_factory=dict)
 
@@ -50,22 +58,24 @@ def scan_sources(settings: AuditSettings, root: Path = Path(), work: WorkContext
     ):
         planned = [entry for source in sources.values() for entry in plan(source)]
         jobs = [job for job, _, _ in planned]
-        gil_s = max(len(jobs) / 750, frames / 1_500_000)
+        gil_s = max(len(jobs) / 750, frames / 1_200_000)
         results = scan_files(scan, jobs, work, f"audit_{kind}", f"Checking {kind}", gil_s=gil_s)
         for (_, episodes, into), result in zip(planned, results, strict=True):
             for at, episode in enumerate(episodes):
                 into[episode.index] = result if "error" in result else result[part][at]
+    del planned, results
     rows: list[dict[str, Any]] = []
     facts: dict[str, dict[str, Any]] = {}
-    for name, source in sources.items():
-        absent = _absent_cameras(source)
-        rows += [{"source": name} | row for row in _episode_rows(source, absent)]
-        info, findings = source.dataset.info, _source_findings(source, absent)
+    for name in list(sources):
+        # A source's scans take more memory than its rows of the table.
+        own, findings = _examined(source := sources.pop(name), root, work)
+        rows += [{"source": name} | row for row in own]
+        info = source.dataset.info
         facts[name] = {"version": info.codebase_version, "fps": None if info.damage else info.fps} | as_columns(
             findings
         )
     settled = is_settled(check for row in (*rows, *facts.values()) for check in row["checks"])
-    frame = pd.DataFrame(rows, columns=list(AuditEpisodes.to_schema().columns))
+    frame = pd.DataFrame(rows, columns=list(AuditEpisodes.to_schema().columns)).astype(_NULLABLE)
     return TableResult(frame, facts={"sources": facts}, reusable=settled)
 
 
@@ -93,7 +103,9 @@ def _open(settings: SourceSettings, root: Path) -> _Source:
     cameras = dataset.info.named("video", "image")
     if settings.camera and settings.camera not in cameras and dataset.episodes:
         raise InputError(f"there is no camera `{settings.camera}`. It has: {some(cameras, 20)}", settings.path)
-    return _Source(settings, dataset, layout_of(dataset.info, settings), os.path.relpath(settings.path, root))
+    layout = layout_of(dataset.info, settings)
+    stored = read_stored(dataset, layout) if is_lerobot(dataset) else Stored()
+    return _Source(settings, dataset, layout, os.path.relpath(settings.path, root), stored)
 
 
 def _data_files(source: _Source) -> Iterator[tuple[Any, list[Episode], dict[int, Any]]]:
@@ -104,12 +116,18 @@ def _data_files(source: _Source) -> Iterator[tuple[Any, list[Episode], dict[int,
     floats = list(dict.fromkeys([*layout.state, *layout.action, *measured]))
     declared = [name for name in ("timestamp", *texts) if name in info.features]
     required = list(dict.fromkeys([*layout.state, *layout.action, *declared, *(name.split(":")[0] for name in chosen)]))
+    widths = {
+        name: feature.shape[0] if len(feature.shape) == 1 else None
+        for name, feature in info.features.items()
+        if feature.dtype != "video"
+    }
+    expected = (widths if is_lerobot(source.dataset) else None, is_v3(source.dataset), source.stored.bounds)
     files = defaultdict(list)
     for episode in source.dataset.episodes:
         files[episode.data].append(episode)
     for path, episodes in files.items():
         listed = [(episode.index, episode.length, episode.from_index, episode.to_index) for episode in episodes]
-        job = DataFile(f"{source.dataset.root}/{path}", listed, info.fps, layout, floats, texts, required)
+        job = DataFile(f"{source.dataset.root}/{path}", listed, info.fps, layout, floats, texts, required, *expected)
         yield job, episodes, source.rows
 
 
@@ -125,6 +143,36 @@ def _videos(source: _Source) -> Iterator[tuple[Any, list[Episode], dict[int, Any
                 timing = (rows.get("first_s", 0.0), rows.get("fps", source.dataset.info.fps))
                 clips.append((episode.index, episode.length, video.from_s, video.to_s, *timing))
             yield VideoFile(f"{source.dataset.root}/{path}", clips), episodes, source.clips.setdefault(camera, {})
+
+
+def _examined(source: _Source, root: Path, work: WorkContext) -> tuple[list[dict[str, Any]], list[Finding]]:
+    """The rows of a scanned source's episodes, and the findings about it as a whole."""
+    absent = _absent_cameras(source)
+    rows = {row["episode_index"]: row for row in _episode_rows(source, absent)}
+    findings = list(_source_findings(source, absent))
+    within = [
+        *source.stored.findings,
+        *(loader_findings(source.dataset, source.rows) if is_lerobot(source.dataset) else ()),
+    ]
+    within += add_content(rows, source.rows, source.layout, source.stored, source.dataset.info.fps, root, work)
+    findings += [found._replace(path=found.path and source.relative(found.path)) for found in within]
+    findings += _take_shared([row for row in rows.values() if row["is_readable"]])
+    return [row | as_columns(row.pop("findings")) for row in rows.values()], findings
+
+
+def _take_shared(rows: list[dict[str, Any]]) -> Iterator[Finding]:
+    """Moves a fault of the whole source out of its episodes' findings."""
+    counts = Counter(check for row in rows for check in {found.check for found in row["findings"]})
+    for check in _SHARED:
+        # An episode that is too short or too still to show the fault does not speak against it.
+        able = sum(row["is_moving"] for row in rows) if check.startswith("action") else len(rows)
+        if counts[check] and counts[check] >= (able if FAULTS[check].severity == "error" else able / 2):
+            first = next(finding for row in rows for finding in row["findings"] if finding.check == check)
+            yield first._replace(detail=f"in {counts[check]:,} of {len(rows):,} episodes, {first.detail}")
+            for row in rows:
+                row["findings"] = [finding for finding in row["findings"] if finding.check != check]
+                if row["shown_check"] == check:
+                    row |= {"shown_check": None, "shown_channel": None}
 
 
 def _absent_cameras(source: _Source) -> list[str]:
@@ -154,6 +202,7 @@ def _source_findings(source: _Source, absent: list[str]) -> Iterator[Finding]:
 
 
 def _episode_rows(source: _Source, absent: list[str]) -> Iterator[dict[str, Any]]:
+    """Each with its `findings` so far."""
     dataset, settings = source.dataset, source.settings
     chosen = {level: getattr(settings, level) for level in LEVELS}
     summaries = [source.rows[episode.index].get("channels", {}) for episode in dataset.episodes]
@@ -170,6 +219,7 @@ def _episode_rows(source: _Source, absent: list[str]) -> Iterator[dict[str, Any]
         found += [*of_channels, *(_text_findings(dataset, episode, levels) if "runs" in rows else ())]
         findings = [Finding(check, detail, data) for check, detail, *_ in found]
         views = [view for camera in cameras if (view := _view(source, episode, camera, findings))]
+        findings = [for_version(dataset, finding) for finding in findings]
         names = ("cameras", "videos", "video_starts_s", "video_offsets_s")
         yield {
             "episode_index": episode.index,
@@ -180,7 +230,7 @@ def _episode_rows(source: _Source, absent: list[str]) -> Iterator[dict[str, Any]
             **{name: [view[at] for view in views] for at, name in enumerate(names)},
             "own_levels": [name for name in LEVELS if levels[name].column or name == "l3"],
             **{f"{name}_{part}": getattr(levels[name], part) for name in LEVELS for part in ("texts", "starts")},
-            **as_columns(findings),
+            "findings": findings,
         }
 
 
@@ -197,6 +247,14 @@ def _view(
     explained = check in ("frame_count", "extra_frames") and any(found.check == "row_count" for found in findings)
     if check and not explained:
         findings.append(Finding(check, f"{camera}: {detail}", path))
+    first_s = source.rows[episode.index].get("first_s", 0.0)
+    is_late = "error" not in clip and not check and video.from_s + first_s - clip["start_s"] > tolerance_s(first_s)
+    if is_late and all(found.check != "late_timestamps" for found in findings):
+        detail = (
+            f"timestamps start at {first_s:.4g} s, and `{camera}` has no frames before the first row. LeRobot fetches "
+            f"frames by timestamp, and so that much too late"
+        )
+        findings.append(Finding("late_timestamps", detail, source.relative(episode.data)))
     return None if "error" in clip else (camera, path, clip["start_s"], video.from_s)
 
 

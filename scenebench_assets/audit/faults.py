@@ -10,7 +10,7 @@ from scenebench_assets.core.errors import InputError
 
 class Fault(NamedTuple):
     severity: Literal["error", "warn"]
-    area: Literal["metadata", "alignment", "text"]
+    area: Literal["metadata", "alignment", "content", "text"]
     """`alignment` faults change what a window holds, and count against every sampled window that they touch."""
     description: str
 
@@ -20,6 +20,20 @@ FAULTS = {
     "metadata_totals": Fault("error", "metadata", "`total_episodes` or `total_frames` differs from the episode list."),
     "task_total": Fault("warn", "metadata", "`total_tasks` differs from the task table."),
     "task_mismatch": Fault("warn", "metadata", "The rows' task is not one that the episode list gives."),
+    "repeated_task": Fault("warn", "metadata", "Two task indexes have one text."),
+    "stats_missing": Fault("warn", "metadata", "No statistics are stored for the state or the action."),
+    "stats_damaged": Fault("error", "metadata", "Stored statistics are unreadable, not finite or of another width."),
+    "stats_zero_spread": Fault("error", "metadata", "The stored spread of a channel that moves is zero."),
+    "stats_wrong": Fault("error", "metadata", "Stored statistics would put normalized values far out of range."),
+    "stats_stale": Fault("warn", "metadata", "Stored statistics are not those of these rows."),
+    "stats_quantiles": Fault("warn", "metadata", "The stored 1st and 99th percentiles are far from the true ones."),
+    "episode_order": Fault("error", "alignment", "Row i of the episode table is not episode i."),
+    "stray_rows": Fault("error", "alignment", "`data/` holds rows that the episode table does not list."),
+    "row_order": Fault("error", "alignment", "An episode's rows are not at its `dataset_from_index`."),
+    "task_order": Fault("error", "alignment", "`task_index` does not count the task table's rows from 0."),
+    "late_timestamps": Fault("error", "alignment", "Timestamps start after 0, and the video does not."),
+    "declared_features": Fault("error", "alignment", "The Parquet file contradicts a declared shape or column."),
+    "loader_specific": Fault("warn", "metadata", "One loader misreads the set, and others read it rightly."),
     "missing_camera": Fault("error", "alignment", "A declared camera has no file at all."),
     "missing_file": Fault("error", "alignment", "An episode's Parquet file or video is not there."),
     "unreadable_file": Fault("error", "alignment", "A Parquet file, video or image is damaged or cut short."),
@@ -48,6 +62,19 @@ FAULTS = {
     "unknown_task": Fault("error", "alignment", "A row's task or sub-task index is not in its table."),
     "span_gap": Fault("warn", "alignment", "Some frames have no sub-task or action text."),
     "span_overlap": Fault("error", "alignment", "Sub-task spans overlap, run backwards or leave the episode."),
+    "other_units": Fault("error", "content", "Channels are in another unit than in the other episodes."),
+    "inverted_channel": Fault("error", "content", "A gripper, a hand or a command runs the other way."),
+    "channel_order": Fault("error", "content", "Channels are in another order than in the other episodes."),
+    "quaternion_order": Fault("error", "content", "A quaternion is xyzw among wxyz, or the reverse."),
+    "unlike_source": Fault("warn", "content", "One of those repairs fits, but an unusual demonstration could too."),
+    "jump": Fault("warn", "content", "A channel leaps within one frame, far more than in other episodes."),
+    "idle_ends": Fault("warn", "content", "The robot rests for over 3 s at the start or the end."),
+    "action_lag": Fault("warn", "content", "The state follows the action sooner or later than in other episodes."),
+    "episode_length": Fault("warn", "content", "An episode is far shorter or longer than those of its task."),
+    "duplicate_episode": Fault("error", "content", "The rows, goal and picture are those of an earlier episode."),
+    "near_duplicate": Fault("warn", "content", "The rows repeat an earlier episode's, but something differs."),
+    "action_copies_state": Fault("error", "content", "The action is the same row's state."),
+    "action_is_next_state": Fault("warn", "content", "The action is the next row's state."),
     "window_bounds": Fault("error", "alignment", "A listed window leaves its episode unpadded, or names none."),
     "state_mismatch": Fault("error", "alignment", "The trainer's state or action differs from the source's."),
     "text_mismatch": Fault("error", "alignment", "A text level of the trainer's differs from the source's."),
@@ -85,6 +112,11 @@ def as_columns(findings: Iterable[Finding]) -> dict[str, list[str]]:
 def is_settled(checks: Iterable[str]) -> bool:
     """Whether the same files must give the same findings. A file on a network disk may read well next time."""
     return {"unreadable_file", "metadata_file", "cache_unreadable"}.isdisjoint(checks)
+
+
+def rounded(value: float) -> str:
+    """A measured value in a finding's detail: three digits, and `1,000` where `g` would give `1e+03`."""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
 def without_path(error: InputError, path: Path) -> str:

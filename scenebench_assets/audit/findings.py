@@ -7,6 +7,7 @@ import pandas as pd
 
 from scenebench_assets.audit.episodes import scan_sources, summarize_sources
 from scenebench_assets.audit.faults import ALIGNMENT_ERRORS, FAULTS, is_settled
+from scenebench_assets.audit.keep import choose_episodes, own_findings
 from scenebench_assets.audit.sampling import draw_sample
 from scenebench_assets.audit.schemas import AuditFindings
 from scenebench_assets.audit.settings import AuditSettings
@@ -17,8 +18,8 @@ from scenebench_assets.audit.windows import rebuild_windows
 from scenebench_assets.core.checks import Check, CheckResult, TableResult
 from scenebench_assets.core.work import WorkContext
 
-NO_ERRORS = Check("no_errors", "error", "No finding is an error.")
-NO_WARNINGS = Check("no_warnings", "warn", "No finding is a warning.")
+NO_ERRORS = Check("no_errors", "error", "No finding is an error, or with `trains_on_keep_list` none that stays in.")
+NO_WARNINGS = Check("no_warnings", "warn", "There is no other finding.")
 CHECKS = [NO_ERRORS, NO_WARNINGS]
 
 _CARRIED = {"checks": "check", "paths": "path", "details": "detail"}
@@ -27,7 +28,7 @@ _CARRIED = {"checks": "check", "paths": "path", "details": "detail"}
 def audit_data(
     settings: AuditSettings, pictures: Path, root: Path = Path(), work: WorkContext | None = None
 ) -> dict[str, TableResult]:
-    """Every table up to `audit_findings`, by name. `pictures` is a folder for the windows' strips."""
+    """Every table up to `audit_findings` and `audit_keep`, by name. `pictures` is a folder for the windows' strips."""
     sample, episodes = draw_sample(settings), scan_sources(settings, root, work)
     sources = summarize_sources(sample.frame, episodes.frame, episodes.facts)
     windows = rebuild_windows(sample.frame, episodes.frame, settings, root, work)
@@ -36,7 +37,12 @@ def audit_data(
     frames = (sources.frame, episodes.frame, windows.frame, strips.frame, videos.frame)
     findings = collect_findings(*frames, windows.facts["compared"], videos.facts["findings"], settings, root, work)
     tables = {"sample": sample, "episodes": episodes, "sources": sources, "windows": windows, "strips": strips}
-    return {f"audit_{name}": built for name, built in (tables | {"videos": videos, "findings": findings}).items()}
+    tables |= {
+        "videos": videos,
+        "findings": findings,
+        "keep": choose_episodes(episodes.frame, videos.frame, findings.frame),
+    }
+    return {f"audit_{name}": built for name, built in tables.items()}
 
 
 def collect_findings(
@@ -85,9 +91,10 @@ def collect_findings(
         "compared_with": ["the sources' own rows, metadata and videos"]
         + [f"the trainer's {origin} ({', '.join(names)})" for origin, names in compared.items()],
     }
-    return TableResult(
-        frame, [_outcome(check, frame, facts) for check in CHECKS], facts, reusable=is_settled(frame["check"])
-    )
+    is_error = frame["severity"] == "error"
+    fails = is_error & ~frame.index.isin(own_findings(frame).index if settings.trains_on_keep_list else [])
+    outcomes = [_outcome(NO_ERRORS, frame[fails], facts), _outcome(NO_WARNINGS, frame[~fails], facts)]
+    return TableResult(frame, outcomes, facts, reusable=is_settled(frame["check"]))
 
 
 def _repeats_episode(findings: pd.DataFrame) -> pd.Series:
@@ -109,8 +116,7 @@ def touched_by_faults(windows: pd.DataFrame, findings: pd.DataFrame) -> pd.Serie
     return ~windows["is_rebuilt"] | windows["window_id"].isin(found["window_id"]) | in_source | pd.array(in_episode)
 
 
-def _outcome(check: Check, findings: pd.DataFrame, facts: dict[str, Any]) -> CheckResult:
-    rows = findings[findings["severity"] == check.severity]
+def _outcome(check: Check, rows: pd.DataFrame, facts: dict[str, Any]) -> CheckResult:
     if rows.empty:
         return check.passed(f"{facts['n_windows']:,} windows and {facts['n_caches']:,} caches were checked")
     counts = ", ".join(f"{count:,} {name}" for name, count in rows["check"].value_counts().items())

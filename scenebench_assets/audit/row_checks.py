@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow
 
 from scenebench_assets.audit.channels import Layout, summarize
+from scenebench_assets.audit.content.profile import profile
 from scenebench_assets.audit.faults import without_path
 from scenebench_assets.core.errors import InputError, some
-from scenebench_assets.formats.lerobot_rows import episode_rows, numbers, read_columns, vectors
+from scenebench_assets.formats.lerobot_rows import episode_rows, is_list, numbers, read_columns, vectors
 from scenebench_assets.formats.lerobot_text import TextColumns
 
 _COUNTERS = ("timestamp", "frame_index", "index")
@@ -41,19 +42,31 @@ class DataFile:
     """Every column that must be finite."""
     texts: list[str]
     required: list[str]
+    declared: dict[str, int | None] | None
+    """Each column that `info.json` declares, with its width if it is a vector or a number. None for other formats."""
+    is_cast: bool
+    """Whether LeRobot casts the file to them, as it does from v3.0 on."""
+    bounds: list[list[float]] | None
+    """As `profile` takes them."""
 
 
 def scan_rows(job: DataFile) -> dict[str, Any]:
     """`episodes`, with an entry for each that the job lists; or `error` and its `check` if the file gives none."""
     path, wanted = Path(job.path), {*_COUNTERS, "episode_index", *job.floats, *job.texts}
+    stored: set[str] = set()
+
+    def is_wanted(name: str) -> bool:
+        stored.add(name)
+        return name in wanted
+
     try:
         with np.errstate(all="ignore"):
-            return {"episodes": _episodes(job, read_columns(path, wanted.__contains__))}
+            return {"episodes": _episodes(job, read_columns(path, is_wanted), stored)}
     except InputError as error:
         return {"error": without_path(error, path), "check": "unreadable_file" if path.exists() else "missing_file"}
 
 
-def _episodes(job: DataFile, table: pyarrow.Table) -> list[dict[str, Any]]:
+def _episodes(job: DataFile, table: pyarrow.Table, stored: set[str]) -> list[dict[str, Any]]:
     present = set(table.schema.names)
     absent = [name for name in job.required if name not in present]
     arrays = {name: numbers(table, name) for name in dict.fromkeys([*job.floats, *_COUNTERS]) if name in present}
@@ -65,6 +78,10 @@ def _episodes(job: DataFile, table: pyarrow.Table) -> list[dict[str, Any]]:
         for names in (job.layout.state, job.layout.action)
     )
     texts, positions = TextColumns(table, job.texts), episode_rows(table, job.episodes[0][0])
+    of_file = [("missing_column", f"the file lacks {some(absent)}")] if absent else []
+    of_file += _contradictions(job, table, stored, {name: values.shape[1] for name, values in arrays.items()})
+    bounds = None if job.bounds is None else np.array(job.bounds, np.float32)
+    others = sorted(set(positions).difference(listed[0] for listed in job.episodes))
     results: list[dict[str, Any]] = []
     for listed in map(Listed._make, job.episodes):
         rows = positions.get(listed.episode, slice(0, 0))
@@ -74,8 +91,7 @@ def _episodes(job: DataFile, table: pyarrow.Table) -> list[dict[str, Any]]:
             results.append({"findings": [problem] if listed.length else []})
             continue
         counters = {name: arrays[name][rows, 0] for name in _COUNTERS if name in arrays and arrays[name].size}
-        findings = [("missing_column", f"the file lacks {some(absent)}")] if absent else []
-        findings += _counting(listed, n, counters)
+        findings = [*of_file, *_counting(listed, n, counters)]
         for name, bad in broken.items():
             if len(frames := np.flatnonzero(bad[rows])):
                 findings.append(("non_finite", f"`{name}` is not finite in {len(frames):,} rows, from {frames[0]}"))
@@ -88,7 +104,37 @@ def _episodes(job: DataFile, table: pyarrow.Table) -> list[dict[str, Any]]:
         summary = summarize(state[rows], action[rows], job.layout.is_paired)
         runs = texts.runs(rows, times)
         results.append({"findings": findings, "first_s": first_s, "fps": fps, "channels": summary, "runs": runs})
+        results[-1] |= {
+            "profile": profile(state[rows], action[rows], job.fps, bounds),
+            "first_row": rows.start if isinstance(rows, slice) else int(rows[-1]),
+            "file_rows": table.num_rows,
+        }
+    if others:
+        results[0]["others"] = others
     return results
+
+
+def _contradictions(
+    job: DataFile, table: pyarrow.Table, stored: set[str], widths: dict[str, int]
+) -> list[tuple[str, str]]:
+    """Where the file and the declared features differ."""
+    if job.declared is None or not table.num_rows:
+        return []
+    refused = "LeRobot's loader refuses such a file"
+    for name, width in widths.items():
+        if (declared := job.declared.get(name)) not in (None, width):
+            return [("declared_features", f"`{name}` has {width} values, and is declared with {declared}. {refused}")]
+    if absent := [f"`{name}`" for name in job.declared if name not in stored and name not in job.required]:
+        return [("declared_features", f"the file lacks {some(absent)}, which is declared. {refused}")]
+    if not job.is_cast:
+        return []
+    if extra := [f"`{name}`" for name in sorted(stored.difference(job.declared))]:
+        problem = f"the file has {some(extra)}, which is not declared"
+    elif wrapped := [name for name in widths if job.declared[name] == 1 and is_list(table[name].type)]:
+        problem = f"`{wrapped[0]}` holds lists of one value, and shape [1] declares a number"
+    else:
+        return []
+    return [("loader_specific", f"{problem}. {refused}, and one that reads columns by name does not")]
 
 
 def _counting(listed: Listed, n: int, counters: dict[str, np.ndarray]) -> list[tuple[str, str]]:

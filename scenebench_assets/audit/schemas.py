@@ -54,6 +54,15 @@ class AuditEpisodes(Table):
     l2_starts: list[int] = pa.Field(description="The first frame of each of those spans.")
     l3_texts: list[str] = pa.Field(description="The goal of each span: usually there is one.")
     l3_starts: list[int] = pa.Field(description="The first frame of each of those spans.")
+    trim_start: int = pa.Field(ge=0, description="Frames to drop from a long idle start.")
+    trim_end: int = pa.Field(ge=0, description="Frames to drop from a long idle end.")
+    unchecked: list[str] = pa.Field(description="Why the content of its rows could not be checked, or not wholly.")
+    shown_check: str = pa.Field(nullable=True, description="Its worst finding about content, which is plotted.")
+    shown_channel: pd.Int64Dtype = pa.Field(
+        nullable=True, description="Where: the state's channels, then the action's."
+    )
+    shown_frame: pd.Int64Dtype = pa.Field(nullable=True, description="When, for a finding about one frame.")
+    duplicate_of: pd.Int64Dtype = pa.Field(nullable=True, description="The earlier episode whose rows it repeats.")
     checks: list[str] = pa.Field(description=_CHECKS)
     paths: list[str] = pa.Field(description=_PATHS)
     details: list[str] = pa.Field(description=_DETAILS)

@@ -115,6 +115,8 @@ class AuditSettings(ScreeningSettings):
     """The future ticks that a window predicts."""
     video_content: bool = True
     """Decode every video, to find those that are frozen, damaged, turned, in BGR, shifted or another episode's."""
+    trains_on_keep_list: bool = False
+    """Whether training uses `out/keep/`. An error that takes its episode off that list then does not fail the run."""
     windows: ProjectPath | None = None
     """The trainer's own list of ready windows, with what it stored for them. The sample is drawn from it."""
     loader: FunctionName | None = None

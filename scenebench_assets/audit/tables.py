@@ -4,7 +4,18 @@ from dataclasses import replace
 
 import pandas as pd
 
-from scenebench_assets.audit import episodes, findings, levels, sampling, schemas, strips, text_checks, windows
+from scenebench_assets.audit import (
+    episodes,
+    findings,
+    keep,
+    levels,
+    plots,
+    sampling,
+    schemas,
+    strips,
+    text_checks,
+    windows,
+)
 from scenebench_assets.audit.labels import SPEC, with_evidence
 from scenebench_assets.audit.screening import review, screen
 from scenebench_assets.audit.screening.estimates import estimate_shares
@@ -74,7 +85,9 @@ def audit_strips(step: Step[AuditSettings], audit_windows: pd.DataFrame, audit_e
     return strips.draw_strips(audit_windows, audit_episodes, horizon, folder, step.project.root, step.work)
 
 
-@lane.table(schemas.AuditFindings, checks=findings.CHECKS, settings=["sources", "text"], costly=True)
+@lane.table(
+    schemas.AuditFindings, checks=findings.CHECKS, settings=["sources", "text", "trains_on_keep_list"], costly=True
+)
 def audit_findings(
     step: Step[AuditSettings],
     audit_sources: pd.DataFrame,
@@ -118,6 +131,24 @@ def audit_labels(
 ) -> TableResult:
     cases = with_evidence(audit_sample, audit_windows, audit_strips, step.facts("audit_sample")["horizon"])
     return review.label_windows(cases, step.tied(step.labels(SPEC), cases))
+
+
+@lane.table(keep.AuditKeep)
+def audit_keep(
+    step: Step,
+    audit_episodes: pd.DataFrame,
+    audit_videos: pd.DataFrame,
+    audit_findings: pd.DataFrame,
+    audit_labels: pd.DataFrame,
+) -> TableResult:
+    return keep.choose_episodes(audit_episodes, audit_videos, audit_findings, audit_labels, step.project.out / "keep")
+
+
+@lane.table(plots.AuditPlots, settings=["sources"], costly=True)
+def audit_plots(step: Step[AuditSettings], audit_episodes: pd.DataFrame, audit_findings: pd.DataFrame) -> TableResult:
+    step.reads(*step.settings.folders)
+    folder = step.media("audit_plots")
+    return plots.draw_plots(audit_episodes, audit_findings, step.settings, folder, step.project.root, step.work)
 
 
 @lane.table(AuditEstimates, settings=["target_width"])

@@ -8,8 +8,8 @@ FILE_NAME = "scenebench.toml"
 DEMO_FOLDER = Path("data/demo")
 PROJECT_VARIABLE = "SCENEBENCH_PROJECT"
 """The environment variable that names the project for `workspace.yaml`."""
-OUTPUTS = ("cache", "dagster", "history", "paper", "plans", "replaced", "report", "state", "tables", "wm_rollouts",
-           "wm_control_rollouts", "checks.json", "checks.xml")  # fmt: skip
+OUTPUTS = ("cache", "dagster", "history", "keep", "paper", "plans", "replaced", "report", "state", "tables",
+           "wm_rollouts", "wm_control_rollouts", "checks.json", "checks.xml")  # fmt: skip
 """What scenebench writes in `out/`. The user's own results may lie beside them."""
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow
 import pyarrow.parquet as pq
 
@@ -60,7 +61,7 @@ def write_lerobot(
 ) -> None:
     """The task table begins with `tasks`, so that columns can index them. v2 has one episode a file regardless."""
     is_v3 = version >= "v3"
-    templates, size, suffix = (_V3, episodes_a_file, "parquet") if is_v3 else (_V2, 1, "jsonl")
+    templates, size = (_V3, episodes_a_file) if is_v3 else (_V2, 1)
     texts = {text: at for at, text in enumerate(dict.fromkeys([*tasks, *(recording.task for recording in recordings)]))}
     entries, row = [], 0
     for number, first in enumerate(range(0, len(recordings), size)):
@@ -83,11 +84,38 @@ def write_lerobot(
             path = root / templates["video_path"].format(video_key=camera, **place)
             encode(path, (frame for recording in group for frame in recording.frames[camera]), fps)
     write_records(root / ("meta/episodes/chunk-000/file-000.parquet" if is_v3 else "meta/episodes.jsonl"), entries)
-    write_records(root / f"meta/tasks.{suffix}", [{"task_index": at, "task": text} for text, at in texts.items()])
+    listed = [{"task_index": at, "task": text} for text, at in texts.items()]
+    if is_v3:
+        _write_table(root / "meta/tasks.parquet", pyarrow.Table.from_pandas(pd.DataFrame(listed).set_index("task")))
+    else:
+        write_records(root / "meta/tasks.jsonl", listed)
+    write_stats(root, version, recordings)
     info = {"codebase_version": version, "robot_type": "synthetic", "fps": fps, "chunks_size": _CHUNK}
     totals = {"total_episodes": len(recordings), "total_frames": row, "total_tasks": len(texts)}
     features = {"features": _features(recordings[0], fps, names or {})}
     files.write(root / "meta/info.json", json.dumps(info | totals | templates | features, indent=1))
+
+
+def write_stats(root: Path, version: str, recordings: Sequence[Recording]) -> None:
+    """Of the columns of floats: for each episode in v2.1, and otherwise for all."""
+    if version == "v2.1":
+        lines = [{"episode_index": at, "stats": _stats([recording])} for at, recording in enumerate(recordings)]
+        write_records(root / "meta/episodes_stats.jsonl", lines)
+    else:
+        files.write(root / "meta/stats.json", json.dumps(_stats(recordings)))
+
+
+def _stats(recordings: Sequence[Recording]) -> dict[str, dict[str, list[float]]]:
+    stats = {}
+    for name, first in recordings[0].columns.items():
+        if isinstance(first, np.ndarray) and first.dtype.kind == "f":
+            parts = [np.asarray(each.columns[name], float) for each in recordings if name in each.columns]
+            values = np.nan_to_num(np.concatenate(parts), posinf=0, neginf=0).reshape(-1, first[0].size)
+            stats[name] = {
+                measure: getattr(values, measure)(axis=0).tolist() for measure in ("min", "max", "mean", "std")
+            }
+            stats[name]["count"] = [len(values)]
+    return stats
 
 
 def _columns(recording: Recording, episode: int, row: int, task: int, fps: float) -> dict[str, Any]:
@@ -114,6 +142,10 @@ def _features(recording: Recording, fps: float, names: Mapping[str, Sequence[str
         name: {"dtype": values.dtype.name, "shape": values.shape[1:] or [1], "names": names.get(name)}
         for name, values in _columns(recording, 0, 0, 0, fps).items()
         if isinstance(values, np.ndarray)
+    }
+    texts = {name: "language" if name.startswith("language") else "string" for name in recording.columns}
+    features |= {
+        name: {"dtype": kind, "shape": [1], "names": None} for name, kind in texts.items() if name not in features
     }
     return features | {key: {"dtype": "video", "shape": frames[0].shape} for key, frames in recording.frames.items()}
 

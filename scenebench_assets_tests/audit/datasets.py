@@ -34,8 +34,10 @@ def recordings(n=4):
         state = 1 + episode + np.outer(np.arange(LENGTH), np.linspace(0.01, 0.05, 16)).astype(np.float32)
         for place in (slice(3, 7), slice(11, 15)):
             state[:, place] /= np.linalg.norm(state[:, place], axis=1, keepdims=True)
+        action = state.copy()
+        action[:, [0, 1, 2, 7, 8, 9, 10, 15]] += 0.002
         frames = {camera: [picture(episode, frame) for frame in range(LENGTH)] for camera in (WRIST, HEAD)}
-        made.append(Recording(f"stack block {episode}", {STATE: state, "action": state.copy()}, frames))
+        made.append(Recording(f"stack block {episode}", {STATE: state, "action": action}, frames))
     return made
 
 
@@ -71,6 +73,11 @@ def kinds(frame):
 def edit_info(folder, **changes):
     path = folder / "meta/info.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def declare(folder, name, **feature):
+    features = json.loads((folder / "meta/info.json").read_text())["features"]
+    edit_info(folder, features=features | {name: features.get(name, {}) | feature})
 
 
 def edit_episodes(folder, changes):

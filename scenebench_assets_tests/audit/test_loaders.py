@@ -24,13 +24,17 @@ def rows(episode, start, offsets, column=STATE):
     return EPISODES[episode].columns[column].take(start + np.array(offsets), axis=0, mode="clip")
 
 
+def commands(episode, start, offsets):
+    return rows(episode, start, offsets, "action")
+
+
 def outside(start, offsets):
     return np.array([not 0 <= start + offset < LENGTH for offset in offsets])
 
 
 def write_loader(root, body):
     name = next(MODULES)
-    header = f"import numpy as np\nfrom {__name__} import EPISODES, STATE, outside, rows\n"
+    header = f"import numpy as np\nfrom {__name__} import EPISODES, STATE, commands, outside, rows\n"
     (root / f"{name}.py").write_text(f"{header}def load(source, e, s):\n    return {body}\n")
     return f"{name}:load"
 
@@ -51,7 +55,7 @@ def checked(root, body=None, **settings):
 
 
 def fed(state, action):
-    return f"{{'observation.state': rows(e, s, {list(state)}), 'action': rows(e, s, {list(action)})}}"
+    return f"{{'observation.state': rows(e, s, {list(state)}), 'action': commands(e, s, {list(action)})}}"
 
 
 SOUND = {
@@ -64,10 +68,10 @@ SOUND = {
     "past and future states": fed(range(-2, HORIZON + 1), range(HORIZON)),
     "cut at the ends": "{'state': EPISODES[e].columns[STATE][max(s - 2, 0) : s + 1], "
     "'action': EPISODES[e].columns['action'][s : s + 12]}",
-    "marked padding": "{'action': rows(e, s, range(12)), 'action_is_pad': outside(s, range(12))}",
-    "marked zeros": "{'actions': rows(e, s, range(12)) * ~outside(s, range(12))[:, None], "
+    "marked padding": "{'action': commands(e, s, range(12)), 'action_is_pad': outside(s, range(12))}",
+    "marked zeros": "{'actions': commands(e, s, range(12)) * ~outside(s, range(12))[:, None], "
     "'is_pad': outside(s, range(12))}",
-    "openpi's names": "{'observation/state': rows(e, s, [0])[0], 'actions': rows(e, s, range(50)), "
+    "openpi's names": "{'observation/state': rows(e, s, [0])[0], 'actions': commands(e, s, range(50)), "
     "'prompt': EPISODES[e].task.capitalize() + '.'}",
     "nested": "{'observation': {'proprio': rows(e, s, [-1, 0])}, 'task': {'language_instruction': [EPISODES[e].task]}}",
     "a rendered prompt": "{'prompt': f'[High]: {EPISODES[e].task}'.encode()}",
@@ -92,7 +96,11 @@ FAULTY = {
     "every other frame": (fed([0], range(0, 8, 2)), 48, "offsets 0, 2, 4, 6 are meant"),
     "past actions alone": (fed([0], range(1 - HORIZON, 1)), 48, "7 frames off"),
     "history in all but one episode": ("{'state': rows(e, s + (e == 2), [-1, 0])}", 12, "one frame off"),
-    "unmarked zeros": ("{'action': rows(e, s, range(12)) * ~outside(s, range(12))[:, None]}", 12, "padding repeats"),
+    "unmarked zeros": (
+        "{'action': commands(e, s, range(12)) * ~outside(s, range(12))[:, None]}",
+        12,
+        "padding repeats",
+    ),
     "the next episode's rows": (
         "{'action': np.vstack([EPISODES[e].columns['action'], EPISODES[e - 1].columns['action']])[s : s + 12]}",
         12,
@@ -141,9 +149,9 @@ def test_offsets_may_be_listed_and_must_name_a_value(root):
 DOUBTFUL = {
     "an unknown key": ("{'state': rows(e, s, [0]), 'targets': np.zeros(3)}", "`targets`"),
     "images": ("{'state': rows(e, s, [0]), 'image': {'base': np.zeros((4, 4, 3))}}", "`image.base`"),
-    "two names for one value": ("{'action': rows(e, s, [0]), 'actions': np.zeros(16)}", "`actions`"),
+    "two names for one value": ("{'action': commands(e, s, [0]), 'actions': np.zeros(16)}", "`actions`"),
     "nothing under a key": ("{'state': rows(e, s, [0]), 'action': None}", "`action`"),
-    "some windows only": ("{'task': EPISODES[e].task, 'action': rows(e, s, [0]) if e else None}", "12 of 48"),
+    "some windows only": ("{'task': EPISODES[e].task, 'action': commands(e, s, [0]) if e else None}", "12 of 48"),
     "keys alone": ("{'episode_index': e}", "nothing to compare for 48 of 48"),
     "a template": ("{'prompt': f'Do not {EPISODES[e].task}'}", "words besides the instruction"),
 }
@@ -159,7 +167,7 @@ def listed(root, suffix, starts=range(LENGTH), **changes):
     """A table as a LeRobot-style trainer would list it: every frame starts a window."""
     frame = pd.DataFrame(
         {"source": "set", "episode_index": e, "start_frame": s, "observation.state": rows(e, s, [-1, 0]).tolist()}
-        | {"actions": rows(e, s, range(12)).tolist(), "actions_is_pad": outside(s, range(12)).tolist()}
+        | {"actions": commands(e, s, range(12)).tolist(), "actions_is_pad": outside(s, range(12)).tolist()}
         | {"prompt": EPISODES[e].task, "task_index": e}
         | changes
         for e in range(4)
@@ -220,7 +228,7 @@ def test_a_key_that_is_not_compared_keeps_the_headline_and_its_macros_undecided(
 
 def test_one_process_follows_a_loaders_helper_and_the_file_that_it_reads(tmp_path):
     write_source(tmp_path)
-    loader = write_loader(tmp_path, "{'action': rows(e, s, [__import__('lag').LAG], 'action')}")
+    loader = write_loader(tmp_path, "{'action': commands(e, s, [__import__('lag').LAG])}")
     reads = "from pathlib import Path\nLAG = int(Path(__file__).with_suffix('.txt').read_text())"
     misaligned = []
     for name, text in [("lag.py", "LAG = 0"), ("lag.py", reads), ("lag.txt", "0")]:

@@ -8,11 +8,16 @@ from scenebench_assets.formats.lerobot_rows import numbers, read_columns
 from scenebench_assets_tests.audit.datasets import HEAD, STATE, audit, kinds
 
 KNOWN = {
-    "gr1_v20": (32, 1936, {("missing_camera", None)}, ["egoview"]),
+    "gr1_v20": (32, 1936, {("missing_camera", None), ("loader_specific", None)}, ["egoview", "start at 0.05 s"]),
     "franka_v21": (32, 1539, {("missing_file", 0), ("missing_file", 1), ("missing_file", 3)}, ["missing"] * 9),
-    "droid_v30": (32, 690, {("missing_camera", None), ("empty_instruction", 0)}, ["image_1", "wrist", " |  | "]),
+    "droid_v30": (
+        32,
+        690,
+        {("missing_camera", None), ("empty_instruction", 0), ("loader_specific", None), ("stats_missing", None)},
+        ["image_1", "wrist", " |  | ", "plain column", "nothing is stored"],
+    ),
     "g1_v21": (32, 11236, set(), []),
-    "images_v21": (2, 2, set(), []),
+    "images_v21": (2, 2, {("stats_missing", None)}, ["nothing is stored"]),
 }
 
 

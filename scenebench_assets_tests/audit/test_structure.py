@@ -62,7 +62,7 @@ def test_a_clean_dataset_has_no_finding(tmp_path, version):
 IN_RECORDING = [
     ("non_finite", setting(STATE, (5, 0), np.nan)),
     ("non_finite", setting("action", (5, 4), np.inf)),
-    ("quaternion_norm", setting(STATE, (5, slice(11, 15)), 0.6)),
+    ("quaternion_norm", lambda episode: episode.columns[STATE][:, 11:15].__imul__(1.02)),
     ("dead_channel", zero_arm),
     ("dead_channel", setting(STATE, (slice(None), 15), 0.5)),
     ("timestamps", column("timestamp", (TICKS * 0.13).astype(np.float32))),
@@ -204,7 +204,6 @@ def flipping(episode):
 
 NO_FAULTS = {
     "29.97 fps": (at_29_97, {"fps": 29.97}),
-    "late timestamps": (column("timestamp", ((TICKS + 1) / FPS).astype(np.float32)), {}),
     "split state": (split_state, {}),
     "16 joints": (joints, {"names": {}}),
     "nested names": (lambda episode: None, {"names": {STATE: {"motors": [f"m{at}" for at in range(16)]}}}),

@@ -34,7 +34,7 @@ def stored(episode, start):
         "start_frame": start,
         "state": state[start].tolist(),
         "future_state": state[start + 1 : start + HORIZON + 1].tolist(),
-        "action": state[start : start + HORIZON].tolist(),
+        "action": EPISODES[episode].columns["action"][start : start + HORIZON].tolist(),
         "l1": task,
         "l3": task,
         "index": episode * LENGTH + start,

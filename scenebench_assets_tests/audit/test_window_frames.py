@@ -10,7 +10,7 @@ from scenebench_assets_tests.audit.datasets import (
     HEAD,
     LENGTH,
     audit,
-    edit_info,
+    declare,
     findings,
     kinds,
     recordings,
@@ -31,8 +31,7 @@ def write_images(root, damaged=None):
         episode.columns["top"], episode.frames = [png(frame) for frame in episode.frames[HEAD]], {}
     if damaged:
         episodes[1].columns["top"][0] = {"bytes": damaged, "path": None}
-    features = {"top": {"dtype": "image"}, "observation.state": {"dtype": "float32", "shape": [16]}}
-    edit_info(write_source(root, episodes=episodes), features=features)
+    declare(write_source(root, episodes=episodes), "top", dtype="image", shape=[16, 32, 3])
 
 
 @pytest.mark.parametrize("write", [write_source, lambda root: write_source(root, "v2.0"), write_images])

@@ -21,6 +21,8 @@ _TOKENIZER, _MAX_TOKENS, _WIDTH = "google-t5/t5-small", 64, 32
 _CAMERA = "observation.images.exterior"
 _SOURCES = {"kitchen": ("v3.0", 8), "workshop": ("v2.1", 5), "lab": ("v2.0", 3)}
 _NAMES_ANOTHER_OBJECT = {("kitchen", 5), ("workshop", 1)}
+_MILLIMETRES, _INVERTED, _GLITCH = ("kitchen", 6), ("kitchen", 2), ("kitchen", 7)
+_BGR, _COPIED = ("kitchen", 4), ("workshop", 2)
 _ACTIONS = {
     "approach": "reach for the {target}",
     "descend": "reach for the {target}",
@@ -39,6 +41,7 @@ min_per_source = 40
 recheck_size = 120
 horizon = {_HORIZON}                      # future ticks that a window predicts
 windows = "audit/windows.parquet" # the trainer's own list of windows, with the state and text that it stored
+trains_on_keep_list = true        # so the faulty episodes that it leaves out do not fail the run
 {{screening}}
 [audit.sources]                   # LeRobot datasets, each with its own way to mark sub-tasks
 kitchen = "audit/kitchen"         # v3.0: language_persistent
@@ -86,7 +89,7 @@ def _episode(source: str, index: int, number: int) -> tuple[Recording, pd.DataFr
     l2 = [f"{'fetch' if text.startswith(('reach', 'pick')) else 'stow'} the {episode.target}" for text in l1]
     # The right arm is parked out of view.
     poses = [[*at.gripper, 0, 1, 0, 0, at.closed, 0.2, -0.9, 0.3, 0, 1, 0, 0, 0] for at in episode.scenes]
-    state = np.array(poses, np.float32)
+    state, action = _recorded(np.array(poses, np.float32), (source, index))
     frames = pd.DataFrame(
         {"source": source, "episode_index": index, "start_frame": range(_STEPS), "state": list(state)}
     )
@@ -94,8 +97,22 @@ def _episode(source: str, index: int, number: int) -> tuple[Recording, pd.DataFr
     if (source, index) == ("workshop", 3):
         frames.loc[26:31, ["l1", "l2"]] = None
     pictures = [scene.render(moment, scene.CAMERAS[number % 2], _SIZE).rgb for moment in episode.scenes]
-    columns = {"observation.state": state, "action": np.vstack([state[1:], state[-1:]])}
+    if (source, index) == _BGR:
+        pictures = [picture[..., ::-1].copy() for picture in pictures]
+    columns = {"observation.state": state, "action": action}
     return Recording(episode.instruction, columns, {_CAMERA: pictures}), frames
+
+
+def _recorded(state: np.ndarray, episode: tuple[str, int]) -> tuple[np.ndarray, np.ndarray]:
+    """The state, and an action that leads it by two frames. A few episodes get a fault."""
+    if episode == _MILLIMETRES:
+        state[:, [0, 1, 2, 8, 9, 10]] *= 1000
+    action = state.take(np.arange(_STEPS) + (0 if episode == _COPIED else 2), axis=0, mode="clip")
+    if episode == _INVERTED:
+        action[:, 7] = 1 - action[:, 7]
+    if episode == _GLITCH:
+        state[40, 2] += 0.2
+    return state, action
 
 
 def _annotate(recording: Recording, frames: pd.DataFrame, version: str, subtasks: list[str]) -> None:
@@ -107,6 +124,7 @@ def _annotate(recording: Recording, frames: pd.DataFrame, version: str, subtasks
     if version == "v3.0":
         entries: list[dict[str, Any]] = [
             {"role": "assistant", "content": text, "style": style, "timestamp": start / _FPS}
+            | {"camera": None, "tool_calls": None}
             for level, style in (("l2", "subtask"), ("l1", "motion"))
             for start, _, text in spans(level)
         ]

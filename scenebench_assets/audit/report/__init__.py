@@ -3,7 +3,7 @@
 from functools import partial
 
 from scenebench_assets.audit.labels import MEANINGS, SPEC
-from scenebench_assets.audit.report import faults, shares, shortcuts
+from scenebench_assets.audit.report import faults, keep, shares, shortcuts
 from scenebench_assets.audit.report.cases import cases
 from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.content import Section, SectionDraft
@@ -11,6 +11,7 @@ from scenebench_assets.report.review import Task, with_review
 
 TASK = Task("audit", "Do the frames agree with the instructions?", SPEC, MEANINGS)
 _PARTS = (
+    (keep.add_keep, ("audit_keep", "audit_findings")),
     (faults.add_findings, ("audit_findings", "audit_sample")),
     (shares.add_estimates, ("audit_estimates",)),
     (shares.add_review, ("audit_labels",)),

@@ -30,27 +30,27 @@ def cases(tables: Published) -> list[Case]:
         return []
     windows = tables["audit_sample"]
     for name, columns in _JOINED.items():
-        if _fits(tables, name):
+        if fits(tables, name):
             windows = windows.merge(tables[name][["window_id", *columns]], on="window_id", how="left")
-    if _fits(tables, "audit_windows"):
-        strips = tables["audit_strips"] if _fits(tables, "audit_strips") else None
+    if fits(tables, "audit_windows"):
+        strips = tables["audit_strips"] if fits(tables, "audit_strips") else None
         windows = with_evidence(windows, tables["audit_windows"], strips, tables.settings("audit_windows")["horizon"])
     if "audit_labels" in tables:
         people = tables["audit_labels"].query("n_votes > 0").fillna({"category": "tie"})
         windows = windows.merge(people[[*WINDOW_KEY, "category"]].rename(columns={"category": "people"}), how="left")
     found: dict[Place, list[dict[str, Any]]] = defaultdict(list)
-    for finding in _records(tables["audit_findings"]) if _fits(tables, "audit_findings") else ():
+    for finding in _records(tables["audit_findings"]) if fits(tables, "audit_findings") else ():
         window = finding["window_id"]
         found[(None, None, window) if window else (finding["source"], finding["episode_index"], None)].append(finding)
     return [_case(tables, window, found) for window in _records(windows)]
 
 
-def _fits(tables: Published, name: str) -> bool:
+def fits(tables: Published, name: str) -> bool:
     """A table left from another sample means other windows by the same ids, so a rater would label the wrong one."""
     if name not in tables:
         return False
     return all(
-        parent in tables and tables.provenance[parent].digest == digest and _fits(tables, parent)
+        parent in tables and tables.provenance[parent].digest == digest and fits(tables, parent)
         for parent, digest in tables.provenance[name].upstream.items()
     )
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from scenebench_assets.audit.claims import CLEAN_BELOW, UNDECIDED, fault_verdict
 from scenebench_assets.audit.faults import ALIGNMENT_ERRORS
-from scenebench_assets.audit.report.wording import counted, percent, with_interval
+from scenebench_assets.audit.report.wording import counted, in_words, percent, with_interval
 from scenebench_assets.core.errors import some
 from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.content import Column, SectionDraft, TableBlock
@@ -19,12 +19,11 @@ def add_findings(draft: SectionDraft, tables: Published) -> None:
     errors = findings[findings["severity"] == "error"]
     draft.numbers |= {"errors": f"{len(errors):,}", "warnings": f"{len(findings) - len(errors):,}"}
     if len(findings):
-        kinds = (errors if len(errors) else findings)["check"].value_counts()
-        draft.findings.append(
-            f"The audit found {counted(len(errors), 'error')} and {counted(len(findings) - len(errors), 'warning')}: "
-            f"{some((f'{check} ({count:,})' for check, count in kinds.items()), 4)}"
-            f"{' are the errors' if 0 < len(errors) < len(findings) else ''}."
-        )
+        parts = {"error": errors["check"], "warning": findings["check"].drop(errors.index)}
+        kinds = [
+            f"{counted(len(checks), noun)}, for {in_words(checks)}" for noun, checks in parts.items() if len(checks)
+        ]
+        draft.findings.append(f"In all, the audit found {'; and '.join(kinds)}.")
         draft.blocks.append(_findings_table(findings))
     facts = tables.facts("audit_findings")
     if facts["n_windows"]:
@@ -41,12 +40,15 @@ def add_findings(draft: SectionDraft, tables: Published) -> None:
 
 def _scope(tables: Published) -> str:
     """What "no fault" does not speak for."""
-    settings = tables.settings("audit_findings")
+    settings, sentences = tables.settings("audit_findings"), []
     if not settings["windows"] and not settings["loader"]:
-        return "That is of the sources alone: what a trainer is fed was not compared."
-    if ignored := settings["ignore"]:
-        return f"Left out by `ignore`: {some(ignored, 12)}."
-    return ""
+        sentences.append("That is of the sources alone: what a trainer is fed was not compared.")
+    elif ignored := settings["ignore"]:
+        sentences.append(f"Left out by `ignore`: {some(ignored, 12)}.")
+    if "audit_videos" in tables and not (checked := tables["audit_videos"]["is_checked"]).all():
+        episodes = f"{(~checked).sum():,} of {counted(len(checked), 'episode')}"
+        sentences.append(f"What the videos show was not wholly checked in {episodes}.")
+    return " ".join(sentences)
 
 
 def _doubts(tables: Published) -> list[str]:

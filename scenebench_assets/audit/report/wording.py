@@ -1,6 +1,10 @@
 """How the audit's section words a share and a count."""
 
 import math
+from collections import Counter
+from collections.abc import Iterable
+
+from scenebench_assets.core.errors import some
 
 
 def percent(share: float) -> str:
@@ -16,3 +20,8 @@ def with_interval(share: float, low: float, high: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def in_words(checks: Iterable[str]) -> str:
+    """The commonest kinds among some findings: `other units (2), missing file (1)`."""
+    return some((f"{check.replace('_', ' ')} ({n:,})" for check, n in Counter(checks).most_common()), 4)

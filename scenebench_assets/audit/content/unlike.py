@@ -1,0 +1,255 @@
+"""Episodes that follow another convention than their source: units, a channel's direction, the order of channels.
+
+Being unusual is no fault, since tasks differ. An episode has a finding where one repair, such as dividing by 57.3,
+makes it ordinary. That is an error only with evidence that no task explains: the robot's first pose, or an action
+that disagrees with its own state.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from scenebench_assets.audit.content.peers import FEWEST_PEERS, Flag, Peers, centre_and_spread
+from scenebench_assets.audit.faults import rounded
+
+_UNITS = {
+    math.degrees(1): "degrees among radians",
+    math.radians(1): "radians among degrees",
+    100: "centimetres among metres, or percent among shares",
+    0.01: "metres among centimetres, or shares among percent",
+    1000: "millimetres among metres",
+    0.001: "metres among millimetres",
+}
+_OTHER_UNIT = 12
+"""The least factor between two units. An episode can well move a few times further than the others."""
+_HAND = re.compile(r"grip|hand|finger|thumb|jaw|claw", re.IGNORECASE)
+_FAR = 5
+"""Spreads from the usual value."""
+_RARE = 0.1
+"""The largest share of episodes that a doubtful repair may fit. More are another way to do the task."""
+
+
+def other_units(peers: Peers) -> Iterator[Flag]:
+    if len(peers) < FEWEST_PEERS:
+        return
+    # The second largest pose, so that one glitch does not count.
+    sizes = np.sort(np.abs(peers.poses), axis=1)[:, -2]
+    usual = np.median(sizes, axis=0)
+    ratios = np.where((usual > 0) & (sizes > 0), sizes / usual, 1)
+    start, start_spread = centre_and_spread(peers.poses[:, 0])
+    has_home = np.abs(start) > np.maximum(3 * start_spread, 0.2 * usual)
+    for vector in peers.vectors:
+        is_off = np.abs(np.log(ratios[:, vector])) > math.log(_OTHER_UNIT)
+        for row in np.flatnonzero(is_off.any(axis=1)):
+            larger = ratios[row, vector] > 1
+            grew = np.count_nonzero(is_off[row] & larger) >= np.count_nonzero(is_off[row] & ~larger)
+            channels = vector[is_off[row] & (larger == grew)]
+            factor = float(np.median(ratios[row, channels]))
+            homes = channels[has_home[channels]]
+            at_home = homes[np.abs(np.log(peers.poses[row, 0, homes] / start[homes] / factor)) < math.log(2)]
+            is_gripper = all(is_gripping(peers, channel) for channel in channels)
+            # An arm that few episodes use is also far larger than usual, and one at rest far smaller.
+            outgrows = sizes[row, channels].max() > 8 * usual[vector].max()
+            is_most = len(channels) >= max(3, 0.6 * np.count_nonzero(usual[vector]))
+            is_smooth = np.median(peers["noise"][row, channels] / peers.spans[row, channels]) < 0.05
+            factor = float(np.median(peers.poses[row, 0, at_home] / start[at_home])) if len(at_home) else factor
+            unit = min(_UNITS, key=lambda known: abs(math.log(known / factor)))
+            is_known = abs(math.log(unit / factor)) < 0.5
+            proven = len(at_home) >= max(2 if is_known else 3, len(homes) / 2)
+            proven |= outgrows and (is_most or is_gripper or (is_known and len(channels) > 2))
+            proven |= is_gripper and is_known and len(at_home) > 0 and grew
+            if proven or outgrows or (is_most and is_smooth and not len(homes)):
+                shown = int(channels[np.argmax(sizes[row, channels] if grew else usual[channels])])
+                detail = (
+                    f"{peers.listed(channels)}: about {rounded(factor)} times the usual size. `{peers.names[shown]}` "
+                    f"reaches {rounded(sizes[row, shown])}, and usually {rounded(usual[shown])}. Likely "
+                    f"{_UNITS[unit] if is_known else 'another unit'}"
+                )
+                yield Flag(peers.episodes[row], "other_units" if proven else "unlike_source", detail, shown)
+
+
+def is_gripping(peers: Peers, channel: int) -> bool:
+    """By its name, or as the last channel of its vector."""
+    return bool(_HAND.search(peers.names[channel])) or channel + 1 in (peers.split, len(peers.names))
+
+
+def quaternion_places(peers: Peers) -> list[int]:
+    """The first of each four channels that turn, and have unit length in most episodes."""
+    squares = peers.poses[:: max(1, len(peers) // 100)] ** 2
+    places: list[int] = []
+    for vector in peers.vectors:
+        for first in vector[:-3].tolist():
+            parts = squares[:, :, first : first + 4]
+            is_unit = np.mean(np.abs(parts.sum(axis=2) - 1) < 2e-3) > 0.8
+            if is_unit and np.count_nonzero(parts.any(axis=(0, 1))) > 1 and first >= max(places, default=-4) + 4:
+                places.append(first)
+    return places
+
+
+def quaternion_orders(peers: Peers) -> Iterator[Flag]:
+    """The first pose is turned far from everyone's, and is ordinary once `w` moves to the other end."""
+    for first in quaternion_places(peers) if len(peers) >= FEWEST_PEERS else ():
+        starts = peers.poses[:, 0, first : first + 4]
+        few = starts[:: max(1, len(starts) // 100)]
+        usual = few[np.median(np.abs(few @ few.T), axis=1).argmax()]
+        stored, *rolled = (
+            2 * np.degrees(np.arccos(np.minimum(np.abs(np.roll(starts, by, axis=1) @ usual), 1))) for by in (0, 1, -1)
+        )
+        ordinary = max(10, 3 * np.median(stored))
+        repaired = np.minimum(*rolled)
+        for row in np.flatnonzero((stored > max(45, 2 * ordinary)) & (repaired < ordinary)):
+            orders = "xyzw among wxyz" if rolled[0][row] < rolled[1][row] else "wxyz among xyzw"
+            detail = (
+                f"the quaternion from `{peers.names[first]}` on starts {stored[row]:.0f}° from the usual one, and "
+                f"{repaired[row]:.0f}° from it with `w` at the other end. Likely {orders}"
+            )
+            shown = first + int(np.abs(usual).argmax())
+            yield Flag(peers.episodes[row], "quaternion_order", detail, shown)
+
+
+class Usual:
+    """Where each channel usually is at each pose, and how low and high it goes."""
+
+    def __init__(self, peers: Peers) -> None:
+        self.shapes = np.concatenate([peers.poses, peers["low"][:, None], peers["high"][:, None]], axis=1)
+        self.centre, spread = centre_and_spread(self.shapes)
+        self.travel = np.median(peers.spans, axis=0)
+        self.spread = np.maximum(spread * peers.caution, np.maximum(0.08 * self.travel, 1e-12))
+        self.is_plain = np.ones(len(peers.names), bool)
+        """False for rotations, which may be stored with either sign."""
+        for first in quaternion_places(peers):
+            self.is_plain[first : first + 4] = False
+        follows = peers["follows"]
+        self.is_commanded = (np.median(follows, axis=0) > 0.75) & (np.mean(np.abs(follows) > 0.6, axis=0) >= 0.8)
+        """Whether the state usually follows the action in this place."""
+
+
+def _misfit(distances: np.ndarray) -> np.ndarray:
+    """The mean over poses of a heavy-tailed cost, as episodes pass the same places at different times."""
+    return np.log1p(distances**2).mean(axis=-2)
+
+
+def channel_orders(peers: Peers, usual: Usual) -> Iterator[Flag]:
+    # An arm at rest does not follow its action either, and an inverted one follows it backwards.
+    moves = peers.spans > 0.4 * usual.travel
+    is_astray = usual.is_commanded & (moves | moves[:, peers.partners]) & (np.abs(peers["follows"] + 0.2) < 0.5)
+    for vector in peers.vectors:
+        channels = vector[usual.is_plain[vector]]
+        if len(channels) < 2:
+            continue
+        # Channels that hardly move are told apart on the robot's scale, and not on that of their own noise.
+        scale = np.quantile(usual.travel[channels], 0.9, method="lower")
+        works = usual.travel[channels] > 0.2 * scale
+        spread = np.maximum(usual.spread[:, channels], np.where(works, 0.03, 0.08) * scale)
+        shapes, centre = usual.shapes[:, :, channels], usual.centre[:, channels]
+        misfits = _misfit((shapes - centre) / spread)
+        flags = []
+        for row in np.flatnonzero(np.sort(misfits, axis=1)[:, -2:].sum(axis=1) > 3):
+            costs = _misfit((shapes[row].T[:, :, None] - centre) / spread)
+            places = _best_places(costs)
+            moved = np.flatnonzero(places != np.arange(len(places)))
+            after = costs[np.arange(len(places)), places]
+            if not works[moved].any() or after[moved].mean() > 1.2 or (misfits[row] - after)[moved].mean() < 1:
+                continue
+            starts = np.abs(shapes[row, 0, moved] - [centre[0, moved], centre[0, places[moved]]])
+            before, then = starts / [spread[0, moved], spread[0, places[moved]]]
+            proven = np.count_nonzero((before > _FAR) & (then < 3) & works[moved]) >= 1 and after.max() < 2.5
+            proven &= np.count_nonzero(before > 3) >= 2 and works[moved].mean() > 0.5
+            proven |= np.count_nonzero(is_astray[row, channels[moved]]) >= 2
+            worst = moved[misfits[row, moved].argmax()]
+            shown, place = int(channels[worst]), int(channels[places[worst]])
+            detail = (
+                f"{peers.listed(channels[moved])} fit each other's places. `{peers.names[shown]}` "
+                f"{_course(usual.shapes[row, :, shown], usual.centre[:, shown])}, which is like "
+                f"`{peers.names[place]}`. Likely the channels are in another order"
+            )
+            flags.append(Flag(peers.episodes[row], "channel_order" if proven else "unlike_source", detail, shown))
+        yield from _without_common_doubts(flags, len(peers))
+
+
+def _best_places(costs: np.ndarray) -> np.ndarray:
+    """Where each channel fits best, no two in one place. It stays unless it clearly gains."""
+    from scipy.optimize import linear_sum_assignment
+
+    return linear_sum_assignment(costs - 0.5 * np.eye(len(costs)))[1]
+
+
+def opposed_actions(peers: Peers, usual: Usual) -> Iterator[Flag]:
+    """An action that runs against its state. Contact can push a joint so, but not from the first frame on."""
+    state = np.arange(min(peers.split, len(peers.names) - peers.split))
+    follows, spans = peers["follows"][:, state], np.minimum(peers.spans[:, state], peers.spans[:, peers.split + state])
+    against = (usual.is_commanded & usual.is_plain)[state] & (follows < -0.6) & (spans > 0.4 * usual.travel[state])
+    gaps = peers.poses[:, 0, peers.split + state] - peers.poses[:, 0, state]
+    starts_apart = np.abs(gaps - np.median(gaps, axis=0)) > 0.3 * usual.travel[peers.split + state]
+    for row in np.flatnonzero(against.any(axis=1)):
+        channels = state[against[row]]
+        shown = int(channels[follows[row, channels].argmin()])
+        detail = (
+            f"the action moves against {peers.listed(channels)}: their correlation is {follows[row, shown]:.2f}, "
+            f"and usually {np.median(follows[:, shown]):.2f}. Likely one of the two is inverted"
+        )
+        proven = starts_apart[row, channels].any()
+        yield Flag(peers.episodes[row], "inverted_channel" if proven else "unlike_source", detail, shown)
+
+
+def inversions(peers: Peers, usual: Usual) -> Iterator[Flag]:
+    """A course that is a mirror image of the usual one."""
+    for group, is_gripper in _invertible(peers, usual):
+        yield from _without_common_doubts(list(_mirrored(peers, usual, group, is_gripper)), len(peers))
+
+
+def _invertible(peers: Peers, usual: Usual) -> Iterator[tuple[np.ndarray, bool]]:
+    """The fingers of each hand together, and each channel that moves. With whether that is a whole gripper."""
+    start = np.abs(usual.centre[0])
+    wraps = (np.abs(start / math.pi - 1) < 0.1) | (np.abs(start / 180 - 1) < 0.1)
+    # A channel that only drifts, from wherever it was left, has no usual course.
+    moves = usual.is_plain & ~wraps & (usual.travel > 0.3 * peers.ranges)
+    for vector in peers.vectors:
+        fingers = [at for at in vector[moves[vector]] if _HAND.search(peers.names[at])]
+        hands = [[at for at in fingers if ("left" in peers.names[at].lower()) == on_left] for on_left in (True, False)]
+        hands = [hand for hand in hands if len(hand) > 2]
+        yield from ((np.array(hand), True) for hand in hands)
+        for channel in vector[moves[vector]]:
+            yield np.array([channel]), is_gripping(peers, channel) and not any(channel in hand for hand in hands)
+
+
+def _mirrored(peers: Peers, usual: Usual, group: np.ndarray, is_gripper: bool) -> Iterator[Flag]:
+    centre, spread, shapes = usual.centre[:, group], usual.spread[:, group], usual.shapes[:, :, group]
+    before = _misfit((shapes - centre) / spread).mean(axis=1)
+    rows = np.flatnonzero(before > 1.2)
+    if not len(rows):
+        return
+    before, shapes = before[rows], shapes[rows]
+    # In a mirror the lowest value is the highest.
+    mirrored = -np.concatenate([shapes[:, :-2], shapes[:, :-3:-1]], axis=1)
+    weights = spread**-2 / (spread**-2).sum()
+    after, shifted = (
+        _misfit((apart - (apart * weights).sum(axis=(1, 2), keepdims=True)) / spread).mean(axis=1)
+        for apart in (mirrored - centre, shapes - centre)
+    )
+    starts = (np.abs(shapes[:, 0] - centre[0]) / spread[0]).mean(axis=1)
+    for at in np.flatnonzero((after < 1.2) & (before - after > 0.8) & (shifted - after > 0.3) & (starts > 3)):
+        row, shown = rows[at], int(group[usual.travel[group].argmax()])
+        # A task of its own may start with a full gripper.
+        same_task = peers.tasks == peers.tasks[row]
+        is_exception = np.count_nonzero(same_task) > 2 * np.count_nonzero(same_task[rows])
+        proven = is_gripper and is_exception and starts[at] > _FAR and shifted[at] - after[at] > 0.8
+        detail = (
+            f"{peers.listed(group)}: a mirror image of the usual course. `{peers.names[shown]}` "
+            f"{_course(usual.shapes[row, :, shown], usual.centre[:, shown])}. Likely it is inverted"
+        )
+        yield Flag(peers.episodes[row], "inverted_channel" if proven else "unlike_source", detail, shown)
+
+
+def _course(own: np.ndarray, usual: np.ndarray) -> str:
+    found, expected = (
+        f"starts at {rounded(at[0])} and spans {rounded(at[-2])} to {rounded(at[-1])}" for at in (own, usual)
+    )
+    return f"{found}, where it usually {expected}"
+
+
+def _without_common_doubts(flags: list[Flag], n_episodes: int) -> list[Flag]:
+    doubts = sum(flag.check == "unlike_source" for flag in flags)
+    return [flag for flag in flags if flag.check != "unlike_source" or doubts <= max(1, _RARE * n_episodes)]

@@ -1,0 +1,120 @@
+"""Faults inside one episode: jumps, idle ends, the lag of the state behind the action, and length."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from scenebench_assets.audit.content.peers import FEWEST_PEERS, Flag, Peers, centre_and_spread
+from scenebench_assets.audit.faults import rounded
+
+LONG_IDLE_S = 3
+_KEPT_IDLE_S = 0.5
+_RATES = re.compile(r"vel|speed|acc|effort|torque|force|current|delta", re.IGNORECASE)
+"""Channels that spike whenever the robot touches something."""
+
+
+def jumps(peers: Peers) -> Iterator[Flag]:
+    """A step that is large for its channel, for the frames around it, and beside other episodes' largest."""
+    if len(peers) < FEWEST_PEERS:
+        return
+    sizes = np.abs(peers["step"])
+    usual = np.quantile(sizes, 0.8, axis=0, method="lower")
+    # A channel that most episodes leave alone may be a switch, or the gripper of an arm that few of them use.
+    smooth = (usual > 0) & (usual < 0.5 * peers.ranges) & [not _RATES.search(name) for name in peers.names]
+    ratios = sizes / np.where(smooth, usual, np.inf)
+    found = (
+        (ratios > 3.5 * peers.caution)
+        & (sizes > 3 * peers["near_step"])
+        & (sizes > 0.15 * np.maximum(peers.ranges, peers.spans))
+    )
+    for row in np.flatnonzero(found.any(axis=1)):
+        channel = int(np.argmax(ratios[row] * found[row]))
+        frame, others = int(peers["step_frame"][row, channel]), np.count_nonzero(found[row]) - 1
+        detail = (
+            f"`{peers.names[channel]}` changes by {rounded(peers['step'][row, channel])} at frame {frame}, where an "
+            f"episode's largest step is usually up to {rounded(usual[channel])}"
+            f"{f'. {others + 1} channels jump' if others else ''}. Likely a sensor glitch, a reset or lost frames"
+        )
+        yield Flag(peers.episodes[row], "jump", detail, channel, frame)
+
+
+def idle_frames(peers: Peers) -> np.ndarray:
+    """Episodes × (start, end): the frames before the state's first real move, and after its last."""
+    state = slice(peers.split)
+    if not peers.split:
+        return np.zeros((len(peers), 2), int)
+    spans = peers.spans[:, state]
+    working = (spans > 0.3 * peers.ranges[state]) & (spans > 8 * peers["noise"][:, state])
+    # An idle arm drifts over its own small range, so a channel must also move far beside the robot's others.
+    working &= (spans >= 0.15 * np.quantile(spans, 0.75, axis=1, keepdims=True)) | (
+        peers["noise"][:, state] < spans / 100
+    )
+    ends = [np.where(working, peers[end][:, state], np.inf).min(axis=1) for end in ("leaves", "arrives")]
+    return np.nan_to_num(np.stack(ends, axis=1), posinf=0).astype(int)
+
+
+def frames_to_trim(idle: np.ndarray, fps: float) -> np.ndarray:
+    """Of long idle ends only. A moment of rest stays, so that a policy still sees the robot start and stop."""
+    return np.where(idle > LONG_IDLE_S * fps, idle - round(_KEPT_IDLE_S * fps), 0)
+
+
+def idle_ends(peers: Peers, idle: np.ndarray) -> Iterator[Flag]:
+    """Those that are long for their source. `usual_idle` speaks of a source whose episodes all wait."""
+    seconds, trims = idle / peers.fps, frames_to_trim(idle, peers.fps)
+    usual, spread = centre_and_spread(seconds)
+    limit = np.maximum(LONG_IDLE_S, usual + np.maximum(2.5, 4 * spread))
+    for row, end in np.argwhere(seconds > limit):
+        detail = (
+            f"the robot rests for {seconds[row, end]:.1f} s at the {('start', 'end')[end]}, and usually for "
+            f"{usual[end]:.1f} s. Likely the recording ran while nobody drove. Trim the {('first', 'last')[end]} "
+            f"{trims[row, end]:,} frames"
+        )
+        yield Flag(peers.episodes[row], "idle_ends", detail, _busiest(peers, row))
+
+
+def usual_idle(idle: np.ndarray, fps: float) -> Iterator[str]:
+    for end, seconds in zip(("start", "end"), np.median(idle, axis=0) / fps, strict=True):
+        if seconds > LONG_IDLE_S:
+            yield f"the robot usually rests for {seconds:.1f} s at the {end}. `audit_keep` has the frames to trim"
+
+
+def lags(peers: Peers) -> Iterator[Flag]:
+    known = np.flatnonzero(np.isfinite(peers.lags) & np.isnan(peers.copies))
+    if len(known) < max(FEWEST_PEERS, len(peers) / 2):
+        return
+    usual, spread = centre_and_spread(peers.lags[known])
+    for row in known[np.abs(peers.lags[known] - usual) > max(2.5, 0.15 * peers.fps, 5 * spread)]:
+        detail = (
+            f"the state follows the action after {peers.lags[row]:.0f} frames, and usually after {usual:.0f}. "
+            "Likely the two were recorded on different clocks, or joined with an offset"
+        )
+        yield Flag(peers.episodes[row], "action_lag", detail, _busiest(peers, row))
+    unrelated = np.flatnonzero(np.isnan(peers.lags) & np.isnan(peers.copies) & peers.spans.any(axis=1))
+    for row in unrelated if len(unrelated) <= 0.05 * len(peers) and spread < 0.1 * peers.fps else ():
+        detail = (
+            f"the state does not follow the action at any lag, and usually does after {usual:.0f} frames. "
+            "Likely the action is far out of step, or is another episode's"
+        )
+        yield Flag(peers.episodes[row], "action_lag", detail, _busiest(peers, row))
+
+
+def lengths(peers: Peers, trims: np.ndarray) -> Iterator[Flag]:
+    """Beside the episodes of the same task, where there are enough. Long idle ends are a finding of their own."""
+    if len(peers) < FEWEST_PEERS:
+        return
+    logs = np.log(np.maximum(peers.lengths - trims.sum(axis=1), 1))
+    counts = np.bincount(peers.tasks)
+    groups = [(peers.tasks == task, "its task", 2) for task in np.flatnonzero(counts >= FEWEST_PEERS)]
+    for own, whose, factor in [*groups, (counts[peers.tasks] < FEWEST_PEERS, "its source", 3)]:
+        usual, spread = centre_and_spread(logs[own] if whose == "its task" else logs)
+        for row in np.flatnonzero(own & (np.abs(logs - usual) > max(np.log(factor), 3.5 * spread))):
+            cause = "cut short or given up" if logs[row] < usual else "several attempts, or two episodes joined"
+            detail = f"it has {peers.lengths[row]:,} frames, and {whose} usually {np.exp(usual):,.0f}. Likely {cause}"
+            yield Flag(peers.episodes[row], "episode_length", detail, _busiest(peers, row))
+
+
+def _busiest(peers: Peers, row: int) -> int:
+    """A state channel that shows the episode's motion well: it moves far, and in small steps."""
+    state = slice(peers.split or None)
+    return int(np.argmax(peers["std"][row, state] ** 2 / np.maximum(np.abs(peers["step"][row, state]), 1e-20)))
