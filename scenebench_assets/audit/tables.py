@@ -27,10 +27,9 @@ from scenebench_assets.audit.video.table import AuditVideos, check_videos
 from scenebench_assets.core.checks import TableResult
 from scenebench_assets.formats.lerobot import metadata_folders
 from scenebench_assets.formats.tables import read_table
-from scenebench_assets.labels.agreement import answers
 from scenebench_assets.labels.drops import LabelSet
-from scenebench_assets.labels.evidence import within
 from scenebench_assets.pipeline.lane import Lane
+from scenebench_assets.pipeline.review import REVIEW_CHECKS, review_table
 from scenebench_assets.pipeline.step import READING, Step
 
 lane = Lane("audit", AuditSettings, "scenebench_assets.audit", has_labels=True)
@@ -189,7 +188,7 @@ def level_ablation(step: Step[AuditSettings]) -> TableResult:
     return levels.ablate_levels(read_table(path, levels.FIELDS, step.settings.columns, encoding=step.settings.encoding))
 
 
-@lane.table(AuditReview, settings=READING)
+@lane.table(AuditReview, REVIEW_CHECKS, settings=READING)
 def audit_review(step: Step, audit_screening: pd.DataFrame, audit_labels: pd.DataFrame) -> TableResult:
-    used, unused = within(step.tied(step.labels(SPEC), audit_labels), audit_labels, review.UNKNOWN)
-    return answers(used, unused, audit_screening, "the screening model")
+    labels = step.tied(step.labels(SPEC), audit_labels)
+    return review_table(step, AuditReview, labels, audit_labels, review.UNKNOWN, audit_screening, "the screening model")

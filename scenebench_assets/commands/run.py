@@ -78,8 +78,8 @@ def _closing_lines(project: Project, result: RunResult) -> Iterator[Text]:
     ]:
         names = ", ".join(f"{record.asset}.{record.check}" for record in others)
         yield Text(f"Outside the selection, these error checks did not pass when last run: {names}", "yellow")
-    if stale := result.outputs.tables.stale:
-        yield Text(f"Out of date, and kept as last built: {', '.join(stale)}. See out/paper/STALE.txt", "yellow")
+    if lanes := ", ".join(f"[{lane}]" for lane in result.outputs.tables.causes):
+        yield Text(f"Out of date, and kept as last built: results of {lanes}. See out/paper/STALE.txt", "yellow")
     errors = sum(record.severity == "error" for record in failed)
     counts = f"{len(result.checks) - len(result.failed)} passed, {errors} failed, {len(failed) - errors} warned"
     if not_run:

@@ -12,6 +12,7 @@ from scenebench_assets.core.errors import InputError
 from scenebench_assets.pipeline.freshness import Freshness
 from scenebench_assets.pipeline.project import Project
 from scenebench_assets.report.formats import inert
+from scenebench_assets.report.history import change_tables
 
 _WORD = re.compile(rb"['\"]?(\w+)")
 
@@ -21,17 +22,26 @@ def query(project: Project, sql: str) -> tuple[pd.DataFrame, dict[str, str]]:
     freshness = Freshness(project)
     records = {name: freshness.stored(name) for name in project.store.names()}
     names = [name for name, record in records.items() if record and project.settings(record.lane)]
+    files = {name: project.store.path(name) for name in names}
+    changes = {path: lane for lane in project.recorded_settings for path in change_tables(project.out, lane)}
+    files |= {path.stem: path for path in changes}
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-        for name in names:
-            database.register(name, pyarrow.dataset.dataset(str(project.store.path(name))))
+        for name, path in files.items():
+            database.register(name, pyarrow.dataset.dataset(str(path)))
         try:
             answer = _frame(database.sql(sql))
         except duckdb.CatalogException as error:
-            known = ", ".join(names) or "none yet. `scenebench run` builds them"
+            known = ", ".join(files) or "none yet. `scenebench run` builds them"
             raise InputError(f"{str(error).splitlines()[0]}\nTables: {known}") from error
         except duckdb.Error as error:
             raise InputError(str(error)) from error
-    return answer, freshness.stale(sorted(_words(sql).intersection(names)))
+    words = _words(sql)
+    stale = freshness.stale(sorted(words.intersection(names)))
+    for path, lane in changes.items():
+        own = (name for name, table in project.tables.items() if table.lane.name == lane)
+        if path.stem in words and (causes := freshness.stale([name for name in own if name in names])):
+            stale[path.stem] = next(iter(causes.values()))
+    return answer, stale
 
 
 def _words(sql: str) -> set[str]:

@@ -21,3 +21,9 @@ def some(names: Iterable[object], limit: int = 5) -> str:
     listed = [str(name) for name in names]
     rest = len(listed) - limit
     return ", ".join(listed[:limit]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def sentences(messages: Iterable[str]) -> str:
+    """Several messages on one line, each with its full stop."""
+    texts = (" ".join(message.split()) for message in messages)
+    return " ".join(text if text.endswith((".", "?", ":")) else f"{text}." for text in texts if text)

@@ -19,6 +19,10 @@ def label_folder(root: Path, lane: str) -> Path:
 
 TIES_FOLDER = "labels/.ties"
 """What each label judged. It lies with the labels, so that it outlives `out/` and is committed with them."""
+LOST_FOLDER = "labels/lost"
+"""Where labels are kept that have gone from a lane's folder."""
+BESIDE_LABELS = "labels/*"
+"""Files that are in no lane's folder."""
 
 
 class ProjectFolder:

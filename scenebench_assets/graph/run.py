@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from scenebench_assets.pipeline.freshness import Freshness
 from scenebench_assets.pipeline.project import Project, ProjectSettings
 from scenebench_assets.pipeline.refusals import last_refusal
 from scenebench_assets.report.checks import mark_checks_behind
-from scenebench_assets.report.outputs import Outputs, mark_behind
+from scenebench_assets.report.outputs import UNDER_WAY, Outputs, mark_behind
 
 _TERM = re.compile(r'\w+:\s*(?:"[^"]*"|[\w*/.-]+)')
 
@@ -43,21 +44,34 @@ def load_for_run(folder: Path | str) -> Project:
     """Under settings that cannot be read nothing is known to be current, so the outputs are marked."""
     try:
         return load_project(folder)
-    except InputError:
-        without_lanes = Project(project_root(folder), ProjectSettings(), ())
-        if without_lanes.state.is_dir():
-            mark_behind(without_lanes, Progress())
+    except (InputError, OSError) as error:
+        _mark_failed(Project(project_root(folder), ProjectSettings(), ()), error)
         raise
+
+
+def _mark_failed(project: Project, error: BaseException) -> None:
+    # On a full disk the first error is the one to report.
+    with suppress(OSError, InputError):
+        if project.state.is_dir():
+            mark_behind(project, Progress(), error)
 
 
 def materialize(project: Project, select: str | None = None, progress: Progress | None = None) -> RunResult:
     """Build the selected assets, along with any table they need that this release has not built."""
+    try:
+        return _materialize(project, select, progress)
+    except BaseException as error:
+        _mark_failed(project, error)
+        raise
+
+
+def _materialize(project: Project, select: str | None, progress: Progress | None) -> RunResult:
     caller = Caller(progress or Progress())
     definitions = build_definitions(project, caller=caller)
     selected = _resolve(project, definitions, select)
     caller.answered_for = answered_for = _answered_for(project, selected)
     with locked(project, "outputs", Progress()):
-        mark_checks_behind(project.out)
+        mark_checks_behind(project.out, UNDER_WAY)
     try:
         with dg.DagsterInstance.from_config(str(dagster_home(project))) as instance:
             result = definitions.resolve_job_def(JOB).execute_in_process(

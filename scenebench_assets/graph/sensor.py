@@ -96,8 +96,8 @@ def _decide(watcher: _Watcher, instance: dg.DagsterInstance, launches: Launches)
     try:
         project = load_project(loaded.root, loaded.lanes)
     except InputError as error:
-        if record_of(loaded).exists():
-            mark_behind(loaded, Progress())
+        if loaded.state.is_dir():
+            mark_behind(loaded, Progress(), error)
         return dg.SensorResult(skip_reason=loaded.shorten(str(error)))
     if project.tables.keys() != loaded.tables.keys():
         return dg.SensorResult(skip_reason="The settings call for other tables. Waiting for the definitions to reload.")

@@ -1,18 +1,19 @@
 """How well the machine agrees with people, and people with each other."""
 
-import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from scenebench_assets.core.checks import TableResult
 from scenebench_assets.labels.drops import LabelSet, LabelSpec
-from scenebench_assets.stats.agreement import cohens_kappa
+from scenebench_assets.stats.agreement import cohens_kappa, krippendorffs_alpha
 from scenebench_assets.stats.proportions import wilson
 
-PEOPLE = "people"
+PEOPLE, OTHERS = "people", "the others"
 _NO_ANSWER = "unsure"
 
 
@@ -26,9 +27,10 @@ def answers(labels: LabelSet, unused: pd.DataFrame, machine: pd.DataFrame | None
     if machine is not None:
         given = labels.votes[keys].drop_duplicates().merge(machine[[*keys, value]].dropna(), on=keys)
         parts.append(given.assign(rater=machine_name, rater_kind="machine"))
-    frame = pd.concat(parts, ignore_index=True).rename(columns={"reason": "unused", "_row": "row"})
+    renames = {"reason": "unused", "_row": "row", labels.spec.evidence: "judged"}
+    frame = pd.concat(parts, ignore_index=True).rename(columns=renames)
     names = {path: _name(path, labels) for path in frame["_file"].dropna().unique()}
-    frame = frame.assign(file=frame["_file"].map(names)).astype(dict.fromkeys(("unused", "file"), "str"))
+    frame = frame.assign(file=frame["_file"].map(names)).astype(dict.fromkeys(("unused", "file", "judged"), "str"))
     frame = frame.astype(labels.votes.dtypes[[*keys, value]].to_dict() | {"row": "Int64"})
     return TableResult(
         frame.sort_values([*keys, "rater_kind", "rater", "file", "row"]), facts={"labels": labels.digest}
@@ -36,7 +38,8 @@ def answers(labels: LabelSet, unused: pd.DataFrame, machine: pd.DataFrame | None
 
 
 def _name(path: str, labels: LabelSet) -> str:
-    return max((name for name in labels.files if Path(path).as_posix().endswith(f"/{name}")), key=len, default=path)
+    whole = Path(path).as_posix()
+    return max((name for name in labels.files if whole.endswith(f"/{name}")), key=len, default=path)
 
 
 @dataclass(frozen=True)
@@ -58,14 +61,25 @@ class Comparison:
 
     @property
     def disagreements(self) -> pd.DataFrame:
-        ruled_out = self.pairs[self.pairs["split"] & ~self.pairs["tied"]].assign(first="(split)")
-        return pd.concat([self.decided.query("first != second"), ruled_out]).sort_index()
+        ours, theirs = self._codes
+        ruled_out = self.pairs["split"].to_numpy() & ~self.pairs["tied"].to_numpy()
+        rows = self.pairs[ruled_out | ((ours >= 0) & (theirs >= 0) & (ours != theirs))]
+        return rows.fillna({"first": "(split)"})
 
-    @property
+    @cached_property
     def confusion(self) -> pd.DataFrame:
         """Counts, with the first rater's answers down the side."""
-        counts = self.decided.groupby(["first", "second"]).size().unstack(fill_value=0)
-        return counts.reindex(index=self.choices, columns=self.choices, fill_value=0)
+        # One more row and column, at place -1, takes the blanks.
+        counts = np.zeros((len(self.choices) + 1,) * 2, int)
+        np.add.at(counts, self._codes, 1)
+        return pd.DataFrame(
+            counts[:-1, :-1], pd.Index(self.choices, name="first"), pd.Index(self.choices, name="second")
+        )
+
+    @cached_property
+    def _codes(self) -> tuple[np.ndarray, np.ndarray]:
+        choices = pd.Index(self.choices)
+        return choices.get_indexer(self.pairs["first"]), choices.get_indexer(self.pairs["second"])
 
     def summary(self) -> dict[str, str | float]:
         confusion = self.confusion.to_numpy()
@@ -83,40 +97,80 @@ class Comparison:
         }
 
 
+@dataclass(frozen=True)
+class Overall:
+    """Krippendorff's alpha, with its 95% interval, on the cases that two people or more have decided."""
+
+    n_cases: int
+    n_raters: int
+    alpha: float
+    ci_low: float
+    ci_high: float
+
+
+class _Tally:
+    """People's votes in use, counted by case and answer."""
+
+    def __init__(self, table: pd.DataFrame, spec: LabelSpec) -> None:
+        self.choices = pd.Index(spec.value.choices)
+        self.decisive = np.asarray(self.choices != _NO_ANSWER)
+        votes = table[table["unused"].isna() & (table["rater_kind"] == "human")]
+        self.raters = votes["rater"].to_numpy()
+        self.case = votes.groupby(spec.key_names, dropna=False).ngroup().to_numpy()
+        self.answer = self.choices.get_indexer(votes[spec.value.name])
+        _, firsts = np.unique(self.case, return_index=True)
+        self.keys = votes[spec.key_names].iloc[firsts].reset_index(drop=True)
+        self.counts = np.zeros((len(firsts), len(self.choices)), int)
+        np.add.at(self.counts, (self.case, self.answer), 1)
+
+    def compare(self, first: str, second: str, cases: np.ndarray, counts: np.ndarray, given: np.ndarray) -> Comparison:
+        """The majority of each row of `counts` against the answer `given` on that case, where -1 is none."""
+        leads = counts == counts.max(axis=1, keepdims=True)
+        is_clear, is_given = leads.sum(axis=1) == 1, (given >= 0) & self.decisive[given]
+        split = ~is_clear & is_given
+        tied = split & (leads[np.arange(len(given)), given] | leads[:, ~self.decisive].any(axis=1))
+        words = np.where(self.decisive, self.choices, None)
+        sides = {
+            "first": pd.array(np.where(is_clear, words[counts.argmax(axis=1)], None), "str"),
+            "second": pd.array(np.where(is_given, words[given], None), "str"),
+        }
+        keys = {name: column.array[cases] for name, column in self.keys.items()}
+        pairs = pd.DataFrame(keys | sides | {"split": split, "tied": tied})
+        return Comparison(first, second, pairs, list(self.choices[self.decisive]))
+
+
 def machine_comparisons(table: pd.DataFrame, spec: LabelSpec) -> Iterator[Comparison]:
     """People's majority against the lane's machine, then against each model whose labels were dropped."""
-    used = table[table["unused"].isna()]
-    people, leaders = LabelSet(spec, used).decided(), LabelSet(spec, used).leaders()
-    for (kind, name), votes in used[used["rater_kind"] != "human"].groupby(["rater_kind", "rater"]):
-        machine = name if kind == "machine" else f"{name or 'an unnamed rater'} (model)"
-        if len(people):
-            yield _with_ties(_compare(PEOPLE, people, str(machine), votes, spec, "left"), leaders, spec)
+    people = _Tally(table, spec)
+    machines = table[table["unused"].isna() & (table["rater_kind"] != "human")]
+    for (kind, name), votes in machines.groupby(["rater_kind", "rater"]) if len(people.keys) else ():
+        machine = str(name) if kind == "machine" else f"{name or 'an unnamed rater'} (model)"
+        given = people.choices.get_indexer(people.keys.merge(votes, "left", spec.key_names)[spec.value.name])
+        yield people.compare(PEOPLE, machine, np.arange(len(given)), people.counts, given)
 
 
-def _with_ties(comparison: Comparison, leaders: pd.DataFrame, spec: LabelSpec) -> Comparison:
-    keys, value, pairs = spec.key_names, spec.value.name, comparison.pairs
-    rivals = pairs.dropna(subset="second").reset_index().merge(leaders[leaders.duplicated(keys, keep=False)], on=keys)
-    open_to_it = (rivals[value] == rivals["second"]) | (rivals[value] == _NO_ANSWER)
-    split, tied = (pairs.index.isin(rows["index"]) for rows in (rivals, rivals[open_to_it]))
-    return replace(comparison, pairs=pairs.assign(split=split, tied=tied))
+def rater_comparisons(table: pd.DataFrame, spec: LabelSpec) -> list[Comparison]:
+    """The majority of the others against each person, on the cases that they share. Two people are one comparison."""
+    people = _Tally(table, spec)
+    shared = np.flatnonzero(people.counts.sum(axis=1)[people.case] > 1)
+    raters = {
+        name or "an unnamed rater": own.to_numpy() for name, own in pd.Series(shared).groupby(people.raters[shared])
+    }
+    others = OTHERS
+    if len(raters) == 2:
+        del raters[others := next(iter(raters))]
+    compared = []
+    for name, own in raters.items():
+        cases, given = people.case[own], people.answer[own]
+        rest = people.counts[cases] - np.eye(len(people.choices), dtype=int)[given]
+        compared.append(people.compare(others, name, cases, rest, given))
+    return compared
 
 
-def rater_comparisons(table: pd.DataFrame, spec: LabelSpec) -> Iterator[Comparison]:
-    """Each two people who have a case in common."""
-    votes = table[table["unused"].isna() & (table["rater_kind"] == "human")]
-    raters = [(str(name) or "an unnamed rater", given) for name, given in votes.groupby("rater")]
-    for first, second in itertools.combinations(raters, 2):
-        if len((comparison := _compare(*first, *second, spec, "inner")).pairs):
-            yield comparison
-
-
-def _compare(
-    first: str, ours: pd.DataFrame, second: str, theirs: pd.DataFrame, spec: LabelSpec, how: str
-) -> Comparison:
-    keys, value = spec.key_names, spec.value.name
-
-    def side(votes: pd.DataFrame, name: str) -> pd.DataFrame:
-        return votes[keys].assign(**{name: votes[value].mask(votes[value] == _NO_ANSWER)})
-
-    pairs = side(ours, "first").merge(side(theirs, "second"), on=keys, how=how).assign(split=False, tied=False)
-    return Comparison(first, second, pairs, [choice for choice in spec.value.choices if choice != _NO_ANSWER])
+def overall_agreement(table: pd.DataFrame, spec: LabelSpec) -> Overall:
+    """Of all people at once. An `unsure` counts as no answer."""
+    people = _Tally(table, spec)
+    counts = people.counts[:, people.decisive]
+    shared = counts.sum(axis=1) > 1
+    raters = set(people.raters[shared[people.case] & people.decisive[people.answer]])
+    return Overall(int(shared.sum()), len(raters), *krippendorffs_alpha(counts[shared]))

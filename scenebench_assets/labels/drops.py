@@ -15,7 +15,8 @@ from scenebench_assets.core.digests import digest, file_digest, stamps
 from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.core.paths import expand
 from scenebench_assets.core.settings import Renames
-from scenebench_assets.formats.tables import Field, read_small_files, row_error, typed
+from scenebench_assets.formats.tables import Field, read_small_files, typed
+from scenebench_assets.labels import latest
 
 ROUND = "round"
 """The optional column whose new value says that a row was judged again, although its answer is the same."""
@@ -40,8 +41,13 @@ class LabelSpec:
         return [key.name for key in self.keys]
 
     @property
+    def voter(self) -> list[str]:
+        """The columns that say who voted on which case."""
+        return [*self.key_names, "rater", "rater_kind"]
+
+    @property
     def fields(self) -> list[Field]:
-        return [*self.keys, self.value, Field(self.evidence), Field(ROUND), *_RATER]
+        return [*self.keys, self.value, Field(self.evidence), Field(ROUND), *_RATER, *latest.FIELDS]
 
 
 @dataclass(frozen=True)
@@ -69,22 +75,14 @@ class LabelSet:
 
 
 def label_set(frame: pd.DataFrame, spec: LabelSpec, content_digest: str = "", files: Sequence[str] = ()) -> LabelSet:
-    """Votes from rows. A blank is no vote, and rows that name no rater are all one rater's."""
+    """Votes from rows. A blank is no vote, rows that name no rater are all one rater's, and the latest answer wins."""
     value = spec.value.name
     votes = typed(frame, spec.fields).dropna(subset=value).fillna({"rater": "", "rater_kind": "human"})
     votes["rater"] = _one_spelling(votes["rater"])
+    votes = latest.with_times(votes[[*(wanted.name for wanted in spec.fields), "_file", "_row"]], value)
     # Votes on two versions of a case do not contradict each other.
-    version = [*spec.key_names, "rater", "rater_kind", spec.evidence, ROUND]
-    votes = votes.drop_duplicates([*version, value])
-    if (repeated := votes.duplicated(version)).any():
-        second = votes[repeated].iloc[0]
-        first = votes.merge(votes[repeated].iloc[:1][version]).iloc[0]
-        who = f"rater {second['rater']}" if second["rater"] else "one rater (no `rater` column tells them apart)"
-        raise row_error(
-            second, f"{who} answers {second[value]} here and {first[value]} in {first['_file']}, row {first['_row']}"
-        )
-    kept = [*(wanted.name for wanted in spec.fields), "_file", "_row"]
-    return LabelSet(spec, votes[kept].reset_index(drop=True), content_digest, files)
+    votes = latest.latest_answers(votes, value, [*spec.voter, spec.evidence, ROUND])
+    return LabelSet(spec, votes.reset_index(drop=True), content_digest, files)
 
 
 def plain_name(rater: str) -> str:

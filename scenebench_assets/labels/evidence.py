@@ -10,7 +10,8 @@ from PIL import Image
 
 from scenebench_assets.core.checks import Check, CheckResult
 from scenebench_assets.core.digests import digest
-from scenebench_assets.labels.drops import ROUND, LabelSet, LabelSpec, label_set
+from scenebench_assets.labels.drops import ROUND, LabelSet, LabelSpec
+from scenebench_assets.labels.latest import latest_answers
 
 CHANGED = "its case has changed since it was judged"
 CURRENT = Check("labels_current", "warn", "No label is on a case whose texts or pictures have changed since.")
@@ -71,8 +72,8 @@ def within(labels: LabelSet, cases: pd.DataFrame, unknown: str) -> tuple[LabelSe
     known = pd.MultiIndex.from_frame(votes[spec.key_names]).isin(pd.MultiIndex.from_frame(cases[spec.key_names]))
     reason = pd.Series(None, votes.index, "str").mask(changed(votes, spec, cases), CHANGED).mask(~known, unknown)
     # Now that they are on one version of a case, a rater who answered twice is caught, and never counted twice.
-    kept = label_set(votes[reason.isna()].drop(columns=[spec.evidence, ROUND]), spec)
-    return replace(labels, votes=kept.votes), votes.assign(reason=reason)[reason.notna()].reset_index(drop=True)
+    kept = latest_answers(votes[reason.isna()], spec.value.name, spec.voter).reset_index(drop=True)
+    return replace(labels, votes=kept), votes.assign(reason=reason)[reason.notna()].reset_index(drop=True)
 
 
 def all_current(labels: LabelSet, unused: pd.DataFrame) -> CheckResult:

@@ -14,5 +14,8 @@ class Answer(Table):
         isin=("human", "model", "machine"), description="`human` or `model` from a file, or the lane's own `machine`."
     )
     unused: str = pa.Field(nullable=True, description="Why the label no longer fits and is not used. Blank if it is.")
+    judged: str = pa.Field(nullable=True, description="The `case_digest` or `rollout` that the label is tied to.")
+    labelled_at: str = pa.Field(nullable=True, description="When it was given, where its file says so.")
+    replaces: str = pa.Field(nullable=True, description="The rater's undated answer that this one corrects.")
     file: str = pa.Field(nullable=True, description="The label file, within the lane's label folder.")
     row: pd.Int64Dtype = pa.Field(nullable=True, description="Its row in that file.")

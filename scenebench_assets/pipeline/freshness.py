@@ -19,6 +19,8 @@ class Status:
     state: Literal["current", "stale", "failed"]
     """`failed` is stale, and today's recipe has been refused: only a change can mend it."""
     cause: str = ""
+    follows: bool = False
+    """Whether the cause is that a table above it has changed."""
 
     @property
     def is_current(self) -> bool:
@@ -40,6 +42,20 @@ class Freshness:
     def stale(self, names: Collection[str]) -> dict[str, str]:
         """The cause for each of these tables that is not current."""
         return {name: status.cause for name in names if not (status := self.status(name)).is_current}
+
+    def root_causes(self, name: str) -> list[str]:
+        """Why it is not current, in terms of the user's files and settings rather than of the tables above it."""
+        if self.status(name).is_current:
+            return []
+        own = self.own(name)
+        above = [cause for parent in self.project.parents(name) for cause in self.root_causes(parent)]
+        if refusal := self.refusal(name):
+            above.append(failure_cause(refusal.checks))
+        elif not own.is_current and not own.follows:
+            above.append(own.cause)
+        elif not own.is_current and not above:
+            above.append("some results have not been built again since those that they rest on changed")
+        return list(dict.fromkeys(above))
 
     def usable(self, name: str) -> Provenance | None:
         """Of a table that today's code built. Another's may lack columns, so nothing is computed from it."""
@@ -89,7 +105,7 @@ class Freshness:
         if (record := self.stored(name)) is None:
             return Status("stale", "it has not been built")
         if cause := self._change(name, record) or self._lost_file(name, record):
-            return Status("stale", cause)
+            return Status("stale", cause, follows=cause == self._changed_parent(name, record))
         return Status("current", "" if record.reusable else _RECHECKED)
 
     def _change(self, name: str, then: Recipe) -> str | None:
@@ -100,16 +116,21 @@ class Freshness:
         for setting in table.settings:
             if then.settings.get(setting) != settings[setting]:
                 return f"`{setting}` in [{table.lane.name}] has changed"
-        upstream = self.upstream(name)
-        for parent in sorted({*upstream, *then.upstream}):
-            if upstream.get(parent) != then.upstream.get(parent):
-                return f"{parent} has changed"
+        if cause := self._changed_parent(name, then):
+            return cause
         for folder, folder_name in then.folder_names.items():
             if self.project.absolute(folder).name != folder_name:
                 return f"the folder {folder_name} has been renamed"
         for pattern, fingerprint in then.inputs.items():
             if self._fingerprint(name, pattern, fingerprint) != fingerprint:
                 return f"{pattern} has changed"
+        return None
+
+    def _changed_parent(self, name: str, then: Recipe) -> str | None:
+        upstream = self.upstream(name)
+        for parent in sorted({*upstream, *then.upstream}):
+            if upstream.get(parent) != then.upstream.get(parent):
+                return f"{parent} has changed"
         return None
 
     def _lost_file(self, name: str, record: Provenance) -> str | None:

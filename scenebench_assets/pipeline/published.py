@@ -1,18 +1,18 @@
 """A project's results as the paper and the report see them."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from scenebench_assets.core.layout import TIES_FOLDER, ProjectFolder
+from scenebench_assets.core.layout import BESIDE_LABELS, LOST_FOLDER, TIES_FOLDER, ProjectFolder
 from scenebench_assets.core.store import CheckRecord, Provenance, Store
 from scenebench_assets.pipeline.freshness import Freshness
 from scenebench_assets.pipeline.lane import TableSpec
 
-_OURS = ("out/cache/", TIES_FOLDER)
+_OURS = ("out/cache/", TIES_FOLDER, f"{LOST_FOLDER}/")
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,10 @@ class Published(ProjectFolder):
     """Today's settings, and the inputs of tables that were refused. A message may quote them."""
     unbuilt: list[str] = field(default_factory=list)
     """Tables that the settings call for, and that are not there."""
+    causes: dict[str, list[str]] = field(default_factory=dict)
+    """For each lane with a stale table: why, in terms of the user's files and settings."""
+    failures: dict[str, list[str]] = field(default_factory=dict)
+    """For each lane with a table that was refused, and has no earlier version to show: why."""
 
     def __contains__(self, name: str) -> bool:
         return name in self.provenance
@@ -52,9 +56,9 @@ class Published(ProjectFolder):
 
 
 def all_inputs(records: Mapping[str, Provenance], name: str, stale: Collection[str] = ()) -> dict[str, str]:
-    """Our own caches and records are no inputs: what they hold depends on earlier runs."""
+    """Our own caches and records are no inputs: what they hold depends on earlier runs. Nor are stray files."""
     record = records[name]
-    own = {path: mark for path, mark in record.inputs.items() if not path.startswith(_OURS)}
+    own = {path: mark for path, mark in record.inputs.items() if not path.startswith(_OURS) and path != BESIDE_LABELS}
     parents = {parent: records[parent].digest for parent in record.upstream if parent in records}
     if name in stale or parents != record.upstream:
         # The tables above may have moved on, and their new inputs did not give these rows.
@@ -85,7 +89,17 @@ def published(freshness: Freshness, selected: Collection[str] = (), built: Colle
             checks += not_run(table, ran, "the table was refused" if refusal else stale.get(name, ""))
     unbuilt = [name for name in stale if not freshness.stored(name)]
     stale = {name: cause for name, cause in stale.items() if name not in unbuilt}
-    return Published(project.root, records, checks, stale, project.config.synthetic, attempted, unbuilt)
+    causes, failures = (_by_lane(freshness, names) for names in (stale, filter(freshness.refusal, unbuilt)))
+    synthetic = project.config.synthetic
+    return Published(project.root, records, checks, stale, synthetic, attempted, unbuilt, causes, failures)
+
+
+def _by_lane(freshness: Freshness, names: Iterable[str]) -> dict[str, list[str]]:
+    causes: dict[str, list[str]] = {}
+    for name in names:
+        known = causes.setdefault(freshness.project.tables[name].lane.name, [])
+        known += [cause for cause in freshness.root_causes(name) if cause not in known]
+    return causes
 
 
 def not_run(table: TableSpec, ran: Collection[CheckRecord], cause: str) -> Iterator[CheckRecord]:

@@ -10,21 +10,17 @@ from pydantic import TypeAdapter, ValidationError
 from scenebench_assets.core.own_files import OwnFiles, begins_with
 from scenebench_assets.core.store import CheckRecord
 
-_UNFINISHED = CheckRecord(
-    asset="report",
-    check="run_finished",
-    severity="error",
-    passed=False,
-    message="a run is under way, did not finish or cannot start. The other results here are an earlier run's",
-)
+_UNFINISHED = CheckRecord(asset="report", check="run_finished", severity="error", passed=False, message="")
 
 
-def mark_checks_behind(out: Path) -> None:
+def mark_checks_behind(out: Path, notice: str) -> None:
     """So that CI never takes an earlier run's results for those of one that did not finish."""
+    mark = _UNFINISHED.model_copy(update={"message": f"{notice} The other results here are an earlier run's."})
     with suppress(FileNotFoundError, ValidationError):
         checks = TypeAdapter(list[CheckRecord]).validate_json((out / "checks.json").read_bytes())
-        if _UNFINISHED not in checks:
-            write_checks(out, [_UNFINISHED, *checks])
+        if mark not in checks:
+            earlier = [record for record in checks if (record.asset, record.check) != (mark.asset, mark.check)]
+            write_checks(out, [mark, *earlier])
 
 
 def _looks_ours(path: Path) -> bool:

@@ -3,15 +3,20 @@
 Every string here is plain text: the renderers escape it. Paths are of files under `out/report/`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
+from scenebench_assets.labels.drops import LabelSpec
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+type Filters = dict[str, str]
+"""The cases that have each of these values among their `facets`."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,10 @@ class TableBlock:
     """Printed at the end of `scenebench run`, so keep it narrow. The report folds the other tables away."""
     panels: int = 1
     """On a page, the columns after the leading text ones are cut into this many equal parts, set one under another."""
+    links: Callable[[dict[str, Any]], dict[str, Filters]] | None = None
+    """For a row of the frame, the report's links to its cases, by their text."""
+    sql_name: str = ""
+    """What `scenebench sql` calls these rows, where that is not `source`."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +80,10 @@ class Media:
 
     path: Path
     caption: str = ""
+    panels: int = 1
+    """Of a video that is equal panels side by side. A narrow screen sets them in rows."""
+    enlarged: Sequence[int] = ()
+    """The panels that matter here, which every screen enlarges."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +106,8 @@ class GridBlock:
     frame: pd.DataFrame
     categories: Sequence[str]
     """In legend order, the good one first."""
+    cases: pd.DataFrame | None = None
+    """Like `frame`: the id of the case that each cell opens."""
 
 
 @dataclass(frozen=True)
@@ -107,8 +122,11 @@ class Case:
     texts: dict[str, str] = field(default_factory=dict)
     """What a rater needs to read, by heading. It must not give the machine's answer away."""
     curves: dict[str, Sequence[float]] = field(default_factory=dict)
-    facets: dict[str, str] = field(default_factory=dict)
-    """What the explorer filters by, such as the source and the machine's label. Hidden in review mode."""
+    facets: Mapping[str, str | tuple[str, ...]] = field(default_factory=dict)
+    """What the explorer filters by, such as the source and the machine's label. Hidden in review mode.
+
+    A tuple holds several values, and is left off the card.
+    """
     details: dict[str, str] = field(default_factory=dict)
     """Findings and the machine's reasons. Hidden in review mode."""
     to_review: bool = True
@@ -116,6 +134,10 @@ class Case:
     """More columns for the exported row, which say what the rater was shown."""
     review_rank: int | None = None
     """Its place in a random order that is fixed for every rater. Without one, each rater gets their own shuffle."""
+    title: str = ""
+    """Heads its card in place of the id. Hidden in review mode."""
+    more_media: Sequence[Media] = ()
+    """Hidden in review mode."""
 
 
 type Block = TableBlock | FigureBlock | GalleryBlock | GridBlock
@@ -128,10 +150,10 @@ class Review:
     prefix: str
     """Starts the names of its tables."""
     question: str
-    keys: Sequence[str]
-    column: str
+    spec: LabelSpec
     meanings: dict[str, str]
     """Each label, in the order of its key on the keyboard."""
+    fewest: int = 0
     findings: Sequence[str] = ()
     blocks: Sequence[TableBlock] = ()
     changes: Sequence[str] = ()

@@ -34,6 +34,7 @@ _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "scenebench",
 }
+_NARROW_IN, _LEGEND_IN, _HALF_A_LINE = 3.5, 0.4, 20
 _METADATA = {
     "pdf": {"Creator": SIGNATURE, "Producer": None, "CreationDate": None},
     "svg": dict.fromkeys(("Creator", "Date", "Format", "Type")),
@@ -45,17 +46,18 @@ def figure_png(tables: Published, block: FigureBlock) -> bytes:
     return figure(tables, block, "png")
 
 
-def figure(tables: Published, block: FigureBlock, kind: Literal["pdf", "svg", "png"]) -> bytes:
+def figure(tables: Published, block: FigureBlock, kind: Literal["pdf", "svg", "png"], *, narrow: bool = False) -> bytes:
+    """A `narrow` one fits a phone with its text at full size."""
     drawing = [file_digest(Path(inspect.getfile(block.draw))), block.name, file_digest(Path(__file__))]
-    key = digest(block.frame.to_csv(), block.size_in, drawing, version("matplotlib"), tables.synthetic, kind)
+    key = digest(block.frame.to_csv(), block.size_in, drawing, version("matplotlib"), tables.synthetic, kind, narrow)
     cache = Cache(tables.out / "cache" / "figures")
     if (picture := cache.get(key)) is None:
-        picture = _draw(block, kind, tables.synthetic)
+        picture = _draw(block, kind, tables.synthetic, narrow)
         cache.put(key, picture)
     return picture
 
 
-def _draw(block: FigureBlock, kind: str, synthetic: bool) -> bytes:
+def _draw(block: FigureBlock, kind: str, synthetic: bool, narrow: bool) -> bytes:
     from matplotlib import font_manager, style, ticker
     from matplotlib.figure import Figure
 
@@ -66,7 +68,10 @@ def _draw(block: FigureBlock, kind: str, synthetic: bool) -> bytes:
         if kind == "svg":
             # Its text is drawn by the browser, which has fonts of its own.
             warnings.filterwarnings("ignore", "Glyph .* missing")
-        canvas = Figure(figsize=block.size_in, layout="constrained")
+            # Very long names leave a narrow figure no room, and it is then widened to hold them.
+            warnings.filterwarnings("ignore", "constrained_layout not applied")
+        size = (_NARROW_IN, block.size_in[1] + _LEGEND_IN) if narrow else block.size_in
+        canvas = Figure(figsize=size, layout="constrained")
         axes = canvas.subplots()
         block.draw(axes, block.frame)
         for axis in (axes.xaxis, axes.yaxis):
@@ -75,8 +80,13 @@ def _draw(block: FigureBlock, kind: str, synthetic: bool) -> bytes:
                 axis.set_major_formatter("{x:g}")
             if isinstance(axis.get_minor_formatter(), ticker.LogFormatterMathtext):
                 axis.set_minor_formatter(ticker.NullFormatter())
+        if narrow and (legend := axes.get_legend()):
+            labels = [text.get_text() for text in legend.get_texts()]
+            columns = 2 if max(map(len, labels), default=0) <= _HALF_A_LINE else 1
+            canvas.legend([*filter(None, legend.legend_handles)], labels, loc="outside lower center", ncols=columns)
+            legend.remove()
         if synthetic:
-            axes.set_title("synthetic data", loc="right", fontsize=7, color="#777777")
+            axes.set_title("synthetic data", loc="right", fontsize=8 if narrow else 7, color="#777777")
         picture = io.BytesIO()
-        canvas.savefig(picture, format=kind, dpi=110, metadata=_METADATA[kind])
+        canvas.savefig(picture, format=kind, dpi=110, bbox_inches="tight" if narrow else None, metadata=_METADATA[kind])
     return picture.getvalue()

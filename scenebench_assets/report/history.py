@@ -1,6 +1,6 @@
 """`out/history/<lane>/<label digest>/`: the results under each label set, and what changed since the previous one."""
 
-from dataclasses import asdict, replace
+from dataclasses import astuple, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,15 @@ def record(tables: Published, section: Section) -> None:
     # The folder is named by a digest of ours, so a file in it with one of these names is ours too.
     OwnFiles(folder / current, lambda _: True).replace(files)
     write(folder / "order.json", orjson.dumps([*_earlier(folder, current), current]))
+    if review := section.review:
+        name = _name(review)
+        changes = next((block.frame for block in review.blocks if block.name == name), _frame([]))
+        write(folder / f"{name}.parquet", changes.to_parquet(index=False))
+
+
+def change_tables(out: Path, lane: str) -> list[Path]:
+    """The file, once there is one, of all that changed since the lane's previous label set."""
+    return list((out / "history" / lane).glob("*_changes.parquet"))
 
 
 def with_changes(tables: Published, section: Section) -> Section:
@@ -75,22 +84,32 @@ def with_changes(tables: Published, section: Section) -> Section:
         f"{move.flip.capitalize()}: {move.after}, where it was {move.before} (“{title}”; {move.row}; {move.column})."
         for title, move in flips[:_TOLD]
     ]
-    rows = sorted([*moves, *cited], key=lambda row: not row[1].flip)
+    rows = [*flips, *cited, *(row for row in moves if not row[1].flip)]
     blocks = [*section.review.blocks, *([_table(section.lane, section.review, rows)] if rows else [])]
     return replace(section, review=replace(section.review, changes=changes, blocks=blocks))
 
 
+def _name(review: Review) -> str:
+    return f"{review.prefix}_changes"
+
+
+def _frame(moves: list[tuple[str, Move]]) -> pd.DataFrame:
+    columns = ["table", *(field.name for field in fields(Move))]
+    return pd.DataFrame([(title, *astuple(move)) for title, move in moves], columns=columns, dtype="str")
+
+
 def _table(lane: str, review: Review, moves: list[tuple[str, Move]]) -> TableBlock:
-    frame = pd.DataFrame([{"table": title, **asdict(move)} for title, move in moves])
+    frame = _frame(moves)
     return TableBlock(
-        f"{review.prefix}_changes",
+        _name(review),
         "What changed since the previous label set",
-        "Flips come first: reread the sentences that rest on them. A difference is significant where its 95% "
-        f"interval leaves out zero. The earlier tables are in out/history/{lane}.",
+        "Flips come first, and then the numbers that prose cites: reread the sentences that rest on them. A difference "
+        f"is significant where its 95% interval leaves out zero. The earlier tables are in out/history/{lane}.",
         frame,
         [Column(key, key.capitalize()) for key in frame],
         review.table,
         paper=False,
+        sql_name=_name(review),
     )
 
 

@@ -1,8 +1,10 @@
 """`out/paper/`: the same bytes for the same inputs, wherever and whenever they are run."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from scenebench_assets.core.errors import sentences
 from scenebench_assets.core.files import write
 from scenebench_assets.core.own_files import OwnFiles, begins_with
 from scenebench_assets.pipeline.published import Published
@@ -12,6 +14,13 @@ from scenebench_assets.report.content import FigureBlock, Section, TableBlock
 from scenebench_assets.report.figures import figure
 from scenebench_assets.report.origins import SIGNATURE, SYNTHETIC, header
 from scenebench_assets.report.scrubbing import Scrub, scrubber
+
+_BEHIND = "These files may be out of date."
+_CAPTION = re.compile(r"\\newcommand\{\\sb(?:Figure)?Caption\w+\}\{(?!OUT OF DATE)")
+_MARK = r"\sbOutOfDate{}"
+_WARNING = r"""\providecommand{\sbOutOfDate}{OUT OF DATE. }
+\PackageWarningNoLine{scenebench}{Out of date: a run has failed. See STALE.txt}
+"""
 
 
 def write_paper(tables: Published, sections: Sequence[Section]) -> list[Path]:
@@ -28,15 +37,40 @@ def write_paper(tables: Published, sections: Sequence[Section]) -> list[Path]:
             files[f"{block.name}.pdf"] = figure(tables, block, "pdf")
         else:
             files |= _table_files(tables, block, names, scrub)
+    # With its mark, the file would pass for one that the user has edited.
+    _edit(folder / "numbers.tex", _unmarked)
     return sorted(OwnFiles(folder, _looks_ours, tables.out / "replaced").replace(files, [folder / "STALE.txt"]))
 
 
-def mark_paper_behind(out: Path) -> None:
-    if (folder := out / "paper").is_dir() and not (notice := folder / "STALE.txt").exists():
-        write(
-            notice,
-            f"{SIGNATURE}.\nA run is under way, did not finish or cannot start, so these files may be out of date.\n",
+def mark_paper_behind(out: Path, notice: str, *, has_failed: bool) -> None:
+    """Put the notice in `STALE.txt`. After a failure, LaTeX also warns, and the captions say that they are old."""
+    folder = out / "paper"
+    listed = folder / "STALE.txt"
+    if folder.is_dir() and not listed.exists():
+        write(listed, f"{SIGNATURE}.\n")
+
+    def with_notice(text: str) -> str:
+        first, *rest = (line for line in text.splitlines(keepends=True) if not line.startswith(_BEHIND))
+        return "".join([first, f"{_BEHIND} {notice}\n", *rest])
+
+    _edit(listed, with_notice)
+    if has_failed:
+        _edit(
+            folder / "numbers.tex",
+            lambda text: _CAPTION.sub(lambda start: start[0] + _MARK, _unmarked(text)) + _WARNING,
         )
+
+
+def _unmarked(numbers: str) -> str:
+    return numbers.replace(_WARNING, "").replace(_MARK, "")
+
+
+def _edit(path: Path, change: Callable[[str], str]) -> None:
+    """A file of ours, if that changes it."""
+    if _looks_ours(path):
+        text = path.read_bytes().decode(errors="surrogateescape")
+        if (changed := change(text)) != text:
+            write(path, changed.encode(errors="surrogateescape"))
 
 
 def _paper_blocks(section: Section) -> list[TableBlock | FigureBlock]:
@@ -102,6 +136,6 @@ def _numbers(tables: Published, sections: Sequence[Section], scrub: Scrub) -> st
 
 
 def _stale_notice(tables: Published, scrub: Scrub) -> str:
-    reasons = "".join(f"{name}: {scrub(reason)}\n" for name, reason in sorted(tables.stale.items()))
-    advice = "These tables no longer match their inputs. Mend any failed check, then run again or materialize them."
-    return f"{SIGNATURE}.\n{advice}\n\n{reasons}"
+    reasons = "".join(f"[{lane}] {scrub(sentences(causes))}\n" for lane, causes in tables.causes.items())
+    advice = "Some results no longer match their inputs. Mend any failed check, then run again or materialize them."
+    return f"{SIGNATURE}.\n{advice}\n\n{reasons}\nThe tables that are out of date: {', '.join(sorted(tables.stale))}\n"

@@ -1,12 +1,18 @@
 """What people's labels show about the machine's, as findings and tables."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 import pandas as pd
 
 from scenebench_assets.core.errors import some
-from scenebench_assets.labels.agreement import Comparison, machine_comparisons, rater_comparisons
+from scenebench_assets.labels.agreement import (
+    Comparison,
+    Overall,
+    machine_comparisons,
+    overall_agreement,
+    rater_comparisons,
+)
 from scenebench_assets.labels.drops import LabelSpec
 from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.cells import cell
@@ -21,6 +27,8 @@ class Task:
     question: str
     spec: LabelSpec
     meanings: dict[str, str]
+    fewest: int = 0
+    """How many cases at the start of a fixed order need labels before any counts."""
 
     @property
     def table(self) -> str:
@@ -31,8 +39,10 @@ class Task:
         return [Column(name, _words(name)) for name in self.spec.key_names]
 
 
+_UNFOLDED_ROWS = 16
 _SHARE = Column("agreement", "Agreement", "percent", 1, ("ci_low", "ci_high"))
 _KAPPA = Column("kappa", "Cohen's κ", "number", 2, ("kappa_ci_low", "kappa_ci_high"))
+_ALPHA = Column("alpha", "Krippendorff's α", "number", 2, ("ci_low", "ci_high"))
 
 
 def with_review(tables: Published, section: Section, task: Task, random: pd.DataFrame | None = None) -> Section:
@@ -40,7 +50,8 @@ def with_review(tables: Published, section: Section, task: Task, random: pd.Data
 
     `random` holds the keys of the cases that were drawn at random, in a lane where people also pick some.
     """
-    review = Review(task.prefix, task.question, task.spec.key_names, task.spec.value.name, task.meanings)
+    fewest = task.fewest if random is None or random.empty else 0
+    review = Review(task.prefix, task.question, task.spec, task.meanings, fewest)
     if task.table not in tables:
         return replace(section, review=review)
     answers = tables[task.table]
@@ -50,7 +61,8 @@ def with_review(tables: Published, section: Section, task: Task, random: pd.Data
     rows, unused = summary.to_dict("records"), answers.dropna(subset="unused")
     voters = answers[answers["unused"].isna() & (answers["rater_kind"] == "human")]
     findings = [_machine_finding(row) for row in rows[: len(rows) - len(raters)]]
-    findings += [_rater_finding(rows[len(rows) - len(raters) :])] if len(voters) else []
+    overall = overall_agreement(answers, task.spec)
+    findings += [_rater_finding(overall, rows[len(rows) - len(raters) :])] if len(voters) else []
     blocks = [_agreement_table(task, summary)] if compared else []
     blocks += [*_confusion_table(task, machines, "confusion"), *_confusion_table(task, raters, "rater_confusion")]
     blocks += _disagreement_table(task, [*machines, *raters])
@@ -64,6 +76,8 @@ def with_review(tables: Published, section: Section, task: Task, random: pd.Data
     for row in rows[: bool(machines)]:
         numbers = {"machine agreement": str(cell(row, _SHARE)), "machine kappa": str(cell(row, _KAPPA))}
         numbers["machine agreement n"] = f"{row['n']:,}"
+    if overall.n_cases:
+        numbers |= {"rater alpha": str(cell(asdict(overall), _ALPHA)), "rater alpha n": f"{overall.n_cases:,}"}
     return replace(section, numbers=numbers | section.numbers, review=replace(review, findings=findings, blocks=blocks))
 
 
@@ -93,13 +107,19 @@ def _machine_finding(row: dict) -> str:
     return f"Machine labels from {row['second']} agree with {row['first']} {_agreement(row)}"
 
 
-def _rater_finding(rows: list[dict]) -> str:
+def _rater_finding(overall: Overall, rows: list[dict]) -> str:
     if not rows:
         return "No case has labels from two people, so how well people agree is unknown."
-    worst = min(rows, key=lambda row: row["agreement"] if row["n"] else 2)
-    pair = f"{worst['first']} and {worst['second']}"
-    who = f"Of {len(rows)} pairs of raters, the least alike, {pair}," if len(rows) > 1 else f"The raters {pair}"
-    return f"{who} agree {_agreement(worst)}"
+    alpha = "undefined" if pd.isna(overall.alpha) else cell(asdict(overall), _ALPHA)
+    finding = (
+        f"Krippendorff's α is {alpha}, for {overall.n_raters:,} raters on the {overall.n_cases:,} cases that two or "
+        "more of them decided."
+    )
+    # Where the others are tied, half of them agree.
+    worst = min(rows, key=lambda row: (row["n_agree"] + row["n_tied"] / 2) / row["n"] if row["n"] else 2)
+    if len(rows) == 1:
+        return f"{finding} The raters {worst['first']} and {worst['second']} agree {_agreement(worst)}"
+    return f"{finding} The least like the others, {worst['second']}, agrees with their majority {_agreement(worst)}"
 
 
 def _agreement_table(task: Task, summary: pd.DataFrame) -> TableBlock:
@@ -109,24 +129,21 @@ def _agreement_table(task: Task, summary: pd.DataFrame) -> TableBlock:
         f"{task.prefix}_agreement",
         "Agreement",
         "Agreement on the cases that both sides answered, with 95% intervals that take cases as independent. "
-        "People's answer is their majority. A tie is no agreement, and the interval holds whichever way it falls. "
-        "κ is of the cases with a majority. Unsure answers and cases without a machine label are undecided.",
+        "The answer of people, or of the others, is their majority. A tie is no agreement, and the interval holds "
+        "whichever way it falls. κ is of the cases with a majority. Unsure answers and cases without a machine label "
+        "are undecided.",
         summary,
         [Column("first", "Labels of"), Column("second", "Against"), *counts, _SHARE, _KAPPA],
         task.table,
-        headline=True,
+        headline=len(summary) <= _UNFOLDED_ROWS,
     )
 
 
 def _confusion_table(task: Task, comparisons: list[Comparison], name: str) -> list[TableBlock]:
     if not comparisons:
         return []
-    parts = [
-        comparison.confusion.rename_axis("answer")
-        .reset_index()
-        .assign(first=comparison.first, second=comparison.second)
-        for comparison in comparisons
-    ]
+    sides = [(comparison.first, comparison.second) for comparison in comparisons]
+    frame = pd.concat([one.confusion for one in comparisons], keys=sides, names=["first", "second", "answer"])
     one, machine = len(comparisons) == 1, name == "confusion"
     first, second = (comparisons[0].first, comparisons[0].second) if one else ("the first", "the second")
     columns = [] if one else [Column("first", "First"), Column("second", "Second")]
@@ -135,19 +152,21 @@ def _confusion_table(task: Task, comparisons: list[Comparison], name: str) -> li
     title = "Confusion matrix" if machine else "Confusion matrix between raters"
     caption = "Cases by the answers of both sides. Those on the diagonal agree."
     return [
-        TableBlock(f"{task.prefix}_{name}", title, caption, pd.concat(parts), columns, task.table, headline=machine)
+        TableBlock(f"{task.prefix}_{name}", title, caption, frame.reset_index(), columns, task.table, headline=machine)
     ]
 
 
 def _disagreement_table(task: Task, comparisons: list[Comparison]) -> list[TableBlock]:
-    parts = [pair.disagreements.assign(first_rater=pair.first, second_rater=pair.second) for pair in comparisons]
+    parts = [pair.disagreements for pair in comparisons]
     if not any(len(part) for part in parts):
         return []
     sides = [Column("first_rater", "Labels of"), Column("first", "Answer")]
     sides += [Column("second_rater", "Against"), Column("second", "Answer")]
     caption = "Each case on which two sides differ. Its first cell opens it."
     name, columns = f"{task.prefix}_disagreements", [*task.key_columns, *sides]
-    return [TableBlock(name, "Disagreeing cases", caption, pd.concat(parts), columns, task.table, paper=False)]
+    raters = [(pair.first, pair.second) for pair in comparisons]
+    frame = pd.concat(parts, keys=raters, names=["first_rater", "second_rater", "place"]).reset_index()
+    return [TableBlock(name, "Disagreeing cases", caption, frame, columns, task.table, paper=False)]
 
 
 def _unused_table(task: Task, unused: pd.DataFrame) -> TableBlock:

@@ -4,24 +4,25 @@ import re
 from collections.abc import Sequence
 from importlib.resources import files as package_files
 from pathlib import Path
-from typing import Any
+from urllib.parse import urlencode
 
 import jinja2
 import pandas as pd
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from scenebench_assets.core.digests import digest
+from scenebench_assets.core.errors import sentences
 from scenebench_assets.core.files import write
 from scenebench_assets.core.own_files import OwnFiles, begins_with, recorded
 from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report import cells, history, origins
-from scenebench_assets.report.cases import case_scripts, media_url
-from scenebench_assets.report.content import Case, FigureBlock, Review, Section, TableBlock
+from scenebench_assets.report.cases import case_scripts, is_video, media_url
+from scenebench_assets.report.content import Case, FigureBlock, Filters, Review, Section, TableBlock
 from scenebench_assets.report.figures import figure
 from scenebench_assets.report.scrubbing import Scrub, scrubber
 
 _ROWS = 300
-_HIDDEN_BANNER = b'<p class="banner error" id="behind" hidden'
+_BANNER = re.compile(r'<p class="banner error" id="behind"[^>]*>.*?</p>', re.DOTALL)
 
 
 def write_report(tables: Published, sections: Sequence[Section]) -> Path:
@@ -38,23 +39,23 @@ def write_report(tables: Published, sections: Sequence[Section]) -> Path:
     def static(name: str) -> str:
         return asset(name, package_files("scenebench_assets.report").joinpath("static", name).read_bytes())
 
-    def figure_url(block: FigureBlock) -> str:
-        return asset(f"{block.name}.svg", figure(tables, block, "svg"))
+    def figure_url(block: FigureBlock, narrow: bool = False) -> str:
+        return asset(f"{block.name}.svg", figure(tables, block, "svg", narrow=narrow))
 
     cases = {section.lane: section.cases() for section in sections}
     lanes = {}
     for section in sections:
         if listed := cases[section.lane]:
-            script, scripts = case_scripts(tables, section.lane, listed, scrub)
+            lanes[section.lane], scripts = case_scripts(tables, section.lane, listed, section.review, scrub)
             assets |= scripts
-            lanes[section.lane] = {"script": script, "count": len(listed), "review": _task(section.review, listed)}
 
     pages = _templates(scrub)
-    pages.globals |= {"tables": tables, "static": static, "figure_url": figure_url}
+    pages.globals |= {"tables": tables, "lanes": lanes, "static": static, "figure_url": figure_url}
     pages.globals["case_ids"] = lambda section, block: _case_ids(block, section.review, cases[section.lane])
     # Browsers share one storage between all local files, so saved labels are kept apart by the project's place.
     project = digest(str(tables.root))[:16]
-    page = pages.get_template("index.html").render(sections=sections, lanes=lanes, project=project)
+    titles = {section.lane: section.title for section in sections}
+    page = pages.get_template("index.html").render(sections=sections, titles=titles, project=project)
     # With no record yet, the scripts of the last report are known by their names alone.
     strays = () if recorded(folder) else folder.glob("assets/*")
     *_, index = OwnFiles(folder, _looks_ours).replace({**assets, "index.html": page}, strays)
@@ -63,10 +64,16 @@ def write_report(tables: Published, sections: Sequence[Section]) -> Path:
     return index
 
 
-def mark_report_behind(out: Path) -> None:
-    """Show the banner that the page holds hidden."""
-    if _looks_ours(index := out / "report" / "index.html") and _HIDDEN_BANNER in (page := index.read_bytes()):
-        write(index, page.replace(_HIDDEN_BANNER, _HIDDEN_BANNER.removesuffix(b" hidden"), 1))
+def mark_report_behind(out: Path, notice: str) -> None:
+    """Put the notice in the banner, and show the marks that the page holds hidden."""
+    if _looks_ours(index := out / "report" / "index.html"):
+        page = index.read_bytes().decode()
+        banner = (
+            f'<p class="banner error" id="behind"><strong>This report may be out of date.</strong> {escape(notice)}</p>'
+        )
+        marked = _BANNER.sub(lambda _: banner, page, count=1).replace(" data-behind hidden>", " data-behind>")
+        if marked != page:
+            write(index, marked)
 
 
 def _looks_ours(path: Path) -> bool:
@@ -86,22 +93,21 @@ def _templates(scrub: Scrub) -> jinja2.Environment:
     )
     pages.policies["json.dumps_kwargs"] = {"sort_keys": False}
     pages.tests["missing"] = pd.isna
-    pages.filters |= {"thousands": "{:,}".format, "kind": lambda block: type(block).__name__}
+    pages.filters |= {"thousands": "{:,}".format, "sentences": sentences, "kind": lambda block: type(block).__name__}
     pages.globals |= {"cells": cells, "origins": origins, "media_url": media_url, "ROWS": _ROWS}
+    pages.globals |= {"filtered_url": _filtered_url}
+    pages.tests["video"] = is_video
     return pages
 
 
-def _task(review: Review | None, cases: Sequence[Case]) -> dict[str, Any] | None:
-    count = sum(case.to_review for case in cases)
-    if review is None or not count:
-        return None
-    return {"question": review.question, "column": review.column, "meanings": review.meanings, "count": count}
+def _filtered_url(lane: str, filters: Filters) -> str:
+    return f"?{urlencode({f'{lane}.{name}': value for name, value in filters.items()})}#{lane}-cases"
 
 
 def _case_ids(block: TableBlock, review: Review | None, cases: Sequence[Case]) -> list[str | None]:
     """The case that each shown row is about, in a table that has the lane's label keys."""
     rows = block.frame.iloc[:_ROWS]
-    if review is None or not set(review.keys) <= set(rows):
+    if review is None or not set(keys := review.spec.key_names) <= set(rows):
         return [None] * len(rows)
-    ids = {tuple(case.key.get(key) for key in review.keys): case.id for case in cases}
-    return [ids.get(key) for key in rows[list(review.keys)].itertuples(index=False, name=None)]
+    ids = {tuple(case.key.get(key) for key in keys): case.id for case in cases}
+    return [ids.get(key) for key in rows[keys].itertuples(index=False, name=None)]

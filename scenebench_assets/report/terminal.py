@@ -9,6 +9,7 @@ from rich.console import Console, Group, JustifyMethod, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from scenebench_assets.core.errors import sentences
 from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.cells import TOO_SMALL_NOTE, Cell, cells, is_numeric, naming
 from scenebench_assets.report.content import Section, TableBlock
@@ -24,7 +25,7 @@ def show(console: Console, tables: Published, sections: Sequence[Section]) -> No
         console.print()
         console.rule(_text(section.title, "bold"), align="left", style="dim")
         if tables.has_stale(section.lane):
-            console.print(_text("Out of date: some of these findings are of earlier inputs.", "bold red"))
+            console.print(_text(f"Out of date: {sentences(tables.causes.get(section.lane, ()))}", "bold red"))
         review = [*section.review.findings[:1], *section.review.changes[:1]] if section.review else []
         for finding in [*section.findings[:_FINDINGS], *review]:
             for at, line in enumerate(_text(finding).wrap(console, console.width - 2, overflow="fold")):
@@ -34,7 +35,7 @@ def show(console: Console, tables: Published, sections: Sequence[Section]) -> No
                 console.print()
                 console.print(_text(block.title, "bold"))
                 if block.source in tables.stale:
-                    console.print(_text(f"Out of date: {tables.stale[block.source]}", "bold red"))
+                    console.print(_text("Out of date", "bold red"))
                 console.print(Group(*_tables(block, console.width)))
 
 

@@ -10,10 +10,9 @@ import pandas as pd
 from scenebench_assets.core.checks import TableResult
 from scenebench_assets.core.paths import deeper_globs, fill
 from scenebench_assets.formats.tables import read_table
-from scenebench_assets.labels.agreement import answers
 from scenebench_assets.labels.drops import LabelSet
-from scenebench_assets.labels.evidence import within
 from scenebench_assets.pipeline.lane import Lane
+from scenebench_assets.pipeline.review import REVIEW_CHECKS, review_table
 from scenebench_assets.pipeline.step import READING, Step
 from scenebench_assets.visibility import ablation, frames, pixels, schemas, scores, swap
 from scenebench_assets.visibility.labels import SPEC, with_evidence
@@ -96,16 +95,15 @@ def visibility_breakdowns(step: Step[VisibilitySettings], **tables: pd.DataFrame
 
 
 # `visibility_labels` lacks the undecided queries. It is named so that a file which it refuses stops this table too.
-@lane.table(schemas.VisibilityReview, settings=READING)
+@lane.table(schemas.VisibilityReview, REVIEW_CHECKS, settings=READING)
 def visibility_review(
     step: Step, tracked_pixels: pd.DataFrame, visibility_frames: pd.DataFrame | None, visibility_labels: pd.DataFrame
 ) -> TableResult:
     queries, labels = _queries_and_labels(step, tracked_pixels, visibility_frames)
     shown = queries[~queries["hidden"]]
-    used, unused = within(labels, shown, "no such query, or a hidden one")
-    return answers(
-        used, unused, shown.assign(seen=shown["seen"].map({True: "yes", False: "no"})), "the pixel threshold"
-    )
+    machine = shown.assign(seen=shown["seen"].map({True: "yes", False: "no"}))
+    unknown = "no such query, or a hidden one"
+    return review_table(step, schemas.VisibilityReview, labels, shown, unknown, machine, "the pixel threshold")
 
 
 def _queries_and_labels(step: Step, pixels: pd.DataFrame, frames: pd.DataFrame | None) -> tuple[pd.DataFrame, LabelSet]:

@@ -174,10 +174,11 @@ class WmControl(Table):
 
 
 class WmVideos(Table):
-    """One episode's comparison video: the real window and each condition side by side, for the first seed."""
+    """One episode's comparison video: the real window and each condition side by side."""
 
     episode_id: str = pa.Field(description="The episode.")
-    video: str = pa.Field(description="The MP4.")
+    video: str = pa.Field(description="The MP4 of the first seed.")
+    seed_videos: list[str] = pa.Field(description="The same for each of `seeds`. Empty text where it has no rollout.")
 
     class Config:
         name = "wm_videos"

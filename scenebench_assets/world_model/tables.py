@@ -8,10 +8,9 @@ import pandas as pd
 
 from scenebench_assets import world_model
 from scenebench_assets.core.checks import TableResult
-from scenebench_assets.labels.agreement import answers
 from scenebench_assets.labels.drops import LabelSet
-from scenebench_assets.labels.evidence import within
 from scenebench_assets.pipeline.lane import Lane
+from scenebench_assets.pipeline.review import REVIEW_CHECKS, review_table
 from scenebench_assets.pipeline.step import READING, Step
 from scenebench_assets.world_model import (
     Study,
@@ -171,7 +170,7 @@ def wm_seed_signal(step: WmStep, wm_seed_spread: pd.DataFrame, wm_verdicts: pd.D
     return world_model.wm_seed_signal(wm_seed_spread, wm_verdicts)
 
 
-@lane.table(schemas.WmReview, settings=[*READING, "seeds"])
+@lane.table(schemas.WmReview, REVIEW_CHECKS, settings=[*READING, "seeds"])
 def wm_review(step: WmStep, wm_judged: pd.DataFrame | None, wm_verdicts: pd.DataFrame) -> TableResult:
-    used, unused = within(_dropped_verdicts(step, wm_verdicts), wm_verdicts, UNKNOWN)
-    return answers(used, unused, wm_judged, "the judge")
+    labels = _dropped_verdicts(step, wm_verdicts)
+    return review_table(step, schemas.WmReview, labels, wm_verdicts, UNKNOWN, wm_judged, "the judge")

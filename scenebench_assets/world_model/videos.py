@@ -1,4 +1,4 @@
-"""One MP4 an episode: the real window and each condition side by side, on one clock."""
+"""One MP4 an episode and seed: the real window and each condition side by side, on one clock."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -26,15 +26,23 @@ _PANEL_PX, _GAP, _HEADER, _FOOTER = (200, 320), 4, 24, 34
 
 def wm_videos(study: Study, episodes: pd.DataFrame, rollouts: pd.DataFrame, work: WorkContext = LOCAL) -> TableResult:
     """For each episode with a rollout under the first seed."""
-    shown = rows_by_episode(rollouts[rollouts["seed"] == study.settings.seeds[0]])
-    jobs = [(one, shown[one.episode_id]) for one in rows(episodes) if any(row.rollout for row in shown[one.episode_id])]
-    files = list(work.map(partial(_write, study), jobs, "Comparison videos"))
-    frame = pd.DataFrame({"episode_id": [one.episode_id for one, _ in jobs], "video": map(study.relative, files)})
-    return TableResult(frame, files=files)
+    shown = rows_by_episode(rollouts)
+    made = set(rollouts.loc[rollouts["rollout"].notna() & (rollouts["seed"] == study.settings.seeds[0]), "episode_id"])
+    jobs = [(one, shown[one.episode_id]) for one in rows(episodes) if one.episode_id in made]
+    files = list(work.map(partial(_write_each_seed, study), jobs, "Comparison videos"))
+    names = [[study.relative(path) if path else "" for path in paths] for paths in files]
+    ids = [one.episode_id for one, _ in jobs]
+    frame = pd.DataFrame({"episode_id": ids, "video": [first for first, *_ in names], "seed_videos": names})
+    return TableResult(frame, files=[path for paths in files for path in paths if path])
 
 
-def _write(study: Study, job: tuple[TableRow, list[TableRow]]) -> Path:
+def _write_each_seed(study: Study, job: tuple[TableRow, list[TableRow]]) -> list[Path | None]:
     episode, rollouts = job
+    by_seed = ([one for one in rollouts if one.seed == seed] for seed in study.settings.seeds)
+    return [_write(study, episode, own) if any(one.rollout for one in own) else None for own in by_seed]
+
+
+def _write(study: Study, episode: TableRow, rollouts: list[TableRow]) -> Path:
     settings = study.settings
     key = digest([(one.n, one.rollout) for one in rollouts], episode.gripper_closed, settings.chunk, settings.fps)
     path = study.media("videos") / f"{file_stem(episode.episode_id)}_{key[:8]}.mp4"

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from scenebench_assets.core.schema import validated
-from scenebench_assets.labels.agreement import answers, machine_comparisons, rater_comparisons
+from scenebench_assets.labels.agreement import answers, machine_comparisons, overall_agreement, rater_comparisons
 from scenebench_assets.labels.drops import read_labels
 from scenebench_assets.labels.evidence import within
 from scenebench_assets.stats.proportions import wilson
@@ -44,11 +44,21 @@ def test_people_who_differ_among_themselves_can_still_rule_out_the_machines_answ
     assert comparison.disagreements["episode_id"].tolist() == ["a"]
 
 
-def test_raters_are_compared_on_the_cases_that_they_share(tmp_path):
+def test_two_raters_are_compared_on_the_cases_that_they_share(tmp_path):
     found = rater_comparisons(reviewed(tmp_path, one="yyn", two=" yy", three="    y"), SPEC)
     assert [(pair.first, pair.second, len(pair.decided), len(pair.disagreements)) for pair in found] == [
         ("one", "two", 2, 1)
     ]
+
+
+def test_each_of_several_raters_is_compared_with_the_majority_of_the_others(tmp_path):
+    table = reviewed(tmp_path, a="yynyy", b="yynu", c="ynn", d="nnn")
+    counts = {one.second: [one.summary()[name] for name in ("n", "n_agree")] for one in rater_comparisons(table, SPEC)}
+    # On the second query the others outvote each rater, who would tie it by voting for themselves.
+    assert counts == {"a": [3, 2], "b": [3, 2], "c": [3, 2], "d": [3, 1]}
+    overall = overall_agreement(table, SPEC)
+    assert (overall.n_cases, overall.n_raters) == (3, 4)
+    assert overall.alpha == pytest.approx(1 - (6 / 3 + 8 / 3) * 11 / (2 * 5 * 7))
 
 
 def test_a_model_rater_is_a_machine_and_never_one_of_the_people(tmp_path):

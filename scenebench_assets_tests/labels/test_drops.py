@@ -80,3 +80,29 @@ def test_files_that_are_read_together_keep_their_own_names_and_rows(tmp_path):
     (tmp_path / "b.csv").write_text("query_id,seen,rater\nq0,no,b\nq1,maybe,b\n")
     with pytest.raises(InputError, match=r"b\.csv, row 3: seen is 'maybe'"):
         decided(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("2027-01-08T10:00:00.000Z", "2027-01-08T10:00:00.001Z"),
+        ("2027-01-08T18:00+09:00", "2027-01-08 10:00:00+00:00"),
+        ("2027/01/08 09:00", "2027-01-08 10:00"),
+        ("2027-01-08T10:00Z", "2027-01-10"),
+    ],
+)
+def test_a_raters_latest_answer_wins_in_whichever_file_it_is(tmp_path, earlier, later):
+    for first, second in ("ab", "ba"):
+        (tmp_path / f"{first}.csv").write_text(f"query_id,seen,rater,labelled_at\nq1,yes,Ana,{earlier}\n")
+        (tmp_path / f"{second}.csv").write_text(f"query_id,seen,rater,Labelled At\nq1,no,ana,{later}\n")
+        assert decided(tmp_path) == {"q1": "no"}
+
+
+@pytest.mark.parametrize("other", ["", "2027-01-08T10:00Z", "2027-01-08", "2027-01-08 12:00", "1/9/2027"])
+def test_answers_whose_order_is_in_doubt_are_an_error_and_equal_ones_never_are(tmp_path, other):
+    rows = f"query_id,seen,labelled_at\nq1,yes,2027-01-08T10:00Z\nq1,no,{other}\n"
+    (tmp_path / "a.csv").write_text(rows)
+    with pytest.raises(InputError, match=r"row 3: .* no here and yes in .*row 2.*labelled_at"):
+        decided(tmp_path)
+    (tmp_path / "a.csv").write_text(rows.replace(",no,", ",yes,"))
+    assert decided(tmp_path) == {"q1": "yes"}

@@ -1,91 +1,24 @@
-"""The report in a real Chromium, opened from a file."""
+"""Reading the report and exploring its cases, in a real Chromium."""
 
-import shutil
+import io
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from scenebench_assets.labels.drops import read_labels
-from scenebench_assets.lanes import LANES
-from scenebench_assets.report.content import Case, GalleryBlock, Media
-from scenebench_assets.report.review import with_review
-from scenebench_assets.report.site import write_report
+from scenebench_assets.report.content import GalleryBlock, Media
+from scenebench_assets.report.site import mark_report_behind, write_report
 from scenebench_assets.world_model import demo as world_model
+from scenebench_assets_tests.report.browsing import MARKUP, begin, export, label, queries, report
 from scenebench_assets_tests.report.made_up import figure, published, section, table
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-MARKUP = '</script><img src="x" onerror="alert(1)"><b>빨간 블록을 집어라</b> 拿起红色积木 {{ 7*7 }}'
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on the PATH")]
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on a console error, an alert, or a request for anything but a local file."""
-    context, problems = browser.new_context(offline=True), []
-    page = context.new_page()
-    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda sent: sent.url.startswith(("file:", "data:", "blob:")) or problems.append(sent.url))
-    yield page
-    context.close()
-    assert problems == []
-
-
-def task_of(name):
-    return next(lane for lane in LANES if lane.name == name).part("report").TASK
-
-
-def report(root, cases, lane="visibility", blocks=()):
-    tables = published(root)
-    return write_report(
-        tables, [with_review(tables, section(*blocks, lane=lane, cases=lambda: cases), task_of(lane))]
-    ).as_uri()
-
-
-def queries(count=6, **more):
-    return [
-        Case(f"q{at}", {"query_id": f"q{at}"}, texts={"Question": f"Where is cup {at}?"}, **more) for at in range(count)
-    ]
-
-
-def begin(page, url, rater="Kim", done=0):
-    page.goto(url)
-    page.get_by_role("button", name="Start review").press("Enter")
-    page.keyboard.insert_text(rater)
-    page.keyboard.press("Enter")
-    labelled(page, done)
-
-
-def labelled(page, count):
-    expect(page.locator("#review progress")).to_have_attribute("value", str(count))
-
-
-def label(page, keys, done=0):
-    """The ids of the cases that were labelled, in order."""
-    seen = []
-    for count, key in enumerate(keys, done + 1):
-        seen.append(page.get_attribute("#review .case", "data-case"))
-        page.keyboard.press(key)
-        labelled(page, count)
-    return seen
-
-
-def export(page, folder):
-    with page.expect_download() as download:
-        page.keyboard.press("e")
-    download.value.save_as(folder / download.value.suggested_filename)
+pytestmark = pytest.mark.slow
+PHONE = {"width": 390, "height": 760}
+PAGER = ".pager [role=status]"
 
 
 def test_from_a_deep_link_through_review_to_changed_numbers(page, tmp_path, run_project):
@@ -104,13 +37,19 @@ def test_from_a_deep_link_through_review_to_changed_numbers(page, tmp_path, run_
     run_without_lpips()
     url = (tmp_path / "out/report/index.html").as_uri()
 
-    page.goto(url + "#world_model-cases")
-    case = page.locator(".cards code").nth(3).inner_text()
-    page.goto(f"{url}?case={case}")
-    expect(page.locator("#case h2")).to_have_text(case)
+    page.goto(url)
+    cell = page.locator(".grid a").nth(3)
+    episode = cell.get_attribute("aria-label").split()[0]
+    page.goto(url + cell.get_attribute("href"))
+    expect(page.locator("#case h2")).to_have_text(f"{episode}, N = 8")
+    page.wait_for_function("document.querySelector('#case video').currentTime > 0.3")
+    assert (
+        page.locator("#case canvas").evaluate_all("(all) => all.map((one) => one.width > one.height / 2)") == [True] * 2
+    )
     expect(page.locator("#case dd").first).to_have_text(MARKUP)
     assert page.evaluate("[...document.querySelectorAll('#case img')].map((img) => img.naturalWidth > 0)") == [True] * 2
     page.keyboard.press("Escape")
+    expect(page).to_have_url(url)
 
     page.locator("video").first.evaluate("(video) => video.play()")
     page.wait_for_function("document.querySelector('video').currentTime > 0.3")
@@ -118,7 +57,8 @@ def test_from_a_deep_link_through_review_to_changed_numbers(page, tmp_path, run_
     expect(first_row).to_contain_text("100.0%")
 
     begin(page, url, "민지")
-    label(page, "2" * 8)
+    assert page.locator("#review video").count() == 0
+    label(page, "3" * 8)
     export(page, tmp_path / "labels/world_model")
     run_without_lpips()
 
@@ -128,67 +68,19 @@ def test_from_a_deep_link_through_review_to_changed_numbers(page, tmp_path, run_
     expect(page.locator("#findings")).to_contain_text("agree with people on 0 of 8 cases")
     expect(page.locator("#wm_changes-table")).to_contain_text("−100.0 points")
     page.click("#wm_disagreements-table summary")
-    page.locator("#wm_disagreements-table a").first.click()
-    expect(page.locator("#case .machine")).to_contain_text("under_commit")
+    page.locator("#wm_disagreements-table td a").first.click()
+    expect(page.locator("#case .machine")).to_contain_text("over_commit")
+    page.goto(f"{url}?world_model=false+success#world_model-cases")
+    failures = 4 * int((~pd.read_csv(episodes)["success"].astype(bool)).sum())
+    expect(page.locator(PAGER)).to_have_text(f"1–{failures} of {failures}")
+    page.locator("#wm_summary-table").get_by_role("link", name="false successes").first.click()
+    expect(page.locator(".cards a")).to_have_count(failures // 4)
+
+    page.set_viewport_size(PHONE)
+    page.locator(".gallery video").first.scroll_into_view_if_needed()
+    expect(page.locator(".gallery .panels").first.locator("canvas:visible")).to_have_count(5)
+    assert page.locator(".gallery canvas").first.bounding_box()["width"] > 170
     begin(page, url, "민지", done=8)
-
-
-@pytest.mark.parametrize(
-    ("lane", "keys"),
-    [
-        ("visibility", [{"query_id": name} for name in ("007", "=1+1", 'a,"b";\nc', "-3", "NA", "질의")]),
-        ("audit", [{"source": "厨房", "episode_index": 0, "start_frame": frame} for frame in (0, 1000)]),
-        ("world_model", [{"episode_id": "1e3", "n": n, "seed": -1, "rollout": "00ab"} for n in (1, 2)]),
-    ],
-)
-def test_the_export_is_the_file_that_the_lane_reads(page, tmp_path, lane, keys):
-    begin(page, report(tmp_path, [Case(str(at), key) for at, key in enumerate(keys)], lane), "@김, 李")
-    seen = label(page, "2" + "1" * (len(keys) - 1))
-    export(page, tmp_path / "labels")
-    spec = task_of(lane).spec
-    votes = read_labels(tmp_path / "labels", spec).votes
-    assert votes[list(keys[0])].to_dict("records") == keys
-    assert votes[spec.value.name].tolist() == [spec.value.choices[str(at) == seen[0]] for at in range(len(keys))]
-    assert set(votes["rater"]) == {"@김, 李"}
-    assert ",=" not in "," + next((tmp_path / "labels").iterdir()).read_text().replace("\n", ",")
-
-
-def test_review_is_blind_shuffled_undoable_and_kept_across_reloads(page, tmp_path):
-    url = report(tmp_path, queries(12, facets={"Machine": "SECRET"}, details={"Reason": "SECRET"}))
-    begin(page, url)
-    assert "SECRET" not in page.inner_html("#review")
-    seen = label(page, "121212")
-    assert seen != [f"q{at}" for at in range(6)]
-    page.keyboard.press("u")
-    labelled(page, 5)
-    expect(page.locator("#review .case")).to_have_attribute("data-case", seen[-1])
-    begin(page, url, done=5)
-    assert label(page, "3", done=5) == seen[-1:]
-
-
-def test_a_fixed_order_is_served_unbroken(page, tmp_path):
-    cases = [replace(case, review_rank=rank) for case, rank in zip(queries(4), (3, 1, 4, 2), strict=True)]
-    begin(page, report(tmp_path, [*cases[:3], replace(cases[3], to_review=False)]))
-    page.keyboard.press("s")
-    assert label(page, "111") == ["q1", "q0", "q2"]
-    expect(page.locator("#review .case")).to_contain_text("Every case is labelled")
-
-
-def test_progress_is_of_one_project_one_rater_and_one_version_of_a_case(page, tmp_path):
-    def project(name, colour):
-        picture = tmp_path / name / "out/report/media/a #1%.png"
-        picture.parent.mkdir(parents=True, exist_ok=True)
-        Image.new("RGB", (8, 8), colour).save(picture)
-        return report(tmp_path / name, [replace(queries(1)[0], media=[Media(picture)]), *queries(3)[1:]])
-
-    begin(page, project("one", "red"))
-    label(page, "111")
-    begin(page, project("two", "red"), done=0)
-    begin(page, project("one", "red"), "Lee", done=0)
-    begin(page, project("one", "red"), done=3)
-    begin(page, project("one", "blue"), done=2)
-    expect(page.locator("#review .case")).to_have_attribute("data-case", "q0")
-    expect(page.locator("#review [role=status]")).to_contain_text("their cases have changed: 1")
 
 
 def test_the_explorer_filters_searches_and_keeps_markup_as_text_on_a_phone(page, tmp_path):
@@ -205,7 +97,7 @@ def test_the_explorer_filters_searches_and_keeps_markup_as_text_on_a_phone(page,
     page.locator(".cards a").press("Enter")
     expect(page.locator("#case .machine dd").last).to_have_text(MARKUP)
     expect(page.locator("#case .curves")).to_have_text(f"{MARKUP}: min 0, max 2.5")
-    assert "?case=q449" in page.url
+    assert "&case=q449" in page.url
     assert page.locator("b").count() == 0
     assert page.get_attribute("#main-table td", "lang") == "ko"
     assert page.evaluate("document.documentElement.scrollWidth") == 360
@@ -214,3 +106,97 @@ def test_the_explorer_filters_searches_and_keeps_markup_as_text_on_a_phone(page,
 def test_a_link_to_no_case_says_so(page, tmp_path):
     page.goto(report(tmp_path, queries()) + "?case=<b>w9")
     expect(page.locator("main > header .error:visible")).to_have_text("This report has no case “<b>w9”.")
+
+
+def faceted(count=60):
+    def facets(at):
+        return {
+            "Source": "ab"[at % 2],
+            "Size": "a rather long name" if at % 3 else "small",
+            "Tags": ("x", "y")[: at % 3],
+        }
+
+    return [replace(case, facets=facets(at)) for at, case in enumerate(queries(count))]
+
+
+def test_filters_count_each_other_and_outlast_a_reload_and_back(page, hosted, tmp_path):
+    page.goto(hosted(report(tmp_path, faceted())) + "#visibility-cases")
+    page.get_by_label("Source").select_option("b")
+    page.get_by_label("Tags").select_option("y")
+    expect(page.locator(PAGER)).to_have_text("1–10 of 10")
+    expect(page.get_by_label("Size").locator("option")).to_have_text(["All", "a rather long name (10)", "small (0)"])
+    expect(page.get_by_label("Tags").locator("option")).to_have_text(["All", "x (20)", "y (10)"])
+    page.locator(".cards a").nth(1).click()
+    expect(page.locator("#case [role=status]")).to_have_text("2 of 10")
+
+    page.reload()
+    expect(page.locator("#case h2")).to_have_text("q11")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#case h2")).to_have_text("q17")
+    expect(page.locator("#case [role=status]")).to_have_text("3 of 10")
+    page.go_back()
+    expect(page.locator("#case")).to_be_hidden()
+    expect(page.locator(PAGER)).to_have_text("1–10 of 10")
+    page.go_back()
+    expect(page.locator(PAGER)).to_have_text("1–12 of 30")
+    page.get_by_role("button", name="Clear").click()
+    expect(page.locator(PAGER)).to_have_text("1–12 of 60")
+
+
+def test_the_keys_work_after_a_picture_is_enlarged_and_back_from_a_link_stays_in_the_report(page, tmp_path):
+    (picture := tmp_path / "out/report/media/a.png").parent.mkdir(parents=True)
+    Image.new("RGB", (64, 48)).save(picture)
+    page.goto((url := report(tmp_path, queries(media=[Media(picture)] * 2))) + "?case=q0")
+    shown = page.locator("#case img").first
+    before = shown.bounding_box()["width"]
+    shown.click()
+    assert shown.bounding_box()["width"] > 2 * before
+    for case in ("q1", "q2"):
+        page.keyboard.press("ArrowRight")
+        expect(page.locator("#case h2")).to_have_text(case)
+    page.go_back()
+    expect(page).to_have_url(url)
+    expect(page.locator("#case")).to_be_hidden()
+
+
+def test_a_phone_reaches_the_cases_pages_through_them_and_can_read_a_dark_figure(new_profile, tmp_path):
+    page = new_profile(viewport=PHONE, color_scheme="dark")
+    page.goto(report(tmp_path, faceted(), blocks=[figure()]))
+    plot = page.locator(".plot")
+    shrink = plot.evaluate("(img) => img.width / img.naturalWidth")
+    # The smallest text is 8 pt, at 4/3 px a point.
+    assert 8 * 4 / 3 * shrink >= 10.5
+    levels = np.asarray(Image.open(io.BytesIO(plot.screenshot())).convert("L"))
+    assert np.median(levels) < 40 and levels.max() > 180
+
+    page.get_by_role("button", name="Menu").click()
+    page.locator("nav").get_by_role("link", name="Cases").click()
+    expect(page.get_by_role("searchbox")).to_be_in_viewport()
+    page.locator(".pager").get_by_role("button", name="Next").click()
+    expect(page.locator(".cards code").first).to_have_text("q12")
+    expect(page.locator(".cards code").first).to_be_in_viewport()
+
+
+def test_all_that_is_out_of_date_is_marked_wherever_the_reader_is(page, tmp_path):
+    own = section(table(headline=True), figure(), GalleryBlock("g", "G", "", []), cases=queries)
+    places = ["#findings", "#main-table", "#curve-figure", "#g-gallery", "#exec-cases +"]
+
+    def is_marked(words):
+        for place in places:
+            expect(page.locator(f"{place} .stale:visible")).to_have_text(words)
+        page.locator("main > footer").scroll_into_view_if_needed()
+        expect(page.locator(".alerts a:visible")).to_be_in_viewport()
+
+    page.goto(write_report(published(tmp_path), [own]).as_uri())
+    expect(page.locator(".stale:visible, .alerts a:visible")).to_have_count(0)
+    mark_report_behind(tmp_path / "out", "A typo in <b>settings.")
+    page.reload()
+    is_marked("May be out of date")
+    expect(page.locator("#behind")).to_contain_text("A typo in <b>settings.")
+
+    tables = published(tmp_path, stale={"scores": "why"}, causes={"exec": ["results.csv, row 7: bad"]})
+    page.goto(write_report(tables, [own]).as_uri())
+    is_marked("Out of date")
+    expect(page.locator("#stale li")).to_have_text("Execution: results.csv, row 7: bad.")
+    page.goto(page.url + "?case=q1")
+    expect(page.locator("#case .banner")).to_have_text("Out of date.")

@@ -2,6 +2,7 @@ import re
 
 import pandas as pd
 
+from scenebench_assets.commands.sql import query
 from scenebench_assets.config import load_project
 from scenebench_assets.pipeline.freshness import Freshness
 from scenebench_assets.pipeline.published import published
@@ -33,6 +34,10 @@ def test_changes_are_told_against_the_previous_label_set_and_never_reach_the_pap
     forth = blocks["visibility_changes"]
     assert paper_b["visibility_ablation.tex"] != paper_a["visibility_ablation.tex"]
     assert "sign" in set(forth["flip"])
+    kinds = forth["flip"].ne("").map({True: 0, False: 2}) - forth["table"].eq("numbers.tex")
+    assert kinds.is_monotonic_increasing and kinds.nunique() == 3
+    in_sql, stale = query(load_project(tmp_path), "select * from visibility_changes")
+    assert in_sql.to_numpy().tolist() == forth.to_numpy().tolist() and not stale
     assert run(second)[1]["visibility_changes"].equals(forth)
 
     review, blocks, paper_again = run(first)

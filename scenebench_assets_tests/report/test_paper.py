@@ -88,12 +88,12 @@ def test_stale_tables_stay_and_are_marked_until_they_are_rebuilt(tmp_path):
     old = published(tmp_path).provenance["scores"]
     kept = old.model_copy(update={"inputs": {}, "inputs_above": old.inputs, "upstream": {"raw": "c" * 64}})
     raw = old.model_copy(update={"inputs": {"scores.csv": "sha256:" + "b" * 64}})
-    stale = published(tmp_path, stale={"scores": "scores.csv has changed"})
+    stale = published(tmp_path, stale={"scores": "why"}, causes={"exec": ["scores.csv has changed"]})
     stale = replace(stale, provenance={"raw": raw, "scores": kept})
     write_paper(stale, [section(table())])
     now = contents(tmp_path)
     assert all(now[name] == fresh[name] for name in fresh if name.startswith("main."))
-    assert b"scores: scores.csv has changed" in now["STALE.txt"]
+    assert b"[exec] scores.csv has changed" in now["STALE.txt"]
     assert rb"\sbCaptionMain}{OUT OF DATE. Gain" in now["numbers.tex"]
     assert "Package scenebench Warning: Out of date: scores" in compile_paper(tmp_path)
     write_paper(published(tmp_path), [section(table())])

@@ -41,11 +41,13 @@ def test_hand_picked_windows_raters_and_unfit_labels_are_each_told_apart(tmp_pat
     everything, random, raters, unfit = audit.review.findings
     assert "with people on 4 of 6 cases, 66.7% [30.0, 90.3]; κ = 0.33" in everything
     assert "(random set only) on 4 of 4 cases" in random
-    assert raters.startswith("Of 3 pairs of raters, the least alike, a and b, agree on 2 of 3 cases")
+    assert raters.startswith("Krippendorff's α is 0.00 [")
+    assert "for 3 raters on the 3 cases" in raters
+    assert "The least like the others, b, agrees with their majority on 2 of 3 cases" in raters
     assert unfit.endswith("not sampled (1).")
     blocks = {block.name: block.frame for block in audit.review.blocks}
     assert blocks["audit_confusion"][[OK, SUSPECT]].to_numpy().tolist() == [[3, 2], [0, 1], [0, 0], [0, 0]]
-    assert blocks["audit_disagreements"]["start_frame"].tolist() == [4, 5, 2, 2]
+    assert blocks["audit_disagreements"]["start_frame"].tolist() == [4, 5, 2]
     assert "audit_rater_confusion.tex" in {path.name for path in write_paper(tables, [audit])}
     assert "Labels that no longer fit" in write_report(tables, [audit]).read_text()
 

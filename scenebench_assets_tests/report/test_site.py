@@ -22,7 +22,14 @@ def test_the_site_holds_no_path_host_or_key(tmp_path):
     }
     leak = f"gpu7.lab.example refused; tcp://10.1.2.3:8786 and 10.1.2.4:80 lost {tmp_path}/a.h5 and '/mnt/kim/b.h5'"
     check = CheckRecord(asset="scores", check="schema", severity="error", passed=False, message=leak)
-    tables = published(tmp_path, {"../../home/kim/a.csv": "stat:1"}, settings, checks=[check], stale={"scores": leak})
+    tables = published(
+        tmp_path,
+        {"../../home/kim/a.csv": "stat:1"},
+        settings,
+        checks=[check],
+        stale={"scores": leak},
+        causes={"exec": [leak]},
+    )
     case = Case("q1", {"query_id": "q1"}, details={"Error": leak})
     index = write_report(
         tables,
@@ -94,7 +101,10 @@ def printed(tables, *sections):
 
 def test_the_terminal_shows_markup_as_text_and_drops_escape_sequences(tmp_path):
     blocks = table(["[red]a[/b] :smile:"], headline=True), table(["folded away"])
-    text = printed(published(tmp_path, stale={"scores": "why"}), section(*blocks, findings=["[/bold]\x1b[2J ok"]))
+    text = printed(
+        published(tmp_path, stale={"scores": "why"}, causes={"exec": ["why"]}),
+        section(*blocks, findings=["[/bold]\x1b[2J ok"]),
+    )
     assert "[red]a[/b] :smile:" in text
     assert "[/bold][2J ok" in text
     assert "Out of date: why" in text

@@ -5,11 +5,12 @@ from functools import partial
 from scenebench_assets.audit.labels import MEANINGS, SPEC
 from scenebench_assets.audit.report import faults, keep, shares, shortcuts
 from scenebench_assets.audit.report.cases import cases
+from scenebench_assets.audit.screening.review import FEWEST_LABELS
 from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.content import Section, SectionDraft
 from scenebench_assets.report.review import Task, with_review
 
-TASK = Task("audit", "Do the frames agree with the instructions?", SPEC, MEANINGS)
+TASK = Task("audit", "Do the frames agree with the instructions?", SPEC, MEANINGS, FEWEST_LABELS)
 _PARTS = (
     (keep.add_keep, ("audit_keep", "audit_findings")),
     (faults.add_findings, ("audit_findings", "audit_sample")),

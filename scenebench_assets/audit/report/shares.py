@@ -9,6 +9,7 @@ from scenebench_assets.audit.claims import UNDECIDED, share_is_decided
 from scenebench_assets.audit.labels import SUSPECT
 from scenebench_assets.audit.report.wording import counted, percent, with_interval
 from scenebench_assets.audit.screening.estimates import INSUFFICIENT
+from scenebench_assets.audit.screening.review import labels_short
 from scenebench_assets.audit.screening.schemas import NOT_SCREENED, UNJUDGED
 from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.cells import TOO_SMALL
@@ -213,6 +214,9 @@ def add_review(draft: SectionDraft, tables: Published) -> None:
             "No share is corrected by people yet. Review mode serves the recheck set, "
             f"{counted(labels['is_recheck'].sum(), 'window')}, in the random order that the correction needs."
         )
+    if short := labels_short(labels):
+        unused -= int((labels["is_recheck"] & (labels["n_votes"] > 0)).sum())
+        draft.findings.append(f"People's labels in the random order will count after {counted(short, 'more label')}.")
     if unused:
         draft.findings.append(
             f"People's labels on {counted(unused, 'window')} are outside the labelled start of the random order. "

@@ -39,7 +39,12 @@ def label_windows(sample: pd.DataFrame, labels: LabelSet | pd.DataFrame) -> Tabl
 
     waiting, open_cases = order[length:][voted[length:]], order[~voted]
     in_order = RANDOM_ORDER.passed()
-    if len(waiting):
+    if short := labels_short(table):
+        in_order = RANDOM_ORDER.failed(
+            f"the {len(waiting):,} labels in the recheck set follow its random order, and human_corrected uses them "
+            f"after {short:,} more. Go on in review mode, or by review_rank: {open_cases['window_id'].iloc[0]} is next"
+        )
+    elif len(waiting):
         in_order = RANDOM_ORDER.failed(
             f"labels in the recheck set that human_corrected leaves out, as they may be hand-picked: {len(waiting):,}. "
             f"It uses the labelled start of the random order, {FEWEST_LABELS} windows at least. Go on in review mode, "
@@ -56,6 +61,13 @@ def label_windows(sample: pd.DataFrame, labels: LabelSet | pd.DataFrame) -> Tabl
     }
     known = KNOWN_WINDOWS.none_of(unknown[[*KEY, "_file", "_row"]], "labels on windows that are not in the sample")
     return TableResult(table, [known, all_current(labels, unused), in_order], facts)
+
+
+def labels_short(table: pd.DataFrame) -> int:
+    """How many more labels an unbroken start of the random order needs to be used. 0 for any other labels."""
+    voted = (table[table["is_recheck"]].sort_values("review_rank")["n_votes"] > 0).to_numpy()
+    done = int(voted.sum())
+    return max(min(FEWEST_LABELS, len(voted)) - done, 0) if done and voted[:done].all() else 0
 
 
 def _labelled_start(voted: np.ndarray) -> int:

@@ -16,15 +16,17 @@ function loadScript(src) {
   return loading.get(src);
 }
 
-async function casesOf(lane) {
-  const { cases } = await loadScript(site.lanes[lane].script);
-  cases.forEach((entry, position) => (entry.position = position));
-  return cases;
+// A case is known by its position in this list.
+const listOf = (lane) => loadScript(site.lanes[lane].list);
+
+async function wholeCase(lane, position) {
+  const { parts, partSize } = site.lanes[lane];
+  return (await loadScript(parts[Math.floor(position / partSize)]))[position % partSize];
 }
 
-async function wholeCase(lane, entry) {
-  const { parts, partSize } = await loadScript(site.lanes[lane].script);
-  return (await loadScript(parts[Math.floor(entry.position / partSize)]))[entry.position % partSize];
+function facetsOf(list, position) {
+  const value = ({ values, sets, of }) => values[sets[of[position]][0]];
+  return list.facets.filter((facet) => facet.onCard && value(facet)).map((facet) => [facet.name, value(facet)]);
 }
 
 function definitions(pairs, className = "") {
@@ -32,48 +34,28 @@ function definitions(pairs, className = "") {
   return pairs.length > 0 && element("dl", { className }, ...items);
 }
 
-function mediaFigure([src, caption]) {
-  const player = { src, controls: true, muted: true, loop: true, playsInline: true, autoplay: true };
-  const picture = () => element("a", { href: src, target: "_blank" }, element("img", { src, alt: caption || "Frame" }));
-  const shown = src.endsWith(".mp4") ? element("video", player) : picture();
-  return element("figure", {}, shown, caption && element("figcaption", {}, caption));
-}
-
-function curveFigure([name, values]) {
-  const known = values.filter((value) => value !== null);
-  const [low, high] = [Math.min(...known), Math.max(...known)];
-  const point = (value, step) => {
-    if (value === null) return "";
-    const height = high > low ? (value - low) / (high - low) : 0.5;
-    return `${(values[step - 1] ?? null) === null ? "M" : "L"}${step} ${1 - height}`;
-  };
-  const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
-  path.setAttribute("d", values.map(point).join(""));
-  svg.setAttribute("viewBox", `0 -0.12 ${Math.max(values.length - 1, 1)} 1.24`);
-  svg.setAttribute("preserveAspectRatio", "none");
-  svg.append(path);
-  const range = known.length ? `min ${+low.toPrecision(3)}, max ${+high.toPrecision(3)}` : "no values";
-  return element("figure", {}, svg, element("figcaption", {}, `${name}: ${range}`));
-}
-
-// With `blind`, the machine's answer is left out of the page, not merely hidden.
-async function caseView(lane, entry, { blind }) {
-  const { texts, details, media, curves } = await wholeCase(lane, entry);
-  const pictures = element("div", { className: "media" }, ...media.map(mediaFigure));
-  pictures.style.setProperty("--least", media.length > 8 ? "10rem" : media.length > 3 ? "14rem" : "18rem");
-  const measure = async (picture) => {
-    await picture.decode();
-    picture.style.setProperty("--aspect", picture.naturalWidth / picture.naturalHeight);
-  };
-  await Promise.allSettled([...pictures.querySelectorAll("img")].map(measure));
+// With `blind`, the machine's answer and other raters' are left out of the page, not merely hidden.
+async function caseView(lane, position, { blind }) {
+  const [list, { texts, details, media, moreMedia, curves }] = await Promise.all([listOf(lane), wholeCase(lane, position)]);
+  const shown = blind ? media : [...moreMedia, ...media];
   const parts = [
     definitions(texts),
-    media.length > 0 ? pictures : blind && element("p", { className: "banner warn" }, NO_PICTURE),
+    shown.length > 0 ? await mediaView(shown) : blind && element("p", { className: "banner warn" }, NO_PICTURE),
     curves.length > 0 && element("div", { className: "curves" }, ...curves.map(curveFigure)),
-    !blind && definitions([...new Map([...entry.facets, ...details])], "machine"),
+    !blind && definitions([...new Map([...facetsOf(list, position), ...details])], "machine"),
   ].filter(Boolean);
   parts.forEach(markLanguages);
   return parts;
+}
+
+// The focus goes to the case itself, since the keys die with an element that has it and is taken away.
+function showIn(dialog, view) {
+  const place = dialog.querySelector(".case");
+  place.replaceChildren(...view);
+  place.scrollTop = 0;
+  place.focus();
+  // It stays paused where the browser wants a click first.
+  place.querySelector("video")?.play().catch(() => {});
 }
 
 const problemView = (error) => [element("p", { className: "banner error" }, error.message)];

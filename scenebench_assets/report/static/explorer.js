@@ -1,110 +1,111 @@
-// The case explorer: filters, search, and the dialog that `?case=` opens.
+// The case explorer. Its state is in the address: `LANE=words`, `LANE.FACET=value` and `LANE-page=2`.
 "use strict";
 
 const PAGE_SIZE = 12;
-const caseDialog = document.getElementById("case");
-const caseLink = (lane, id) => `?${new URLSearchParams({ case: id, lane })}`;
-const folded = (text) => text.normalize("NFKC").toLowerCase();
-const matching = {};
-let opened = null;
+const inOrder = new Intl.Collator("en", { numeric: true }).compare;
+const filtersOf = (lane) => [...address()].filter(([name]) => name === lane || name.startsWith(`${lane}.`));
+const cleared = (lane) => Object.fromEntries([...filtersOf(lane), [`${lane}-page`]].map(([name]) => [name, null]));
 
-async function openCase(lane, entry, among) {
-  const mine = (opened = { lane, entry, among });
-  const view = await caseView(lane, entry, { blind: false }).catch(problemView);
-  if (opened !== mine) return;
-  caseDialog.querySelector("h2").textContent = entry.id;
-  caseDialog.querySelector(".case").replaceChildren(...view);
-  history.replaceState(null, "", caseLink(lane, entry.id));
-  if (!caseDialog.open) caseDialog.showModal();
+// For each case, whether its texts hold every word of the search.
+async function searchTest(lane) {
+  const terms = (address().get(lane) ?? "").normalize("NFKC").toLowerCase().split(/\s+/).filter(Boolean);
+  if (terms.length === 0) return () => true;
+  const { texts, of } = await loadScript(site.lanes[lane].words);
+  const hits = terms.map((term) => texts.map((text) => text.includes(term)));
+  return (position) => hits.every((hit) => of[position].some((text) => hit[text]));
 }
 
-function stepCase(step) {
-  const { lane, entry, among } = opened;
-  const next = among[among.indexOf(entry) + step];
-  if (next) openCase(lane, next, among);
-}
-
-async function followLink(search) {
-  const query = new URLSearchParams(search);
-  const lanes = Object.keys(site.lanes).filter((lane) => lane === (query.get("lane") ?? lane));
-  for (const lane of lanes) {
-    const cases = await casesOf(lane);
-    const entry = cases.find(({ id }) => id === query.get("case"));
-    if (entry) return openCase(lane, entry, matching[lane]?.includes(entry) ? matching[lane] : cases);
+// The positions of the matching cases. Each facet's values are counted among the cases that the other filters leave.
+async function matches(lane) {
+  const [{ ids, facets }, isFound] = await Promise.all([listOf(lane), searchTest(lane)]);
+  const chosen = facets.map(({ name }) => address().get(`${lane}.${name}`));
+  const passes = facets.map(({ values, sets }, at) =>
+    sets.map((set) => !chosen[at] || set.some((value) => values[value] === chosen[at])),
+  );
+  const [found, tallies] = [[], facets.map(({ sets }) => new Uint32Array(sets.length))];
+  for (let position = 0; position < ids.length; position++) {
+    const fails = (facet, at) => !passes[at][facet.of[position]];
+    const failed = facets.findIndex(fails);
+    if (failed !== facets.findLastIndex(fails) || !isFound(position)) continue;
+    if (failed < 0) found.push(position);
+    facets.forEach(({ of }, at) => (failed < 0 || failed === at) && tallies[at][of[position]]++);
   }
-  throw new Error(`This report has no case “${query.get("case")}”.`);
+  const counts = facets.map(({ values, sets }, at) => {
+    const totals = values.map(() => 0);
+    sets.forEach((set, place) => set.forEach((value) => (totals[value] += tallies[at][place])));
+    return new Map(values.map((value, place) => [value, totals[place]]));
+  });
+  return { found, counts, chosen };
 }
 
-function showProblem(error) {
-  const [banner] = problemView(error);
-  document.querySelector("main > header").append(banner);
-  banner.scrollIntoView({ block: "center" });
-}
-
-function card(lane, entry) {
-  const facets = entry.facets.filter(([, value]) => value).map(([name, value]) => `${name}: ${value}`);
+function card(lane, list, position) {
+  const [id, src] = [list.ids[position], list.pictures[position]];
   const text = element(
     "div",
     {},
-    element("code", {}, entry.id),
-    element("span", { className: "line" }, entry.line),
-    element("span", { className: "muted" }, facets.join("\n")),
+    element("code", {}, list.titles[position] || id),
+    element("span", { className: "line" }, list.lines[position]),
+    element("span", { className: "muted" }, facetsOf(list, position).map((pair) => pair.join(": ")).join("\n")),
   );
-  const picture = entry.picture && element("img", { src: entry.picture, alt: "", loading: "lazy" });
-  return element("li", {}, element("a", { href: caseLink(lane, entry.id) }, picture, text));
+  const link = element("a", { href: new URL(addressWith({ case: id, lane })).search });
+  link.append(...(src ? [element("img", { src, alt: "", loading: "lazy" })] : []), text);
+  return element("li", {}, link);
 }
 
-function facetSelects(cases) {
-  const counts = new Map();
-  for (const [name, value] of cases.flatMap(({ facets }) => facets)) {
-    if (!counts.has(name)) counts.set(name, new Map());
-    if (value) counts.get(name).set(value, (counts.get(name).get(value) ?? 0) + 1);
-  }
-  const order = new Intl.Collator("en", { numeric: true }).compare;
-  return [...counts].map(([name, values]) => {
-    const option = (value) => new Option(`${value} (${thousands(values.get(value))})`, value);
-    return element("select", { name }, new Option("All", ""), ...[...values.keys()].sort(order).map(option));
-  });
+// A value from an old link that no case has is listed too, so that the filter can be seen and undone.
+function fillSelect(select, counts, chosen) {
+  const values = [...new Set([...counts.keys(), chosen].filter(Boolean))].sort(inOrder);
+  const option = (value) => new Option(`${value} (${thousands(counts.get(value) ?? 0)})`, value);
+  select.replaceChildren(new Option("All", ""), ...values.map(option));
+  select.value = chosen ?? "";
 }
 
 async function startExplorer(root) {
   const lane = root.dataset.explorer;
   const [form, cards, status] = ["form", ".cards", "[role=status]"].map((selector) => root.querySelector(selector));
   const [search, [previous, next]] = [form.querySelector("input"), root.querySelectorAll("[data-step]")];
-  const cases = await casesOf(lane);
-  const selects = facetSelects(cases);
-  let [first, words] = [0, null];
-  const searched = (entry) =>
-    (entry.searched ??= folded([entry.id, words[entry.position], ...entry.facets.map(([, value]) => value)].join("\n")));
+  const list = await listOf(lane);
+  const selects = list.facets.map(({ name }) => element("select", { name: `${lane}.${name}` }));
+  const state = () => JSON.stringify([filtersOf(lane), address().get(`${lane}-page`)]);
+  let [page, shown] = [1, null];
 
-  function showPage(from) {
-    const found = matching[lane];
-    const page = found.slice((first = from), first + PAGE_SIZE);
-    cards.replaceChildren(...page.map((entry) => card(lane, entry)));
+  async function show() {
+    if (shown === state()) return;
+    const wanted = (shown = state());
+    if (search.value !== (address().get(lane) ?? "")) search.value = address().get(lane) ?? "";
+    const { found, counts, chosen } = await matches(lane);
+    if (wanted !== shown) return;
+    const last = Math.max(Math.ceil(found.length / PAGE_SIZE), 1);
+    page = Math.min(Math.max(parseInt(address().get(`${lane}-page`)) || 1, 1), last);
+    const first = (page - 1) * PAGE_SIZE;
+    cards.replaceChildren(...found.slice(first, first + PAGE_SIZE).map((position) => card(lane, list, position)));
+    selects.forEach((select, at) => fillSelect(select, counts[at], chosen[at]));
     markLanguages(cards);
     markCurrentSection();
     status.textContent = found.length
-      ? `${thousands(first + 1)}–${thousands(first + page.length)} of ${thousands(found.length)}`
+      ? `${thousands(first + 1)}–${thousands(first + cards.children.length)} of ${thousands(found.length)}`
       : "No case matches";
-    previous.disabled = first === 0;
-    next.disabled = first + PAGE_SIZE >= found.length;
+    [previous.disabled, next.disabled] = [page === 1, page === last];
   }
 
-  async function filter() {
-    if (search.value) words ??= await loadScript((await loadScript(site.lanes[lane].script)).words);
-    const terms = folded(search.value).split(/\s+/).filter(Boolean);
-    const chosen = selects.filter((select) => select.value).map((select) => [select.name, select.value]);
-    const has = (entry, [name, value]) => entry.facets.some((facet) => facet[0] === name && facet[1] === value);
-    matching[lane] = cases.filter(
-      (entry) => chosen.every((facet) => has(entry, facet)) && terms.every((term) => searched(entry).includes(term)),
-    );
-    showPage(0);
+  const change = (changes, how) => goTo(addressWith({ [`${lane}-page`]: null, ...changes }, `#${lane}-cases`), how);
+  // Only the first letter of a search is a step in the history.
+  search.oninput = () => change({ [lane]: search.value }, { replace: address().has(lane) });
+  search.onfocus = () => loadScript(site.lanes[lane].words).catch(() => {});
+  for (const select of selects) select.onchange = () => change({ [select.name]: select.value });
+  form.onreset = (event) => {
+    event.preventDefault();
+    change(cleared(lane));
+  };
+  for (const button of [previous, next]) {
+    button.onclick = () => {
+      change({ [`${lane}-page`]: page + Number(button.dataset.step) });
+      if (cards.getBoundingClientRect().top < 0) cards.scrollIntoView();
+    };
   }
-
-  form.oninput = () => filter().catch((error) => cards.replaceChildren(...problemView(error)));
-  form.append(...selects.map((select) => element("label", {}, select.name.replaceAll("_", " "), select)));
-  for (const button of [previous, next]) button.onclick = () => showPage(first + button.dataset.step * PAGE_SIZE);
-  await filter();
+  const labels = list.facets.map(({ name }, at) => element("label", {}, name.replaceAll("_", " "), selects[at]));
+  form.querySelector("[type=reset]").before(...labels);
+  onAddress(() => show().catch((error) => cards.replaceChildren(...problemView(error))));
 }
 
 for (const form of document.querySelectorAll(".filters")) form.onsubmit = (event) => event.preventDefault();
@@ -112,20 +113,13 @@ onFirstSight(document.querySelectorAll("[data-explorer]"), (root) =>
   startExplorer(root).catch((error) => root.replaceChildren(...problemView(error))),
 );
 
+// A link to a case, or to a lane's filtered cases, is followed without loading the page again.
 document.addEventListener("click", (event) => {
-  const link = event.target.closest("a[href^='?case=']");
+  const link = event.target.closest("a[href^='?']");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  followLink(link.search).catch(showProblem);
+  const query = Object.fromEntries(new URLSearchParams(link.search));
+  if (query.case) return openDialog({ case: query.case, lane: query.lane });
+  goTo(addressWith({ ...cleared(link.closest("[data-lane]").dataset.lane), ...query }, link.hash));
+  document.querySelector(link.hash).scrollIntoView();
 });
-for (const button of caseDialog.querySelectorAll("[data-step]")) button.onclick = () => stepCase(+button.dataset.step);
-caseDialog.onkeydown = (event) => {
-  const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (step && !event.altKey && event.target.tagName !== "VIDEO") stepCase(step);
-};
-caseDialog.onclose = () => {
-  opened = null;
-  caseDialog.querySelector(".case").replaceChildren();
-  history.replaceState(null, "", location.pathname);
-};
-if (new URLSearchParams(location.search).has("case")) followLink(location.search).catch(showProblem);

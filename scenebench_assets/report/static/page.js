@@ -34,6 +34,46 @@ function onFirstSight(targets, act) {
   targets.forEach((target) => observer.observe(target));
 }
 
+// The address holds all that a link or a reload must keep: filters, and the dialog that is open.
+const address = () => new URLSearchParams(location.search);
+const DIALOG_NAMES = ["case", "lane", "review"];
+
+function addressWith(changes, hash = location.hash) {
+  const query = address();
+  for (const [name, value] of Object.entries(changes)) value ? query.set(name, value) : query.delete(name);
+  return Object.assign(new URL(location), { search: query, hash }).href;
+}
+
+function onAddress(follow) {
+  addEventListener("popstate", follow);
+  follow();
+}
+
+function goTo(url, { replace = false, state = replace ? history.state : null } = {}) {
+  history[replace ? "replaceState" : "pushState"](state, "", url);
+  dispatchEvent(new PopStateEvent("popstate"));
+}
+
+// A dialog is a step in the history, so Back closes it, and closing it goes back.
+const openDialog = (changes) => goTo(addressWith(changes), { state: "dialog" });
+
+function closesByGoingBack(dialog, name) {
+  dialog.onclose = () => {
+    if (dialog.open) return;
+    dialog.querySelector(".case").replaceChildren();
+    if (address().has(name)) history.back();
+  };
+}
+
+// A link straight to a dialog gets the page as its earlier step.
+if (history.state !== "dialog" && (address().has("case") || address().has("review"))) {
+  const linked = location.href;
+  history.replaceState(null, "", addressWith(Object.fromEntries(DIALOG_NAMES.map((name) => [name, null]))));
+  history.pushState("dialog", "", linked);
+}
+
+const menu = document.querySelector("nav button");
+
 function markCurrentSection() {
   const links = [...document.querySelectorAll("nav a:not(.minor)")];
   const reached = (link) => document.querySelector(link.hash).getBoundingClientRect().top < innerHeight / 3;
@@ -41,8 +81,9 @@ function markCurrentSection() {
   for (const link of links) link.ariaCurrent = link === current ? "true" : null;
 }
 
+document.addEventListener("click", ({ target }) => {
+  menu.ariaExpanded = String(target === menu && menu.ariaExpanded === "false");
+});
 markLanguages(document.querySelector("main"));
 markCurrentSection();
 addEventListener("scroll", markCurrentSection, { passive: true });
-// A study has hundreds of videos, and a browser only so many players.
-onFirstSight(document.querySelectorAll("video"), (video) => (video.preload = "metadata"));

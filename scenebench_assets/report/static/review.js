@@ -1,34 +1,10 @@
-// Review mode, for every lane: one case at a time, one key a label, and the file that `labels/<lane>/` takes.
+// Review mode, for every lane: one case at a time, and one key a label.
 "use strict";
 
 const reviewDialog = document.getElementById("review");
 const inReview = (selector) => reviewDialog.querySelector(selector);
-
-// A rater's labels as [version, label] in the order given. A version is a digest of the case and all that is shown of
-// it, so a label never carries over to a case that has changed. Every use reads the storage, which other tabs share.
-class Progress {
-  constructor(lane, rater) {
-    this.key = `scenebench:${site.project}:${lane}:${rater}`;
-    this.unsaved = null;
-  }
-
-  read() {
-    try {
-      return this.unsaved ?? JSON.parse(localStorage.getItem(this.key)) ?? [];
-    } catch {
-      return [];
-    }
-  }
-
-  write(labels) {
-    try {
-      localStorage.setItem(this.key, JSON.stringify(labels));
-      this.unsaved = null;
-    } catch {
-      this.unsaved = labels;
-    }
-  }
-}
+const actionButton = (action) => inReview(`[data-action=${action}]`);
+const inWords = (label) => label.replaceAll("_", " ");
 
 // The lane's own random order where it has one. Otherwise a shuffle that is the same each time for this rater.
 function inRandomOrder(cases, rater) {
@@ -37,98 +13,120 @@ function inRandomOrder(cases, rater) {
       hash = Math.imul(hash ^ letter.codePointAt(0), 0x9e3779b1);
       return hash ^ (hash >>> 15);
     }, 1);
-  const placed = cases.map((entry) => [entry.rank ?? mixed(rater + entry.version), entry]);
+  const placed = cases.map((entry) => [entry.rank ?? mixed(plainName(rater) + entry.version), entry]);
   return placed.sort(([a], [b]) => a - b).map(([, entry]) => entry);
 }
 
-// The apostrophe keeps a spreadsheet from running the cell, and scenebench's reader takes it off again.
-function csvCell(value) {
-  const text = typeof value === "string" && /^[=+@-]/.test(value) ? `'${value}` : String(value ?? "");
-  return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
-}
-
 class Session {
-  constructor(lane, rater, cases) {
-    Object.assign(this, { lane, rater, task: site.lanes[lane].review, progress: new Progress(lane, rater) });
-    this.queue = inRandomOrder(cases.filter((entry) => entry.version), rater);
-    // Only an unbroken start of a fixed order is a random sample, so there no case can be passed over.
-    this.maySkip = this.queue.every((entry) => entry.rank === null);
-    this.shown = null;
+  static async of(lane, rater) {
+    const [list, cases] = await Promise.all([listOf(lane), loadScript(site.lanes[lane].review.queue)]);
+    const queue = inRandomOrder(cases, rater);
+    return new Session(lane, list.ids, queue, await Answers.of(lane, rater, queue));
   }
 
-  async show(message = "", wanted = null) {
-    const labels = new Map(this.progress.read());
-    const left = this.queue.filter((entry) => !labels.has(entry.version));
-    const [entry, turn] = [wanted ?? left[0], (this.turn = {})];
-    const done = this.queue.length - left.length;
+  constructor(lane, ids, queue, answers) {
+    Object.assign(this, { lane, ids, queue, answers, task: site.lanes[lane].review, place: -1, shown: null });
+    // Only an unbroken start of a fixed order is a random sample, so there no case can be passed over.
+    this.maySkip = queue.every((entry) => entry.rank === null);
+  }
+
+  // The place of the next case without a label, going round. The place after the last says that there is none.
+  nextOpen() {
+    const { current } = this.answers.read();
+    const open = [...this.queue.keys()].filter((place) => !current.has(this.queue[place].version));
+    return open.find((place) => this.maySkip && place > this.place) ?? open[0] ?? this.queue.length;
+  }
+
+  async show(place, message = "") {
+    const [entry, turn] = [this.queue[place], (this.turn = {})];
     // Until the case is on screen, a key labels nothing.
-    this.shown = null;
-    let view = [element("p", { className: "banner pass" }, `Every case is labelled. ${this.advice()}`)];
+    Object.assign(this, { place, shown: null });
+    let view = [element("p", { className: "banner pass" }, `Every case is labelled. Export, and ${this.advice()}`)];
     let ready = null;
     try {
-      if (entry) [view, ready] = [await caseView(this.lane, entry, { blind: true }), entry];
+      if (entry) [view, ready] = [await caseView(this.lane, entry.position, { blind: true }), entry];
     } catch (error) {
       view = problemView(error);
     }
-    if (turn !== this.turn) return;
+    if (turn !== this.turn || session !== this) return;
     this.shown = ready;
-    inReview(".case").replaceChildren(...view);
-    inReview(".case").dataset.case = ready?.id ?? "";
-    inReview(".case").scrollTop = 0;
-    inReview(".case").focus();
-    Object.assign(inReview("progress"), { max: this.queue.length, value: done });
+    showIn(reviewDialog, view);
+    inReview(".case").dataset.case = ready ? this.ids[ready.position] : "";
+    this.showState(message);
+  }
+
+  showState(message) {
+    const { current, others, setAside, overruled } = this.answers.read();
+    const [total, answer] = [this.queue.length, (this.answer = current.get(this.shown?.version))];
+    const needed = this.queue.slice(0, this.task.fewest).filter(({ version }) => !current.has(version)).length;
+    Object.assign(inReview("progress"), { max: total, value: current.size });
     inReview("[role=status]").textContent = [
-      `${thousands(done)} of ${thousands(this.queue.length)} labelled by ${this.rater}.`,
+      this.shown && `Case ${thousands(this.place + 1)} of ${thousands(total)}.`,
+      answer && `Your answer: ${inWords(answer.label)}.`,
+      `${thousands(current.size)} labelled by ${this.answers.rater}.`,
+      needed && `Labels count after ${needed} more.`,
       message,
-      labels.size > done && `Set aside, as their cases have changed: ${thousands(labels.size - done)}.`,
-      this.progress.unsaved && "This browser cannot save progress: export before you leave.",
+      setAside && `Set aside, as their cases have changed: ${thousands(setAside)}.`,
+      overruled && `Answers of your dropped files that stand in place of this browser's: ${thousands(overruled)}.`,
+      this.answers.stored.unsaved && "This browser cannot save progress: export before you leave.",
     ]
       .filter(Boolean)
       .join(" ");
-    for (const button of reviewDialog.querySelectorAll(".choices button")) button.disabled = !ready;
-    for (const action of ["undo", "export"]) inReview(`[data-action=${action}]`).disabled = done === 0;
-    inReview("[data-action=skip]").hidden = !this.maySkip;
+    for (const button of reviewDialog.querySelectorAll(".choices button")) {
+      Object.assign(button, { disabled: !this.shown, ariaPressed: String(button.value === answer?.label) });
+    }
+    const mayPass = Boolean(answer || (this.shown && this.maySkip));
+    actionButton("back").disabled = this.place === 0;
+    actionButton("forward").disabled = actionButton("skip").disabled = !mayPass;
+    actionButton("skip").lastElementChild.textContent = this.maySkip && !answer ? "Skip" : "Resume";
+    actionButton("undo").disabled = this.answers.undoable() < 0;
+    actionButton("export").disabled = current.size + others.length === 0;
   }
 
   advice() {
-    return `Put the exported file in labels/${this.lane}/, in place of any earlier one of yours.`;
+    return `put the file in labels/${this.lane}/, beside any earlier ones.`;
+  }
+
+  // Whether the answer on screen is still the stored one. If another tab has changed it, this one catches up.
+  isUpToDate() {
+    const stored = this.answers.read().current.get(this.shown?.version);
+    if (stored?.label === this.answer?.label) return true;
+    if (this.answer) this.showState("This answer was changed in another tab.");
+    else this.show(this.nextOpen(), "That case was labelled in another tab.");
+    return false;
   }
 
   label(choice) {
-    if (!this.shown) return;
-    const others = this.progress.read().filter(([version]) => version !== this.shown.version);
-    this.progress.write([...others, [this.shown.version, choice]]);
-    this.show(`Last: ${choice.replaceAll("_", " ")}.`);
+    if (!this.shown || !this.isUpToDate()) return;
+    const earlier = this.answer;
+    if (choice !== earlier?.label) this.answers.give(this.shown, choice, earlier);
+    this.show(earlier ? this.following() : this.nextOpen(), `Last: ${inWords(choice)}.`);
   }
 
-  undo() {
-    const labels = this.progress.read();
-    const current = new Map(this.queue.map((entry) => [entry.version, entry]));
-    const last = labels.findLastIndex(([version]) => current.has(version));
-    if (last < 0) return;
-    const [[version, choice]] = labels.splice(last, 1);
-    this.progress.write(labels);
-    this.show(`Took back: ${choice.replaceAll("_", " ")}.`, current.get(version));
+  following() {
+    return this.place + 1 < this.queue.length ? this.place + 1 : this.nextOpen();
+  }
+
+  back() {
+    if (this.place > 0) this.show(this.place - 1);
+  }
+
+  forward() {
+    if (this.shown) this.show(this.following());
   }
 
   skip() {
-    if (!this.shown || !this.maySkip) return;
-    this.queue = [...this.queue.filter((entry) => entry !== this.shown), this.shown];
-    this.show("The skipped case comes back at the end.");
+    if (this.shown) this.show(this.nextOpen(), this.answer ? "" : "The skipped case comes back at the end.");
+  }
+
+  undo() {
+    const taken = this.answers.takeBack();
+    if (taken) this.show(this.queue.findIndex(({ version }) => version === taken.version), `Took back: ${inWords(taken.label)}.`);
   }
 
   export() {
-    const labels = new Map(this.progress.read());
-    const labelled = this.queue.filter((entry) => labels.has(entry.version)).sort((a, b) => a.position - b.position);
-    if (labelled.length === 0) return;
-    const keys = [...new Set(labelled.flatMap((entry) => Object.keys(entry.key)))];
-    const rows = labelled.map((entry) => [...keys.map((key) => entry.key[key]), labels.get(entry.version), this.rater]);
-    const lines = [[...keys, this.task.column, "rater"], ...rows].map((row) => `${row.map(csvCell).join(",")}\r\n`);
-    // Without the byte order mark, Excel misreads Korean and Chinese names.
-    const href = URL.createObjectURL(new Blob(["\ufeff", ...lines], { type: "text/csv" }));
-    const download = `${this.lane}-${this.rater.replace(/[^\p{L}\p{N}_-]+/gu, "_")}.csv`;
-    element("a", { href, download }).click();
-    this.show(this.advice(), this.shown);
+    const count = this.answers.download();
+    if (count) this.showState(`Exported ${thousands(count)}: ${this.advice()}`);
   }
 }
 
@@ -139,14 +137,18 @@ function askForRater(asking) {
   inReview(".case").hidden = inReview("footer").hidden = asking;
 }
 
-function choiceButton([choice, meaning], place) {
-  const name = element("strong", {}, element("kbd", {}, String(place + 1)), ` ${choice.replaceAll("_", " ")}`);
-  return element("button", { onclick: () => session.label(choice) }, name, element("small", {}, meaning));
+function choiceButton([value, meaning], place) {
+  const name = element("strong", {}, element("kbd", {}, String(place + 1)), ` ${inWords(value)}`);
+  return element("button", { value, onclick: () => session?.label(value) }, name, element("small", {}, meaning));
 }
 
-function openReview(lane) {
-  const [task, input] = [site.lanes[lane].review, inReview(".rater input")];
-  const lastRater = new Progress("", "");
+function followReview() {
+  const lane = address().get("review");
+  const [task, input] = [site.lanes[lane]?.review, inReview(".rater input")];
+  if (task && reviewDialog.open) return;
+  session = null;
+  if (!task) return reviewDialog.close();
+  const lastRater = new Stored(`scenebench:${site.project}::`);
   inReview("h2").textContent = task.question;
   inReview(".choices").replaceChildren(...Object.entries(task.meanings).map(choiceButton));
   input.value = lastRater.read()[0] ?? "";
@@ -156,10 +158,10 @@ function openReview(lane) {
     lastRater.write([rater]);
     askForRater(false);
     try {
-      session = new Session(lane, rater, await casesOf(lane));
-      session.show();
+      session = await Session.of(lane, rater);
+      session.show(session.nextOpen());
     } catch (error) {
-      inReview(".case").replaceChildren(...problemView(error));
+      showIn(reviewDialog, problemView(error));
     }
   };
   askForRater(true);
@@ -168,22 +170,26 @@ function openReview(lane) {
   input.focus();
 }
 
-for (const button of document.querySelectorAll("[data-review]")) button.onclick = () => openReview(button.dataset.review);
-for (const button of reviewDialog.querySelectorAll("[data-action]")) button.onclick = () => session[button.dataset.action]();
-reviewDialog.onclose = () => {
-  session = null;
-  inReview(".case").replaceChildren();
-};
+for (const button of document.querySelectorAll("[data-review]")) {
+  button.onclick = () => openDialog({ review: button.dataset.review });
+}
+for (const button of reviewDialog.querySelectorAll("[data-action]")) button.onclick = () => session?.[button.dataset.action]();
+addEventListener("storage", () => session?.shown && session.isUpToDate() && session.showState());
+closesByGoingBack(reviewDialog, "review");
+onAddress(followReview);
+
+const ACTION_KEYS = { arrowleft: "back", arrowright: "forward", u: "undo", backspace: "undo", s: "skip", e: "export" };
 
 // Where the layout or an input method types no Latin letter, the key's place on the keyboard stands in for it.
 document.addEventListener("keydown", (event) => {
-  if (!session || event.repeat || event.altKey) return;
+  if (!session || !reviewDialog.open || event.altKey) return;
   const key = (/^[a-z0-9]$/i.test(event.key) ? event.key : event.code.replace(/^(Key|Digit)/, "")).toLowerCase();
   const held = event.ctrlKey || event.metaKey;
-  const action = (held ? { z: "undo" } : { u: "undo", backspace: "undo", s: "skip", e: "export" })[key];
+  const action = (held ? { z: "undo" } : ACTION_KEYS)[key];
   const choice = !held && Object.keys(session.task.meanings)[key - 1];
   if (!action && !choice) return;
   event.preventDefault();
-  if (action) session[action]();
+  if (event.repeat && !key.startsWith("arrow")) return;
+  if (action) actionButton(action).click();
   else session.label(choice);
 });

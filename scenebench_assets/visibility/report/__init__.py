@@ -71,6 +71,7 @@ def _interval(low: float, high: float) -> str:
 
 def _claims(gain: pd.DataFrame, facts: Facts) -> Iterator[str]:
     labels = "official labels" if facts["label_source"] == "official" else "pseudo-labels"
+    labels += f" on {facts['n_seen']:,} seen and {facts['n_unseen']:,} unseen queries"
     for group, rows in gain.groupby("model_group", sort=False):
         where = f"By {labels}, for the {group} models" if gain["model_group"].nunique() > 1 else f"By {labels}"
         if (rows["too_small"] | rows["ci_low"].isna()).all():

@@ -2,14 +2,13 @@
 
 from functools import partial
 
-from scenebench_assets.core.digests import digest
 from scenebench_assets.core.errors import some
 from scenebench_assets.pipeline.published import Published
-from scenebench_assets.report.content import Case, GalleryBlock, Media, Section, SectionDraft
+from scenebench_assets.report.content import GalleryBlock, Media, Section, SectionDraft
 from scenebench_assets.report.review import Task, with_review
-from scenebench_assets.world_model.labels import KEYS, MEANINGS, SPEC
+from scenebench_assets.world_model.labels import MEANINGS, SPEC
 from scenebench_assets.world_model.report import metrics, verdicts
-from scenebench_assets.world_model.report.verdicts import outcome
+from scenebench_assets.world_model.report.cases import cases, outcome
 from scenebench_assets.world_model.study import rows
 
 TASK = Task("wm", "Does the prediction end as the real episode does?", SPEC, MEANINGS)
@@ -27,7 +26,7 @@ def section(tables: Published) -> Section:
         numbers={name: value for part in parts for name, value in part.numbers.items()},
         methods=[line for part in (parts[-1], *parts[:-1]) for line in part.methods],
         limits=[line for part in parts for line in part.limits],
-        cases=partial(_cases, tables),
+        cases=partial(cases, tables),
     )
     return with_review(tables, own, TASK)
 
@@ -36,8 +35,9 @@ def _videos(tables: Published) -> SectionDraft:
     if "wm_videos" not in tables or "wm_episodes" not in tables or tables["wm_videos"].empty:
         return SectionDraft()
     shown = tables["wm_videos"].merge(tables["wm_episodes"][["episode_id", "instruction", "success"]])
+    panels = 1 + len(tables.settings("wm_videos")["n"])
     gallery = [
-        (f"{row.episode_id} ({outcome(row.success)})", [Media(tables.root / row.video, row.instruction or "")])
+        (f"{row.episode_id} ({outcome(row.success)})", [Media(tables.root / row.video, row.instruction or "", panels)])
         for row in rows(shown.sort_values("success", kind="stable"))
     ]
     caption = "The real window beside each condition, on one clock. Blue ticks mark where a real frame was fed in."
@@ -83,33 +83,3 @@ def _design(tables: Published) -> SectionDraft:
     }
     part.limits = [limit for limit, holds in limits.items() if holds]
     return part
-
-
-def _cases(tables: Published) -> list[Case]:
-    if "wm_rollouts" not in tables or "wm_episodes" not in tables:
-        return []
-    cases = tables["wm_rollouts"].merge(tables["wm_episodes"][["episode_id", "task", "instruction", "success"]])
-    for table, columns in {"wm_verdicts": ["status", "verdict", "source"], "wm_judged": ["reason"]}.items():
-        known = tables[table] if table in tables else cases.iloc[:0]
-        cases = cases.merge(known.reindex(columns=[*KEYS, *columns]), how="left", on=KEYS)
-    return [
-        Case(
-            # Neither the id nor the pictures' names may give away the outcome or N.
-            id=f"wm-{digest(row.episode_id, row.n, row.seed)[:10]}",
-            key={name: getattr(row, name) for name in (*KEYS, "rollout")},
-            media=[
-                Media(tables.root / row.real_image, "Real final frame"),
-                Media(tables.root / row.predicted_image, "Predicted final frame"),
-            ],
-            texts={"Task": row.instruction or "(no instruction)"},
-            facets={
-                "outcome": outcome(row.success),
-                "N": str(row.n),
-                "verdict": "tied" if row.status == "tied" else row.verdict or "none",
-                "source": row.source or "none",
-            },
-            details={"Episode": row.episode_id, "Seed": str(row.seed)}
-            | ({"The judge's reason": row.reason} if row.reason else {}),
-        )
-        for row in rows(cases[cases["error"].isna()])
-    ]

@@ -1,13 +1,15 @@
 """The world-model lane's verdicts in the paper and the report."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import pandas as pd
 
 from scenebench_assets.pipeline.published import Published
-from scenebench_assets.report.content import Block, Column, GridBlock, SectionDraft, TableBlock
+from scenebench_assets.report.content import Block, Column, Filters, GridBlock, SectionDraft, TableBlock
 from scenebench_assets.world_model.claims import Reach, episodes_to_decide, trusted
-from scenebench_assets.world_model.labels import VERDICTS
+from scenebench_assets.world_model.labels import KEYS, VERDICTS
+from scenebench_assets.world_model.report.cases import FALSE_SUCCESS, made_rollouts, outcome
 from scenebench_assets.world_model.report.metrics import CONDITION, HORIZON, UNDECIDED, reach_macro
 from scenebench_assets.world_model.schemas import NO_MATCH
 from scenebench_assets.world_model.study import TableRow, rows
@@ -66,9 +68,9 @@ def part(tables: Published) -> SectionDraft:
     if tied:
         covered += f" or a tie between raters (ties: {tied:,})"
     findings = [
-        _trust_finding(reach, level),
+        f"{_trust_finding(reach, level)} Verdicts are {source}.",
         _longest_finding(rows(scored.nlargest(1, ["horizon_s", "n_judged"]))[0]),
-        f"{covered}. These are {source}.",
+        f"{covered}.",
     ]
     for row in rows(scored):
         for name in ("state_match", "outcome_accuracy", "failure_match", "success_match"):
@@ -77,7 +79,7 @@ def part(tables: Published) -> SectionDraft:
         numbers[f"false successes n {row.n}"] = str(row.n_false_success)
     blocks, limits = _summary_tables(tables, source), []
     if "wm_verdicts" in tables:
-        blocks.append(_grid(tables["wm_verdicts"], source))
+        blocks.append(_grid(tables, source))
     if human < judged:
         limits.append(f"{judged - human:,} of {judged:,} verdicts are machine labels that no person has checked.")
     return SectionDraft(findings, blocks, numbers, list(_METHODS), limits)
@@ -176,8 +178,10 @@ def _summary_tables(tables: Published, source: str) -> list[Block]:
             "Rollouts left out: {unjudged:,} without a verdict, {failed:,} that failed.".format(**counts),
         ]
         caption += f" Percentages have 95% intervals. Verdicts are {source}.{_left_open(frame)}"
+        links = _links if name in ("wm_summary", "wm_outcomes") else None
+        columns = [CONDITION, HORIZON, *columns]
         return TableBlock(
-            name, title, caption, frame, [CONDITION, HORIZON, *columns], table, notes, headline=name == "wm_summary"
+            name, title, caption, frame, columns, table, notes, headline=name == "wm_summary", links=links
         )
 
     failures = [_count("n_failures", "n", "Failed episodes"), _rate("failure_match", "Match", "Failed episodes")]
@@ -226,16 +230,21 @@ def _summary_tables(tables: Published, source: str) -> list[Block]:
     return blocks
 
 
-def outcome(success: bool) -> str:
-    return "success" if success else "failure"
+def _links(row: dict[str, Any]) -> dict[str, Filters]:
+    condition = {"N": str(row["n"])}
+    return {"all": condition} | ({"false successes": condition | FALSE_SUCCESS} if row["n_false_success"] else {})
 
 
-def _grid(verdicts: pd.DataFrame, source: str) -> GridBlock:
+def _grid(tables: Published, source: str) -> GridBlock:
+    made = made_rollouts(tables)
+    verdicts = tables["wm_verdicts"]
+    verdicts = verdicts.assign(case=None) if made is None else verdicts.merge(made[[*KEYS, "case"]], "left")
     ordered = verdicts.sort_values(["success", "episode_id"], kind="stable")
     seed = ", seed " + ordered["seed"].astype("str") if ordered["seed"].nunique() > 1 else ""
     names = ordered["episode_id"] + seed + " (" + ordered["success"].map(outcome) + ")"
     shown = ordered["verdict"].mask(ordered["status"] == "tied", "tied")
-    grid = ordered.assign(name=names, shown=shown).pivot(index="name", columns="n", values="shown").loc[names.unique()]
+    cells = ordered.assign(name=names, shown=shown).pivot(index="name", columns="n").loc[names.unique()]
+    grid, ids = (cells[name].add_prefix("N = ") for name in ("shown", "case"))
     categories = (*VERDICTS, "tied", NO_MATCH) if shown.isin(["tied", NO_MATCH]).any() else VERDICTS
     caption = f"The verdict on each episode under each condition, failed episodes first. Verdicts are {source}."
-    return GridBlock("wm_grid", "Verdicts by episode", caption, grid.add_prefix("N = "), categories)
+    return GridBlock("wm_grid", "Verdicts by episode", caption, grid, categories, ids)
