@@ -16,7 +16,6 @@ from scenebench_assets.core.work import WorkContext
 
 _BATCH = 200
 _CURVE_POINTS = 400
-_REPLACED_BY_OWNER = ("wrong_video", "video_unlike_rows", "frozen_video", "frozen_other_camera")
 
 type Verdicts = dict[int, dict[str, Verdict]]
 """By episode and camera."""
@@ -61,7 +60,7 @@ def judge(episodes: Sequence[Listed], fps: float, loader: Loader, work: WorkCont
                 for episode in loader.load(listed)
             ]
             for index, flaw in find_owners(suspects, loader.states(candidates(listed, episodes)), fitting).items():
-                others = [found for found in verdicts[index][camera].flaws if found.check not in _REPLACED_BY_OWNER]
+                others = [found for found in verdicts[index][camera].flaws if found.check == "bgr_video"]
                 verdicts[index][camera] = Verdict([flaw, *others])
     return Judged(verdicts, usual)
 

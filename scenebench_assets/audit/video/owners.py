@@ -14,6 +14,8 @@ from scenebench_assets.audit.video.verdicts import Flaw, explains
 MOST_SUSPECTS, _MOST_OF_A_KIND = 500, 200
 _MOST_SHIFTED = 20_000
 """Pairs of a video and an episode that are tried at every shift, which costs thirty times as much."""
+_LEAST_SHARE = 0.55
+"""Of the usual fit. The best of hundreds of episodes must do better than an episode's own rows."""
 _FURTHER = 1.25
 """How much better a fit must be when it is the best of all shifts."""
 
@@ -56,7 +58,7 @@ def find_owners(
     owners = {}
     for suspect in suspects:
         score, fit, owner = max(scores[suspect.episode], default=(0, 0, 0))
-        if explains(score, suspect.fit, fitting.by_chance, fitting):
+        if explains(score, suspect.fit, max(fitting.by_chance, _LEAST_SHARE * fitting.fit), fitting):
             detail = (
                 f"this is the video of episode {owner}. Its motion fits that episode's rows with {fit:.2f} and its own "
                 f"with {suspect.fit:.2f}, where {fitting.fit:.2f} is usual. Files were probably renamed or merged"

@@ -9,7 +9,8 @@ from scenebench_assets.audit.motion import Motion, moving_ticks
 
 _FINE, _COARSE, _COARSE_MEAN = 22, 6, 1.3
 """The most that encoding one picture again changes a pixel, a block of 4 × 4, and the blocks on average."""
-_JUMP = 1.3
+_JUMP = 1.7
+"""How many times the next step's squared change a jump is."""
 
 
 def is_same(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -48,7 +49,7 @@ def _jumps(pictures: np.ndarray) -> bool:
     """A frozen video catches up in one step. A robot that starts to move, or comes into view, does so gradually."""
     if len(pictures) < 3 or is_same(pictures[:1], pictures[1])[0]:
         return False
-    jump, following = np.abs(np.diff(pictures.astype(np.int16), axis=0)).mean(axis=(1, 2))
+    jump, following = (np.diff(pictures.astype(float), axis=0) ** 2).mean(axis=(1, 2))
     return bool(jump > _JUMP * following)
 
 
@@ -66,5 +67,5 @@ def stills_in_motion(stretches: np.ndarray, motion: Motion | None, usual_reach: 
         assert motion
         length, ticks = motion.channels.shape[1], last - first
         if moving_ticks([(ticks, motion.amount(first, ticks))], motion.reach, usual_reach):
-            is_whole = ticks + step >= 0.9 * length
+            is_whole = ticks + step >= 0.8 * length
             yield Still(first, last, bool(jumps), is_whole, last + step >= length and not is_whole)

@@ -1,5 +1,6 @@
 """What is usual for each camera of a source, from a bounded number of its episodes."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from scenebench_assets.audit.video.stillness import stills_in_motion
 from scenebench_assets.audit.video.watching import step_of
 
 FEWEST_EPISODES, FEWEST_STEPS = 4, 20
-_MOST_EPISODES, _MOST_STEPS = 120, 1000
+_MOST_EPISODES, _MOST_STEPS, _MOST_MEASURED = 120, 1000, 40
 _LEAST_FIT = 0.25
 ABOVE_CHANCE = 4
 """In standard deviations."""
@@ -23,20 +24,20 @@ class Fitting:
     """A camera whose picture follows the rows."""
 
     models: list[FlowModel]
+    taught_by: list[int]
+    """The episodes that they were learnt from."""
     width: int
     """Of the state."""
-    fits: dict[int, float]
+    fits: dict[int, float] = field(default_factory=dict)
     """By episode, each from a model that has not seen it."""
-    activity: float
-    by_chance: float
+    fit: float = 0
+    """The usual one."""
+    activity: float = 0
+    by_chance: float = 0
     """The fit that a video may reach with another episode's rows."""
 
-    @property
-    def fit(self) -> float:
-        return float(np.median(list(self.fits.values())))
-
     def model_for(self, episode: int) -> FlowModel:
-        place = list(self.fits).index(episode) if episode in self.fits else 0
+        place = self.taught_by.index(episode) if episode in self.taught_by else 0
         return self.models[place % len(self.models)]
 
 
@@ -98,22 +99,37 @@ def _fitting(filmed: list[Loaded], camera: str, fps: float) -> tuple[Fitting | N
     pairs = {index: pair for index, pair in pairs.items() if pair.state.shape[1] == width}
     if len(pairs) < FEWEST_EPISODES:
         return None, f"it takes {FEWEST_EPISODES} episodes with a state and 2 s of video, and there are {len(pairs)}"
-    if not (models := learn(list(pairs.values()), step, fps)):
+    if not (fitting := _taught(pairs, list(pairs), fps)):
         return None, "the robot or the picture never moves"
-    fits, noises, activities, chances = {}, [], [], []
-    states = [pair.state for pair in pairs.values()]
-    for place, (index, pair) in enumerate(pairs.items()):
-        model = models[place % len(models)]
-        expected, observed = model.expected(pair.state), model.observed(pair.flow)
-        fits[index] = model.fit(expected, observed)
-        noises.append(noise_of(model.fits(expected, observed)[1]))
-        activities.append(model.activity(pair.state))
-        chances += [model.fit(model.expected(states[place - back]), observed) for back in (1, 2, 3)]
-    chance = float(np.median(chances))
-    by_chance = chance + ABOVE_CHANCE * noise_of(np.array(chances) - chance)
-    fitting = Fitting(models, width, fits, float(np.median(activities)), by_chance)
+    # Faulty videos blur what is learnt, most of all where episodes are few.
+    good = float(np.quantile(list(fitting.fits.values()), 0.75))
+    sound = [index for index, fit in fitting.fits.items() if fit > good / 2]
+    if len(pairs) > len(sound) > len(pairs) / 2:
+        fitting = _taught(pairs, sound, fps) or fitting
     if fitting.fit < _LEAST_FIT:
         return None, f"the rows do not predict this camera's picture (the usual fit is {fitting.fit:.2f})"
+    noises, activities, chances = [], [], []
+    some = fitting.taught_by[:: math.ceil(len(fitting.taught_by) / _MOST_MEASURED)]
+    for place, index in enumerate(some):
+        model, pair = fitting.model_for(index), pairs[index]
+        observed = model.observed(pair.flow)
+        noises.append(noise_of(model.fits(model.expected(pair.state), observed)[1]))
+        activities.append(model.activity(pair.state))
+        chances += [model.fit(model.expected(pairs[some[place - back]].state), observed) for back in (1, 2)]
     if fitting.fit < ABOVE_CHANCE * np.median(noises):
         return None, "the episodes are too short or too smooth for a fit to stand out from chance"
-    return fitting, "the episodes move too much alike to be told apart" if by_chance > fitting.fit else None
+    chance = float(np.median(chances))
+    fitting.by_chance = chance + ABOVE_CHANCE * noise_of(np.array(chances) - chance)
+    fitting.activity = float(np.median(activities))
+    return fitting, "the episodes move too much alike to be told apart" if fitting.by_chance > fitting.fit else None
+
+
+def _taught(pairs: dict[int, Pair], by: list[int], fps: float) -> Fitting | None:
+    if not (models := learn([pairs[index] for index in by], step_of(fps), fps)):
+        return None
+    fitting = Fitting(models, by, pairs[by[0]].state.shape[1])
+    for index, pair in pairs.items():
+        model = fitting.model_for(index)
+        fitting.fits[index] = model.fit(model.expected(pair.state), model.observed(pair.flow))
+    fitting.fit = float(np.median([fitting.fits[index] for index in by]))
+    return fitting

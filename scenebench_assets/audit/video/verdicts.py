@@ -14,14 +14,16 @@ import numpy as np
 from scenebench_assets.audit.video.episodes import Loaded
 from scenebench_assets.audit.video.looks import TURNS, Vote, has_detail, likeness, vote, vote_on_colours
 from scenebench_assets.audit.video.stillness import stills_in_motion
-from scenebench_assets.audit.video.usual import ABOVE_CHANCE, FEWEST_STEPS, Fitting, Usual, noise_of
+from scenebench_assets.audit.video.usual import FEWEST_STEPS, Fitting, Usual, noise_of
 from scenebench_assets.audit.video.watching import step_of
 
 # Each is a share of the camera's usual fit.
-_SOUND, _EXPLAINS, _MISFIT, _NO_FIT, _GAIN = 0.8, 0.65, 0.5, 0.25, 0.3
+_SOUND, _EXPLAINS, _MISFIT, _NO_FIT, _GAIN = 0.8, 0.45, 0.5, 0.25, 0.3
 LAG_S, SHIFT_S = 0.15, 0.3
 """The least shift that is a warning, and an error."""
 _LEAST_ACTIVITY = 0.3
+_ABOVE_NOISE = 4.5
+"""In standard deviations, for the best of all shifts."""
 _MIRRORED = next(iter(TURNS))
 
 
@@ -41,7 +43,7 @@ class Verdict:
     doubt: str | None = None
     """Why the video could not be compared with its rows."""
     misfit: float | None = None
-    """The fit of a video that may be another episode's."""
+    """The best fit with its own rows, where that is poor enough for the video to be another episode's."""
 
 
 def explains(fit: float, as_it_is: float, chance: float, fitting: Fitting) -> bool:
@@ -72,11 +74,12 @@ class _Case:
             return Verdict([*flaws, *colours], obstacle)
         fitting = self.usual.fitting[self.camera]
         if explained := max(self._by_motion(fitting), key=lambda each: each[0], default=None):
-            return Verdict([explained[1], *colours])
+            share, flaw = explained
+            return Verdict([flaw, *colours], misfit=share * fitting.fit if share < _SOUND else None)
         is_misfit = self.fit < _MISFIT * fitting.fit
         flaws = [*self._frozen(), *(self._by_look() if is_misfit else ())][:1]
         verdict = Verdict([*flaws, *colours], self.usual.doubts.get(self.camera))
-        if self.fit < _EXPLAINS * fitting.fit:
+        if self.fit < _SOUND * fitting.fit:
             verdict.misfit = self.fit
         if is_misfit and not flaws:
             self._judge_misfit(verdict, fitting)
@@ -111,7 +114,7 @@ class _Case:
 
     @cached_property
     def chance(self) -> float:
-        return ABOVE_CHANCE * noise_of(self.curve[1])
+        return _ABOVE_NOISE * noise_of(self.curve[1])
 
     def _by_motion(self, fitting: Fitting) -> Iterator[tuple[float, Flaw]]:
         """Each explanation that makes the video fit its rows, after the share of the usual fit that it gives."""
@@ -200,7 +203,7 @@ class _Case:
         ]
         if self.chance > fitting.fit:
             verdict.doubt = "it has too little motion to tell"
-        elif any(len(fits) > 1 and np.median(fits) < _EXPLAINS * fitting.fit for fits in (alike, same_task)):
+        elif any(len(fits) > 1 and np.median(fits) < _SOUND * fitting.fit for fits in (alike, same_task)):
             verdict.doubt = "the rows do not predict the picture in episodes like it"
         else:
             is_familiar = self.likeness.max() > 0.6 and len(same_task) >= 10
