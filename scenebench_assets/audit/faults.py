@@ -55,7 +55,7 @@ FAULTS = {
     "bgr_video": Fault("error", "alignment", "A video has red and blue exchanged."),
     "turned_video": Fault("error", "alignment", "A video is turned, flipped or mirrored."),
     "exchanged_cameras": Fault("error", "alignment", "A video shows the view of another camera."),
-    "unusual_picture": Fault("warn", "alignment", "A video seems to be in BGR, turned or another camera's."),
+    "unusual_picture": Fault("warn", "alignment", "A video seems to be in BGR, turned, frozen or another camera's."),
     "dead_channel": Fault("error", "alignment", "State channels are stuck, as when one arm is recorded as zeros."),
     "quaternion_norm": Fault("error", "alignment", "An EE16 quaternion is more than 0.01 from unit length."),
     "empty_instruction": Fault("error", "alignment", "The goal has no letter or digit."),

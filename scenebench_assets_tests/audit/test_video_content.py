@@ -160,14 +160,26 @@ def test_a_camera_that_was_moved_for_some_episodes_is_no_error(tmp_path):
     assert found(checked(written(tmp_path, episodes))) == {}
 
 
+def out_of_sight(episode):
+    """The hand fades from the picture in the middle of the episode, and back."""
+    frames = np.array(episode.frames[HEAD])
+    sight = np.clip((np.abs(np.arange(LENGTH) - 75) - 15) / 8, 0, 1)[:, None, None, None]
+    episode.frames[HEAD] = list((sight * frames + (1 - sight) * frames[0]).astype(np.uint8))
+    return episode
+
+
 def test_a_robot_that_leaves_the_picture_does_not_freeze_it(tmp_path):
-    episode = filmed(0)
-    frames, table = episode.frames[HEAD], episode.frames[HEAD][0]
-    sight = np.clip((np.abs(np.arange(LENGTH) - 75) - 20) / 8, 0, 1)
-    episode.frames = {
-        HEAD: [(s * frame + (1 - s) * table).astype(np.uint8) for s, frame in zip(sight, frames, strict=True)]
-    }
-    assert found(checked(written(tmp_path, [episode]))) == {}
+    assert found(checked(written(tmp_path, [out_of_sight(filmed(0))]))) == {}
+
+
+def test_a_stall_is_no_finding_in_a_camera_that_often_loses_sight_of_the_robot(tmp_path):
+    episodes = [filmed(seed) for seed in range(30)]
+    episodes[0].frames[HEAD][50:80] = episodes[0].frames[HEAD][50:51] * 30
+    out_of_sight(episodes[1])
+    assert found(checked(written(tmp_path, episodes))) == {0: ["frozen_video"], 1: ["unusual_picture"]}
+    for episode in episodes[2:6]:
+        out_of_sight(episode)
+    assert found(checked(written(tmp_path, episodes))) == {}
 
 
 def test_a_pass_says_its_time_and_decodes_only_what_changed(tmp_path, monkeypatch):

@@ -26,7 +26,7 @@ def watch_all(sources: Sequence[Sequence[CameraFile]], cache: Cache, work: WorkC
                 cameras[number, file.camera].append(file)
     if not (files := [file for own in cameras.values() for file in own]):
         return {}
-    seconds = sum(_seconds_a_frame(own[0]) * _frames(own) for own in cameras.values())
+    seconds = sum(_seconds_a_frame(own[len(own) // 2]) * _frames(own) for own in cameras.values())
     workers = 1 if work.compute.scheduler else min(len(files), work.compute.workers or os.process_cpu_count() or 1)
     videos, cores = _counted(len(files), "video"), _counted(workers, "core")
     work.progress.say(

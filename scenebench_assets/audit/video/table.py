@@ -32,8 +32,6 @@ from scenebench_assets.formats.lerobot import read_info
 
 _RULES = 1
 """Raise this when the same videos would get other verdicts."""
-_UNPLACED = {"video_time", "timestamps"}
-"""With these, it is not known which frames are the episode's."""
 _FEWEST_FOR_SOURCE = 3
 
 
@@ -132,7 +130,7 @@ def _reason_to_skip(episode: Any, settings: AuditSettings) -> str | None:
         return "`video_content` is false"
     if not len(episode.cameras) or not episode.length:
         return "it has no video that opens"
-    if _UNPLACED.intersection(episode.checks):
+    if "video_time" in episode.checks:
         return "its rows' times do not match its frames"
     return None
 

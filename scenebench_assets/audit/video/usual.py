@@ -48,8 +48,8 @@ class Usual:
     """The range of a state channel that works."""
     goals: dict[int, str]
     looks: dict[str, dict[int, np.ndarray]] = field(default_factory=dict)
-    often_still_at_end: set[str] = field(default_factory=set)
-    """Cameras that lose sight of the robot before many episodes end."""
+    n_unseen: dict[str, int] = field(default_factory=dict)
+    """The episodes in which a camera's picture stands still while the robot moves, as if it were out of sight."""
     fitting: dict[str, Fitting] = field(default_factory=dict)
     doubts: dict[str, str] = field(default_factory=dict)
     """Why a camera's videos cannot be told from those of other episodes."""
@@ -66,15 +66,13 @@ def learn_usual(episodes: Sequence[Loaded], fps: float) -> Usual:
     for camera in dict.fromkeys(camera for episode in episodes for camera in episode.seen):
         filmed = [episode for episode in episodes if camera in episode.seen]
         usual.looks[camera] = {episode.listed.index: episode.seen[camera].look for episode in filmed}
-        at_end = [
+        usual.n_unseen[camera] = sum(
             any(
-                still.is_at_end
+                not (still.jumps or still.is_whole)
                 for still in stills_in_motion(episode.seen[camera].stills, episode.motion, reach, step_of(fps))
             )
             for episode in filmed
-        ]
-        if sum(at_end) > max(1, len(filmed) / 10):
-            usual.often_still_at_end.add(camera)
+        )
         fitting, doubt = _fitting(filmed, camera, fps)
         if fitting:
             usual.fitting[camera] = fitting

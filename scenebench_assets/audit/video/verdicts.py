@@ -178,20 +178,22 @@ class _Case:
             yield Flaw(check, detail, like=self._nearest(self.seen.look[..., ::-1]))
 
     def _frozen(self) -> Iterator[Flaw]:
-        """A picture also stands still while the robot is out of its sight, but then it does not end in a jump."""
-        usual = self.usual
-        stills = [
-            still
-            for still in stills_in_motion(self.seen.stills, self.episode.motion, usual.reach, step_of(usual.fps))
-            if still.jumps or still.is_whole or (still.is_at_end and self.camera not in usual.often_still_at_end)
-        ]
-        if stills:
-            first, last, *_ = max(stills, key=lambda still: still.last - still.first)
-            check = "frozen_video" if self.camera == self.episode.listed.shown else "frozen_other_camera"
-            detail = (
-                f"it shows one picture from frame {first} to {last} while the state moves. The camera probably stalled"
-            )
-            yield Flaw(check, detail, (first, last))
+        """A picture also stands still while the robot is out of its sight, and other episodes show if that happens."""
+        usual, episode = self.usual, self.episode
+        stills = list(stills_in_motion(self.seen.stills, episode.motion, usual.reach, step_of(usual.fps)))
+        n_unseen, n_episodes = usual.n_unseen.get(self.camera, 0), len(self.others) + 1
+        sees_robot = n_unseen <= max(1, n_episodes / 10)
+        if frozen := [still for still in stills if still.is_whole or (sees_robot and (still.jumps or still.is_at_end))]:
+            check = "frozen_video" if self.camera == episode.listed.shown else "frozen_other_camera"
+            cause = "The camera probably stalled"
+        elif stills and n_unseen <= n_episodes / 30:
+            frozen, check, cause = stills, "unusual_picture", "The camera stalled, or the robot left its sight"
+        else:
+            return
+        first, last, *_ = max(frozen, key=lambda still: still.last - still.first)
+        yield Flaw(
+            check, f"it shows one picture from frame {first} to {last} while the state moves. {cause}", (first, last)
+        )
 
     def _judge_misfit(self, verdict: Verdict, fitting: Fitting) -> None:
         """The model says nothing of a view or a task that it fails on in other episodes too."""
