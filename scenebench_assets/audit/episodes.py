@@ -16,13 +16,14 @@ from scenebench_assets.audit.loader_traps import for_version, is_lerobot, is_v3,
 from scenebench_assets.audit.row_checks import DataFile, scan_rows, tolerance_s
 from scenebench_assets.audit.schemas import AuditEpisodes
 from scenebench_assets.audit.settings import LEVELS, AuditSettings, SourceSettings
+from scenebench_assets.audit.sources import read_source, revision_of
 from scenebench_assets.audit.stored_stats import Stored, read_stored
 from scenebench_assets.audit.video_checks import VideoFile, scan_video
 from scenebench_assets.core.checks import TableResult
 from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.core.file_scans import scan_files
 from scenebench_assets.core.work import WorkContext
-from scenebench_assets.formats.lerobot import Dataset, Episode, read_dataset
+from scenebench_assets.formats.lerobot import Dataset, Episode
 from scenebench_assets.formats.lerobot_text import TEXT_COLUMNS, Level, levels_of
 
 _SHARED = ("late_timestamps", "declared_features", "loader_specific", "action_copies_state", "action_is_next_state")
@@ -71,9 +72,8 @@ def scan_sources(settings: AuditSettings, root: Path = Path(), work: WorkContext
         own, findings = _examined(source := sources.pop(name), root, work)
         rows += [{"source": name} | row for row in own]
         info = source.dataset.info
-        facts[name] = {"version": info.codebase_version, "fps": None if info.damage else info.fps} | as_columns(
-            findings
-        )
+        facts[name] = {"version": info.codebase_version, "fps": None if info.damage else info.fps}
+        facts[name] |= {"revision": revision_of(source.settings)} | as_columns(findings)
     settled = is_settled(check for row in (*rows, *facts.values()) for check in row["checks"])
     frame = pd.DataFrame(rows, columns=list(AuditEpisodes.to_schema().columns)).astype(_NULLABLE)
     return TableResult(frame, facts={"sources": facts}, reusable=settled)
@@ -99,13 +99,13 @@ def summarize_sources(sample: pd.DataFrame, episodes: pd.DataFrame, facts: dict[
 
 
 def _open(settings: SourceSettings, root: Path) -> _Source:
-    dataset = read_dataset(settings.path)
+    dataset = read_source(settings)
     cameras = dataset.info.named("video", "image")
     if settings.camera and settings.camera not in cameras and dataset.episodes:
         raise InputError(f"there is no camera `{settings.camera}`. It has: {some(cameras, 20)}", settings.path)
     layout = layout_of(dataset.info, settings)
     stored = read_stored(dataset, layout) if is_lerobot(dataset) else Stored()
-    return _Source(settings, dataset, layout, os.path.relpath(settings.path, root), stored)
+    return _Source(settings, dataset, layout, os.path.relpath(dataset.root, root), stored)
 
 
 def _data_files(source: _Source) -> Iterator[tuple[Any, list[Episode], dict[int, Any]]]:

@@ -15,13 +15,13 @@ import pandera.pandas as pa
 from scenebench_assets.audit.channels import Layout, layout_of
 from scenebench_assets.audit.keep import EPISODE_KEY, worst_first
 from scenebench_assets.audit.settings import AuditSettings
+from scenebench_assets.audit.sources import info_of
 from scenebench_assets.core.cache import Cache
 from scenebench_assets.core.checks import TableResult
 from scenebench_assets.core.digests import digest, file_digest, stamp
 from scenebench_assets.core.own_files import OwnFiles
 from scenebench_assets.core.schema import Table
 from scenebench_assets.core.work import WorkContext
-from scenebench_assets.formats.lerobot import read_info
 from scenebench_assets.formats.lerobot_rows import episode_rows, read_columns, vectors
 
 MOST_SHOWN = 40
@@ -86,7 +86,7 @@ def _planned(episodes: pd.DataFrame, index: int, settings: AuditSettings, root: 
     paths = {index: row["data"]} | dict(zip(others["episode_index"].tolist(), others["data"], strict=True))
     source = settings.sources[row["source"]]
     return _Plot(
-        layout_of(read_info(source.path), source),
+        layout_of(info_of(source), source),
         {int(episode): str(root / path) for episode, path in paths.items()},
         row["shown_check"],
         row["shown_channel"],

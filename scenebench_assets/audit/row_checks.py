@@ -11,6 +11,7 @@ from scenebench_assets.audit.channels import Layout, summarize
 from scenebench_assets.audit.content.profile import profile
 from scenebench_assets.audit.faults import without_path
 from scenebench_assets.core.errors import InputError, some
+from scenebench_assets.formats.hdf5_rows import hdf5_file
 from scenebench_assets.formats.lerobot_rows import episode_rows, is_list, numbers, read_columns, vectors
 from scenebench_assets.formats.lerobot_text import TextColumns
 
@@ -63,7 +64,8 @@ def scan_rows(job: DataFile) -> dict[str, Any]:
         with np.errstate(all="ignore"):
             return {"episodes": _episodes(job, read_columns(path, is_wanted), stored)}
     except InputError as error:
-        return {"error": without_path(error, path), "check": "unreadable_file" if path.exists() else "missing_file"}
+        is_there = (hdf5_file(path) or path).exists()
+        return {"error": without_path(error, path), "check": "unreadable_file" if is_there else "missing_file"}
 
 
 def _episodes(job: DataFile, table: pyarrow.Table, stored: set[str]) -> list[dict[str, Any]]:

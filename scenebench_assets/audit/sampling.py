@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from scenebench_assets.audit.settings import AuditSettings
+from scenebench_assets.audit.sources import read_source
 from scenebench_assets.audit.trainer_table import listed_windows, pack, unpack
 from scenebench_assets.core.checks import Check, TableResult
 from scenebench_assets.core.digests import digest
 from scenebench_assets.core.errors import InputError, some
-from scenebench_assets.formats.lerobot import read_dataset
 from scenebench_assets.formats.tables import Field, typed
 
 SOURCES_SAMPLED = Check("every_source_sampled", "warn", "Every source has windows to draw from.")
@@ -96,7 +96,7 @@ def draw_sample(settings: AuditSettings, episodes: pd.DataFrame | None = None) -
 def _lengths(settings: AuditSettings) -> pd.DataFrame:
     rows, damaged = [], []
     for name, source in settings.sources.items():
-        dataset = read_dataset(source.path)
+        dataset = read_source(source)
         rows += [(name, episode.index, episode.length) for episode in dataset.episodes]
         damaged += [error for _, error in dataset.damaged]
     if not rows and damaged:

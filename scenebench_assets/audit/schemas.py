@@ -40,7 +40,7 @@ class AuditEpisodes(Table):
     source: str = pa.Field(description=_SOURCE)
     episode_index: int = pa.Field(ge=0, description=_EPISODE)
     length: int = pa.Field(ge=0, description="Its frames, by the metadata.")
-    data: str = pa.Field(description="The Parquet file that holds its rows.")
+    data: str = pa.Field(description="The Parquet file that holds its rows, or its HDF5 file and group.")
     is_readable: bool = pa.Field(description="Whether its rows could be read.")
     fps: float = pa.Field(gt=0, description="Rows a second: by its timestamps if they are even, else by the metadata.")
     cameras: list[str] = pa.Field(description="The cameras whose files could be opened, the one to show first.")
@@ -76,7 +76,8 @@ class AuditSources(Table):
     """A source, which is one stratum of the sample."""
 
     source: str = pa.Field(unique=True, description=_SOURCE)
-    version: str = pa.Field(description="Its LeRobot format.")
+    version: str = pa.Field(description="Its LeRobot format, or its HDF5 layout.")
+    revision: str = pa.Field(nullable=True, description="The commit that was audited, for a source on the Hub.")
     fps: float = pa.Field(nullable=True, gt=0, description="Its declared frame rate. Blank if `info.json` is damaged.")
     n_episodes: int = pa.Field(ge=0, description="Episodes that its metadata lists.")
     n_frames: int = pa.Field(ge=0, description="Their frames.")

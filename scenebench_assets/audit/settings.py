@@ -8,8 +8,10 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from scenebench_assets.audit.faults import FAULTS
 from scenebench_assets.audit.screening.settings import ScreeningSettings
+from scenebench_assets.core.paths import file_stem
 from scenebench_assets.core.settings import ProjectPath, Renames, Settings
 from scenebench_assets.core.user_code import FunctionName
+from scenebench_assets.formats.hub import PREFIX, HubAddress
 
 LEVELS = ("l1", "l2", "l3")
 _TAGS = {"l3": "[High]", "l2": "[Mid]", "l1": "[Low]"}
@@ -28,7 +30,11 @@ class SourceSettings(Settings):
     """A source that needs more than its path: `kitchen = { path = "datasets/kitchen", camera = "..." }`."""
 
     path: ProjectPath
-    """The folder of a LeRobot dataset."""
+    """The folder of a LeRobot dataset, its `hf://datasets/…` address, or HDF5 files: one, a folder or a glob."""
+    hub: str | None = None
+    """An `hf://datasets/…` address to download into `path`. One given as `path` goes to `out/cache/hub/`."""
+    fps: float | None = Field(None, gt=0)
+    """Rows a second of an HDF5 source. Default: what the file says, or else 20, and 50 for ALOHA."""
     camera: str | None = None
     """The camera to show and screen. Default: the first that opens, with wrist and depth cameras last."""
     state: list[str] | None = Field(None, min_length=1)
@@ -43,6 +49,21 @@ class SourceSettings(Settings):
     """Whether the state is EE16. Default: if it has 16 channels, and their names or most rows show quaternions."""
     accept: list[str] = []
     """Checks whose findings in this source are known, and are reported as warnings."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _place_download(cls, given: Any) -> Any:
+        if isinstance(given, dict) and isinstance(path := given.get("path"), str) and path.startswith(PREFIX):
+            address = HubAddress.parse(path)
+            return given | {"hub": path, "path": f"out/cache/hub/{address.repo}@{file_stem(address.revision)}"}
+        return given
+
+    @field_validator("hub")
+    @classmethod
+    def _is_address(cls, text: str | None) -> str | None:
+        if text is not None:
+            HubAddress.parse(text)
+        return text
 
     @field_validator("accept")
     @classmethod
@@ -102,7 +123,7 @@ class AuditSettings(ScreeningSettings):
     """Is the training data what we think it is?"""
 
     sources: dict[str, Annotated[SourceSettings, BeforeValidator(_path_or_table)]] = Field(min_length=1)
-    """Each source's name and its LeRobot folder."""
+    """Each source's name and its `path`."""
     sample_size: int = Field(20000, ge=1)
     """Windows to draw, or all if there are fewer."""
     min_per_source: int = Field(_MIN_PER_SOURCE, ge=1)

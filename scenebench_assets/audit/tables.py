@@ -23,9 +23,9 @@ from scenebench_assets.audit.screening.schemas import AuditEstimates, AuditLabel
 from scenebench_assets.audit.settings import AuditSettings
 from scenebench_assets.audit.shortcuts import scenes
 from scenebench_assets.audit.shortcuts.texts import L1Texts, count_l1_texts
+from scenebench_assets.audit.sources import fetch, metadata_of
 from scenebench_assets.audit.video.table import AuditVideos, check_videos
 from scenebench_assets.core.checks import TableResult
-from scenebench_assets.formats.lerobot import metadata_folders
 from scenebench_assets.formats.tables import read_table
 from scenebench_assets.labels.drops import LabelSet
 from scenebench_assets.pipeline.lane import Lane
@@ -43,13 +43,15 @@ _WINDOWS = ("sources", "horizon", "windows", *READING)
     costly=True,
 )
 def audit_sample(step: Step[AuditSettings]) -> TableResult:
-    metadata = [folder for source in step.settings.folders for folder in metadata_folders(source)]
+    fetch(step.settings, step.work.progress)
+    metadata = [path for source in step.settings.sources.values() for path in metadata_of(source)]
     step.reads(*([step.settings.windows] if step.settings.windows else metadata))
     return sampling.draw_sample(step.settings)
 
 
 @lane.table(schemas.AuditEpisodes, settings=["sources"], costly=True)
 def audit_episodes(step: Step[AuditSettings]) -> TableResult:
+    fetch(step.settings, step.work.progress)
     step.reads(*step.settings.folders)
     return episodes.scan_sources(step.settings, step.project.root, step.work)
 

@@ -23,6 +23,7 @@ from scenebench_assets.core.errors import some
 from scenebench_assets.core.user_code import UserFunction
 from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.cells import as_text, normalized
+from scenebench_assets.formats.hdf5_rows import hdf5_file
 
 type Key = tuple[str, int, int]
 
@@ -148,8 +149,11 @@ def prompt_fit(
 
 def _is_file(theirs: Any, ours: str) -> bool:
     """Trainers store paths from a root of their own. Three last parts name a data file, and four a video."""
-    their_parts, our_parts = (Path(str(path).replace("\\", "/")).parts for path in (theirs, ours))
-    shared = min(len(their_parts), len(our_parts), 3 if ours.endswith(".parquet") else 4)
+    paths = (Path(str(path).replace("\\", "/")) for path in (theirs, ours))
+    their_parts, our_parts = ((hdf5_file(path) or path).parts for path in paths)
+    shared = min(
+        len(their_parts), len(our_parts), 1 if hdf5_file(Path(ours)) else 3 if ours.endswith(".parquet") else 4
+    )
     return their_parts[-shared:] == our_parts[-shared:]
 
 

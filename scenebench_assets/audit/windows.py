@@ -15,6 +15,7 @@ from scenebench_assets.audit.faults import Finding, as_columns
 from scenebench_assets.audit.motion import moving_ticks
 from scenebench_assets.audit.schemas import WINDOW_KEY, AuditWindows
 from scenebench_assets.audit.settings import LEVELS, AuditSettings
+from scenebench_assets.audit.sources import info_of
 from scenebench_assets.audit.trainer import TrainerInput, as_numbers, differences, what_is_fed
 from scenebench_assets.audit.trainer_doubts import compared_names, doubts_about
 from scenebench_assets.audit.trainer_names import row_columns
@@ -23,7 +24,6 @@ from scenebench_assets.audit.window_rows import PAD, WindowsFile, rebuild
 from scenebench_assets.core.checks import Check, TableResult
 from scenebench_assets.core.file_scans import scan_files
 from scenebench_assets.core.work import WorkContext
-from scenebench_assets.formats.lerobot import read_info
 
 COMPARED = Check("trainer_values_compared", "warn", "All that the trainer is fed was compared, or is in `ignore`.")
 
@@ -37,7 +37,7 @@ def rebuild_windows(
 ) -> TableResult:
     """`audit_windows`, from `audit_sample` and `audit_episodes`. Its fact `doubts` says what was not compared."""
     work = work or WorkContext()
-    infos = {name: read_info(source.path) for name, source in settings.sources.items()}
+    infos = {name: info_of(source) for name, source in settings.sources.items()}
     layouts = {name: layout_of(info, settings.sources[name]) for name, info in infos.items()}
     columns = {name: row_columns(info, layouts[name]) for name, info in infos.items()}
     declared = declared_offsets(settings, {name for own in columns.values() for name in own})

@@ -33,7 +33,7 @@ def file_digest(path: Path) -> str:
 def stamp(path: Path | str) -> str:
     """Changes whenever a file does, without reading it. For files whose hashing costs as much as the work."""
     try:
-        status = os.stat(path)  # noqa: PTH116 (making a Path takes longer than this)
+        status = _status(path)
     except FileNotFoundError:
         return "missing"
     # Files of one size that were copied within a clock tick have equal times, which renaming their folders keeps.
@@ -44,9 +44,17 @@ def stamp(path: Path | str) -> str:
 def stamps(paths: Sequence[Path]) -> list[str]:
     """Equal before and after reading the files, these show that nothing wrote to them meanwhile."""
     try:
-        return [_stamp(path.stat()) for path in paths]
+        return [_stamp(_status(path)) for path in paths]
     except OSError as error:
         return [f"unreadable:{error.errno}"]
+
+
+def _status(path: Path | str) -> os.stat_result:
+    """A path that goes on inside a file, as an HDF5 group's does, has that file's."""
+    try:
+        return os.stat(path)  # noqa: PTH116 (making a Path takes longer than this)
+    except NotADirectoryError:
+        return _status(Path(path).parent)
 
 
 def _stamp(status: os.stat_result) -> str:

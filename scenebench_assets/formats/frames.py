@@ -106,9 +106,17 @@ def decode_image(data: bytes, longest_side: int | None = None) -> np.ndarray:
         with Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "WEBP", "TIFF", "BMP")) as image:
             if image.width * image.height > limits.FRAME_PIXELS:
                 raise InputError(f"frames are limited to {limits.FRAME_PIXELS:,} pixels")
-            return np.asarray(image.convert("RGB").resize(_fitted(image.size, longest_side), Image.Resampling.BOX))
+            return shrunk(image.convert("RGB"), longest_side)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError("an image is missing or damaged") from error
+
+
+def shrunk(picture: Image.Image | np.ndarray, longest_side: int | None) -> np.ndarray:
+    """To `longest_side`, if it is larger."""
+    if longest_side is None:
+        return np.asarray(picture)
+    image = Image.fromarray(picture) if isinstance(picture, np.ndarray) else picture
+    return np.asarray(image.resize(_fitted(image.size, longest_side), Image.Resampling.BOX))
 
 
 def _fitted(size: tuple[int, int], longest_side: int | None) -> tuple[int, int]:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import h5py
 import numpy as np
 from h5py import h5d, h5f, h5g, h5l, h5o, h5s
 
@@ -48,8 +49,17 @@ class Group:
         self.id.links.iterate(names.append)
         return [name.decode(errors="backslashreplace") for name in names]
 
-    def find(self, name: str) -> Group | Array | None:
-        """What is at a path below this group, if anything. A link on the way is an error."""
+    def attribute(self, name: str) -> object:
+        """A text or a number as Python's own, or None if there is no such attribute."""
+        value = h5py.Group(h5o.open(self.id, b".")).attrs.get(name)
+        value = value.item() if isinstance(value, np.generic) else value
+        return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+    def find(self, name: str, *, whole: bool = True) -> Group | Array | None:
+        """What is at a path below this group, if anything. A link on the way is an error.
+
+        The size limit is for one row of a dataset that will not be read `whole`.
+        """
         links, walked = self.id.links, b"."
         for part in filter(None, name.encode().split(b"/")):
             parent, walked = walked, walked + b"/" + part
@@ -65,17 +75,19 @@ class Group:
                 raise InputError(f"{name} is behind a link, and links are not followed. Copy the data in", self.path)
         node = h5o.open(self.id, walked)
         if isinstance(node, h5d.DatasetID):
-            return self._array(node, name)
+            return self._array(node, name, whole)
         return Group(node, self.path) if isinstance(node, h5g.GroupID) else None
 
-    def _array(self, dataset: h5d.DatasetID, name: str) -> Array:
+    def _array(self, dataset: h5d.DatasetID, name: str, whole: bool) -> Array:
         storage = dataset.get_create_plist()
         layout = storage.get_layout()
         # Asking a virtual dataset for its shape can already open the files behind it.
         if layout == h5d.VIRTUAL or storage.get_external_count():
             raise InputError(f"{name} is stored in other files, which are not read. Copy the data in", self.path)
         shape, dtype = dataset.shape or (), dataset.dtype
-        largest = max(math.prod(shape), math.prod(storage.get_chunk()) if layout == h5d.CHUNKED else 0)
+        largest = max(
+            math.prod(shape if whole else shape[1:]), math.prod(storage.get_chunk()) if layout == h5d.CHUNKED else 0
+        )
         if largest * dtype.itemsize > limits.TENSOR_BYTES or (shape and shape[0] > limits.TABLE_ROWS):
             limit = f"{limits.TENSOR_BYTES:,} bytes and {limits.TABLE_ROWS:,} rows"
             raise InputError(f"{name} has shape {shape}, and datasets are limited to {limit}", self.path)

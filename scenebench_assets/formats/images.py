@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from scenebench_assets.formats.hdf5_rows import Hdf5Images, hdf5_file
 from scenebench_assets.formats.lerobot_images import ParquetImages
 
 
@@ -18,9 +19,9 @@ class Images(Protocol):
 
 
 def holds_images(path: Path) -> bool:
-    return path.suffix == ".parquet"
+    return path.suffix == ".parquet" or hdf5_file(path) is not None
 
 
 def open_images(path: Path, camera: str, only: int) -> Images:
     """A file that does not tell its episodes apart is all episode `only`."""
-    return ParquetImages(path, camera, only)
+    return Hdf5Images(path, camera) if hdf5_file(path) else ParquetImages(path, camera, only)

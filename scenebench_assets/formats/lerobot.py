@@ -135,7 +135,7 @@ def read_info(root: Path) -> Info:
             for key in Info.model_fields:
                 require_utf_8(given.get(key), f"`{key}`", path)
     except InputError as error:
-        return _damaged_info(error)
+        return damaged_info(error)
     version = re.fullmatch(r"v?(\d+)\.(\d+)(\.\d+)?", str(isinstance(given, dict) and given.get("codebase_version")))
     if version is None:
         raise InputError("there is no `codebase_version` such as v2.1 or v3.0", path)
@@ -146,10 +146,11 @@ def read_info(root: Path) -> Info:
     try:
         return Info.model_validate(given | {"codebase_version": f"v{version[1]}.{version[2]}"})
     except ValidationError as error:
-        return _damaged_info(InputError(_explain(error), path))
+        return damaged_info(InputError(_explain(error), path))
 
 
-def _damaged_info(error: InputError) -> Info:
+def damaged_info(error: InputError) -> Info:
+    """Stands in for metadata that cannot be read."""
     info = Info.model_construct(codebase_version="unknown", fps=math.nan, features={}, data_path="")
     info._damage = error
     return info

@@ -9,11 +9,14 @@ import pyarrow.compute as pc
 
 from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
+from scenebench_assets.formats.hdf5_rows import hdf5_file, read_hdf5_columns
 from scenebench_assets.formats.parquet import declared_bytes, open_parquet, refuse_past_limit
 
 
 def read_columns(path: Path, wanted: Callable[[str], bool]) -> pyarrow.Table:
-    """The wanted columns that the file has, from one opening."""
+    """The wanted columns that the file has, from one opening. An episode of an HDF5 set is read as such a file."""
+    if path.suffix != ".parquet" and hdf5_file(path):
+        return read_hdf5_columns(path, wanted)
     with open_parquet(path, limits.TABLE_ROWS) as file:
         # By position, as a name also selects every column that it is a dotted prefix of.
         places = [at for at, names in enumerate(file.reader.column_paths) if wanted(names[0])]

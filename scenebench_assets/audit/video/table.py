@@ -15,6 +15,7 @@ from scenebench_assets.audit.channels import layout_of
 from scenebench_assets.audit.faults import FAULTS, Finding, as_columns, is_settled
 from scenebench_assets.audit.jpegs import keep_only
 from scenebench_assets.audit.settings import AuditSettings
+from scenebench_assets.audit.sources import info_of
 from scenebench_assets.audit.video.clips import Clip
 from scenebench_assets.audit.video.episodes import Listed, Loader, View
 from scenebench_assets.audit.video.full_pass import watch_all
@@ -28,7 +29,6 @@ from scenebench_assets.core.digests import digest, stamp
 from scenebench_assets.core.file_scans import cached_results
 from scenebench_assets.core.schema import Table
 from scenebench_assets.core.work import WorkContext
-from scenebench_assets.formats.lerobot import read_info
 
 _RULES = 1
 """Raise this when the same videos would get other verdicts."""
@@ -101,7 +101,7 @@ def check_videos(
 
 def _plan(name: str, rows: pd.DataFrame, settings: AuditSettings, root: Path) -> _Source:
     given = settings.sources[name]
-    source = _Source(name, layout_of(read_info(given.path), given).state, float(rows["fps"].median()))
+    source = _Source(name, layout_of(info_of(given), given).state, float(rows["fps"].median()))
     stamp_of = cache(lambda path: stamp(root / path))
     files: dict[tuple[str, str], CameraFile] = {}
     inputs = []
