@@ -4,6 +4,7 @@ Give the folders of LeRobot v2 datasets as arguments. The default is the G1 set 
 """
 
 import argparse
+import shutil
 import tempfile
 import time
 from collections import Counter
@@ -70,7 +71,11 @@ def measure(dataset: Path, scratch: Path, rounds: int) -> dict[str, Counter[str]
     clean, seconds = audit(folder, scratch)
     if any(folder.rglob("*.mp4")):
         bare_s = bare_decode_s(folder)
-        print(f"{dataset.name}: {seconds:.1f} s of CPU, {seconds / bare_s:.2f} times a bare decode", flush=True)
+        shutil.rmtree(scratch / "cache/audit_video_verdicts")
+        decoding = (seconds - audit(folder, scratch)[1]) / bare_s
+        print(
+            f"{dataset.name}: {seconds:.1f} CPU s, {seconds / bare_s:.2f} × a bare decode, {decoding:.2f} for the pass"
+        )
     for index, row in clean[clean["checks"].map(len) > 0].iterrows():
         print(f"  as published, episode {index}: {row['checks']} {row['details']}", flush=True)
     counts = {"as published": alarms(clean)} | {name: Counter() for name in (*DAMAGE, "left alone")}

@@ -108,6 +108,28 @@ def test_a_camera_that_is_late_or_frozen_throughout_is_one_finding(tmp_path):
     assert "7 frames (0.70 s) behind" in details["video_lag"]
 
 
+def test_videos_that_are_all_their_neighbours_are_one_finding(tmp_path):
+    episodes = [filmed(seed) for seed in range(8)]
+    for seed, episode in enumerate(episodes):
+        episode.frames[HEAD] = filmed(seed + 1).frames[HEAD]
+    built = checked(written(tmp_path, episodes))
+    (finding,) = built.facts["findings"]
+    assert (finding["check"], found(built)) == ("wrong_video", {})
+    assert finding["detail"].startswith(HEAD) and "of the next episode" in finding["detail"]
+
+
+def test_half_the_videos_may_be_wrong(tmp_path):
+    episodes = [filmed(seed) for seed in range(16)]
+    for index in range(8, 16):
+        episodes[index].frames[HEAD] = filmed(8 + (index + 1) % 8).frames[HEAD]
+    assert found(checked(written(tmp_path, episodes))) == {index: ["wrong_video"] for index in range(8, 16)}
+
+
+def test_episodes_of_a_frame_or_two_are_not_checked(tmp_path):
+    built = checked(written(tmp_path, [filmed(length, length=length) for length in (2, 3, 10, 11, 21, 22)]))
+    assert (found(built), built.frame["is_checked"].any()) == ({}, False)
+
+
 def test_without_motion_to_go_by_the_pictures_alone_tell_a_turn(tmp_path):
     episodes = [filmed(seed, length=15) for seed in range(8)]
     episodes[1].frames[HEAD] = [frame[::-1, ::-1] for frame in episodes[1].frames[HEAD]]

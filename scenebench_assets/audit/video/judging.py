@@ -1,9 +1,9 @@
 """A verdict on each video of a source, from what was seen of them all."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import batched
+from itertools import batched, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from scenebench_assets.audit.video.usual import Usual, learn_usual, spread_over
 from scenebench_assets.audit.video.verdicts import SHIFT_S, Flaw, Verdict, examine, shift_text
 from scenebench_assets.core.work import WorkContext
 
-_BATCH = 200
+_BATCH, _NEIGHBOURS = 200, 24
 _CURVE_POINTS = 400
 
 type Verdicts = dict[int, dict[str, Verdict]]
@@ -25,17 +25,8 @@ type Verdicts = dict[int, dict[str, Verdict]]
 class Judged:
     verdicts: Verdicts
     usual: Usual
-
-    def of_source(self) -> Iterator[tuple[str, Flaw]]:
-        """A camera and what is wrong with it in every episode."""
-        for camera, fitting in self.usual.fitting.items():
-            lag = fitting.models[0].lag
-            if abs(lag) / self.usual.fps >= SHIFT_S and abs(lag) > 1:
-                detail = (
-                    f"all its videos run {shift_text(lag, self.usual.fps)} their rows, where under {SHIFT_S} s is "
-                    "usual. The camera is slow, or its clock was not the robot's"
-                )
-                yield camera, Flaw("video_lag", detail)
+    of_source: list[tuple[str, Flaw]]
+    """A camera and what is wrong with it in all episodes, or nearly all."""
 
 
 def judge(episodes: Sequence[Listed], fps: float, loader: Loader, work: WorkContext) -> Judged:
@@ -62,7 +53,53 @@ def judge(episodes: Sequence[Listed], fps: float, loader: Loader, work: WorkCont
             for index, flaw in find_owners(suspects, loader.states(candidates(listed, episodes)), fitting).items():
                 others = [found for found in verdicts[index][camera].flaws if found.check == "bgr_video"]
                 verdicts[index][camera] = Verdict([flaw, *others])
-    return Judged(verdicts, usual)
+    return Judged(verdicts, usual, [*_late(usual), *_off_by_one(episodes, usual, loader), *_take_frozen(verdicts)])
+
+
+def _late(usual: Usual) -> Iterator[tuple[str, Flaw]]:
+    for camera, fitting in usual.fitting.items():
+        lag = fitting.models[0].lag
+        if abs(lag) / usual.fps >= SHIFT_S and abs(lag) > 1:
+            detail = (
+                f"all its videos run {shift_text(lag, usual.fps)} their rows, where under {SHIFT_S} s is usual. "
+                "The camera is slow, or its clock was not the robot's"
+            )
+            yield camera, Flaw("video_lag", detail)
+
+
+def _off_by_one(episodes: Sequence[Listed], usual: Usual, loader: Loader) -> Iterator[tuple[str, Flaw]]:
+    """Where every video is its neighbour's, none is left to learn from. So such pairs are tried too."""
+    if not (cameras := [camera for camera in usual.looks if camera not in usual.fitting]):
+        return
+    last = sorted(loader.load(episodes[-_NEIGHBOURS:]), key=lambda episode: episode.listed.index)
+    for which, pairs in (("next", pairwise(last)), ("previous", pairwise(reversed(last)))):
+        repaired = learn_usual([replace(video, state=rows.state) for video, rows in pairs], usual.fps, cameras)
+        for camera, fitting in repaired.fitting.items():
+            if camera not in repaired.doubts:
+                detail = (
+                    f"its videos do not fit their own rows, and the last {len(last)} fit those of the {which} episode "
+                    f"with {fitting.fit:.2f}. Files were probably numbered from another start"
+                )
+                yield camera, Flaw("wrong_video", detail)
+
+
+def _take_frozen(verdicts: Verdicts) -> Iterator[tuple[str, Flaw]]:
+    """Moves the findings about a camera that is nearly always frozen out of the verdicts, and makes them one."""
+    for camera in dict.fromkeys(camera for own in verdicts.values() for camera in own):
+        filmed = {index: own[camera] for index, own in verdicts.items() if camera in own}
+        frozen = {index: own for index, own in filmed.items() if own.flaws and own.flaws[0].check.startswith("frozen")}
+        if len(frozen) >= max(3, 0.8 * len(filmed)):
+            first = min(frozen)
+            flaw = frozen[first].flaws[0]
+            yield (
+                camera,
+                Flaw(
+                    flaw.check,
+                    f"{len(frozen):,} of {len(filmed):,} videos are frozen. In episode {first} {flaw.detail}",
+                ),
+            )
+            for verdict in frozen.values():
+                verdict.flaws, verdict.doubt = verdict.flaws[1:], "it is frozen in most episodes"
 
 
 def _examine(episodes: Sequence[Listed], loader: Loader, usual: Usual) -> Verdicts:

@@ -1,7 +1,6 @@
 """`audit_videos`: what the videos of every episode show."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -32,7 +31,6 @@ from scenebench_assets.core.work import WorkContext
 
 _RULES = 1
 """Raise this when the same videos would get other verdicts."""
-_FEWEST_FOR_SOURCE = 3
 
 
 class AuditVideos(Table):
@@ -150,8 +148,7 @@ def _check(
             flaw.check, f"{camera}: {flaw.detail}", os.path.relpath(source.episodes[index].views[camera].path, root)
         )
 
-    of_source = [Finding(flaw.check, f"{camera}: {flaw.detail}") for camera, flaw in judged.of_source()]
-    of_source += [finding(*shared) for shared in _take_shared(judged)]
+    of_source = [Finding(flaw.check, f"{camera}: {flaw.detail}") for camera, flaw in judged.of_source]
     images = _draw(source, judged, loader, folder, work)
     rows: list[dict[str, Any]] = []
     for index in sorted([*source.episodes, *source.left_out]):
@@ -174,30 +171,6 @@ def _check(
         "cameras": cameras,
     }
     return result if is_settled(check for row in rows for check in row["checks"]) else result | {"error": True}
-
-
-def _take_shared(judged: Judged) -> Iterator[tuple[int, str, Flaw]]:
-    """Takes a camera's frozen videos out of the verdicts where no episode has another, and gives one for them all."""
-    cameras: dict[str, dict[int, Verdict]] = defaultdict(dict)
-    for index, own in judged.verdicts.items():
-        for camera, verdict in own.items():
-            cameras[camera][index] = verdict
-    for camera, verdicts in cameras.items():
-        frozen = [
-            verdict.flaws[0] for verdict in verdicts.values() if verdict.flaws and "frozen" in verdict.flaws[0].check
-        ]
-        if len(frozen) == len(verdicts) >= _FEWEST_FOR_SOURCE:
-            for verdict in verdicts.values():
-                del verdict.flaws[0]
-                verdict.doubt = "it is frozen in every episode"
-            first = next(iter(verdicts))
-            yield (
-                first,
-                camera,
-                frozen[0]._replace(
-                    detail=f"all {len(frozen):,} videos are frozen. In episode {first} {frozen[0].detail}"
-                ),
-            )
 
 
 def _draw(source: _Source, judged: Judged, loader: Loader, folder: Path, work: WorkContext) -> dict[int, str]:

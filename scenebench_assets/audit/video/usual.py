@@ -60,10 +60,11 @@ def spread_over(episodes: Sequence[Listed]) -> list[Listed]:
     return [episodes[place] for place in places]
 
 
-def learn_usual(episodes: Sequence[Loaded], fps: float) -> Usual:
+def learn_usual(episodes: Sequence[Loaded], fps: float, cameras: Sequence[str] = ()) -> Usual:
+    """Of these cameras, or else of all."""
     reach = float(np.median([episode.motion.reach for episode in episodes if episode.motion] or [0]))
     usual = Usual(fps, reach, {episode.listed.index: episode.listed.goal for episode in episodes})
-    for camera in dict.fromkeys(camera for episode in episodes for camera in episode.seen):
+    for camera in cameras or dict.fromkeys(camera for episode in episodes for camera in episode.seen):
         filmed = [episode for episode in episodes if camera in episode.seen]
         usual.looks[camera] = {episode.listed.index: episode.seen[camera].look for episode in filmed}
         usual.n_unseen[camera] = sum(
@@ -102,7 +103,7 @@ def _fitting(filmed: list[Loaded], camera: str, fps: float) -> tuple[Fitting | N
     # Faulty videos blur what is learnt, most of all where episodes are few.
     good = float(np.quantile(list(fitting.fits.values()), 0.75))
     sound = [index for index, fit in fitting.fits.items() if fit > good / 2]
-    if len(pairs) > len(sound) > len(pairs) / 2:
+    if len(pairs) > len(sound) >= max(FEWEST_EPISODES - 1, len(pairs) / 4):
         fitting = _taught(pairs, sound, fps) or fitting
     if fitting.fit < _LEAST_FIT:
         return None, f"the rows do not predict this camera's picture (the usual fit is {fitting.fit:.2f})"

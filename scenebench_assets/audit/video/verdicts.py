@@ -183,7 +183,7 @@ class _Case:
         stills = list(stills_in_motion(self.seen.stills, episode.motion, usual.reach, step_of(usual.fps)))
         n_unseen, n_episodes = usual.n_unseen.get(self.camera, 0), len(self.others) + 1
         sees_robot = n_unseen <= max(1, n_episodes / 10)
-        if frozen := [still for still in stills if still.is_whole or (sees_robot and (still.jumps or still.is_at_end))]:
+        if sees_robot and (frozen := [still for still in stills if still.is_whole or still.jumps or still.is_at_end]):
             check = "frozen_video" if self.camera == episode.listed.shown else "frozen_other_camera"
             cause = "The camera probably stalled"
         elif stills and n_unseen <= n_episodes / 30:
