@@ -1,4 +1,4 @@
-"""Faults of several sizes to put into one episode's state and action, for `audit_content`."""
+"""Faults of several sizes to put into an episode or the stored statistics, for `audit_content`."""
 
 import math
 from collections.abc import Callable
@@ -121,3 +121,29 @@ IN_EPISODE: dict[str, Callable[[Rows, Robot], Rows]] = {
     "duplicate: less 5 frames": partial(repeating, 0, 5),
     "action copies the state": copying,
 }
+
+
+def stats_of(share: float, factor: float, robot: Robot) -> dict[str, list[float]]:
+    """Of the first episodes only, or in another unit."""
+    actions = factor * np.vstack([action for _, action in robot.episodes[: math.ceil(share * len(robot.episodes))]])
+    return {name: getattr(actions, name)(axis=0).tolist() for name in ("min", "max", "mean", "std")}
+
+
+def without_spread(robot: Robot) -> dict[str, list[float]]:
+    spreads = stats_of(1, 1, robot)["std"]
+    spreads[robot.joints(1)[0]] = 0
+    return {"std": spreads}
+
+
+def narrow_quantiles(robot: Robot) -> dict[str, list[float]]:
+    low, high = np.quantile(np.vstack([action for _, action in robot.episodes]), [0.2, 0.8], axis=0).tolist()
+    return {"q01": low, "q99": high}
+
+
+IN_STATS: dict[str, Callable[[Robot], dict[str, list[float]]]] = {
+    "statistics: of half the episodes": partial(stats_of, 0.5, 1),
+    "statistics: × 57.3": partial(stats_of, 1, math.degrees(1)),
+    "statistics: one spread is zero": without_spread,
+    "statistics: the 20th percentile as the 1st": narrow_quantiles,
+}
+"""What replaces part of the action's stored statistics."""

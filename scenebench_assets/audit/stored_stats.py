@@ -28,13 +28,25 @@ class Stored:
     @property
     def bounds(self) -> list[list[float]] | None:
         """Just outside the stored 1st and 99th percentiles, for the scan of the rows to count what lies beyond."""
-        vectors = self.files.get(STATS_FILES[0], [])
-        known = [stats for stats in vectors if stats and "q01" in stats and "q99" in stats]
-        if not known or len(known) < len(vectors):
+        if (quantiles := self.quantiles) is None:
             return None
-        low, high = (np.concatenate([stats[name] for stats in known]) for name in ("q01", "q99"))
+        low, high = quantiles
         margin = _QUANTILE_MARGIN * (high - low) + 1e-4 * np.abs(high) + 1e-6
-        return [(low - margin).tolist(), (high + margin).tolist()]
+        return [
+            np.nan_to_num(bound, nan=side * 1e30).tolist() for side, bound in ((-1, low - margin), (1, high + margin))
+        ]
+
+    @property
+    def quantiles(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """The 1st and the 99th, of every channel. NaN for a vector that has none."""
+        vectors = self.files.get(STATS_FILES[0], [])
+        known = [stats for stats in vectors if stats]
+        if len(known) < len(vectors) or not any("q01" in stats and "q99" in stats for stats in known):
+            return None
+        low, high = (
+            np.concatenate([stats.get(name, stats["mean"] * np.nan) for stats in known]) for name in ("q01", "q99")
+        )
+        return low, high
 
 
 def read_stored(dataset: Dataset, layout: Layout) -> Stored:
@@ -81,8 +93,10 @@ def stats_findings(stored: Stored, peers: Peers, sound: np.ndarray, outside: np.
                     found.setdefault(*problem)
         if len(found) > 1:
             found.pop("stats_stale", None)
-        if not found and path == STATS_FILES[0] and outside is not None and sound.any():
-            found |= _quantiles(stored, peers, truths[0], outside[sound].sum(axis=0) / peers.lengths[sound].sum())
+        if not found and path == STATS_FILES[0] and stored.quantiles and outside is not None and sound.any():
+            found |= _quantiles(
+                stored.quantiles, peers, truths[0], outside[sound].sum(axis=0) / peers.lengths[sound].sum()
+            )
         yield from (Finding(check, detail, path) for check, detail in found.items())
 
 
@@ -128,9 +142,10 @@ def _described(mean: float, std: float, low: float, high: float) -> str:
     return f"{rounded(mean)} ± {rounded(std)}, from {rounded(low)} to {rounded(high)}"
 
 
-def _quantiles(stored: Stored, peers: Peers, truth: Stats, outside: np.ndarray) -> dict[str, str]:
-    vectors = [stats for stats in stored.files[STATS_FILES[0]] if stats]
-    low, high = (np.concatenate([stats[name] for stats in vectors]) for name in ("q01", "q99"))
+def _quantiles(
+    quantiles: tuple[np.ndarray, np.ndarray], peers: Peers, truth: Stats, outside: np.ndarray
+) -> dict[str, str]:
+    low, high = quantiles
     span = truth["max"] - truth["min"]
     beyond = np.maximum(truth["min"] - low, high - truth["max"]) > 0.25 * span + 1e-4 * np.abs(high) + 1e-6
     at = int(outside.argmax() if outside.max() > _MOST_OUTSIDE else beyond.argmax())
