@@ -26,7 +26,14 @@ from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.lerobot import Dataset, Episode
 from scenebench_assets.formats.lerobot_text import TEXT_COLUMNS, Level, levels_of
 
-_SHARED = ("late_timestamps", "declared_features", "loader_specific", "action_copies_state", "action_is_next_state")
+_SHARED = (
+    "task_mismatch",
+    "late_timestamps",
+    "declared_features",
+    "loader_specific",
+    "action_copies_state",
+    "action_is_next_state",
+)
 """One finding about the source where every episode has it. For a warning, most are enough."""
 _NULLABLE = {"shown_check": "str", "shown_channel": "Int64", "shown_frame": "Int64", "duplicate_of": "Int64"}
 

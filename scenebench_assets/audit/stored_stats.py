@@ -134,7 +134,7 @@ def _compared(stats: Stats, truth: Stats, channels: np.ndarray, names: list[str]
         return "stats_wrong", f"{worded(np.abs(np.log(size)).argmax())}. {cause}"
     gaps = [(stats["mean"] - mean) / std, stats["std"] / std - 1]
     gaps += [(stats[name] - true) / (high - low) for name, true in (("min", low), ("max", high))]
-    gap = np.where(moves, np.abs(gaps).max(axis=0), 0)
+    gap = np.where(moves & (std > 0.01 * np.abs(mean)), np.abs(gaps).max(axis=0), 0)
     return ("stats_stale", f"{worded(gap.argmax())}. {cause}") if gap.max() > 0.1 else None
 
 

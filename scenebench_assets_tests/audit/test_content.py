@@ -98,7 +98,7 @@ FAULTS = {
     "a glitch": ("jump", added(40, 0.4), "`elbow` changes by"),
     "a jump": ("jump", added(slice(40, None), -0.4), "at frame 40"),
     "a late action": ("action_lag", acting(8), "after 8 frames, and usually after 2"),
-    "cut short": ("episode_length", lambda episode: episode.columns.update(arm(3, 35).columns), "35 frames"),
+    "cut short": ("episode_length", lambda episode: episode.columns.update(arm(3, 35).columns), "for 35 frames"),
     "a duplicate": ("duplicate_episode", copy_of(), "equal those of episode 1"),
     "a duplicate with another goal": ("near_duplicate", copy_of(task="lift"), "Only the instruction"),
     "a noisy duplicate": ("near_duplicate", copy_of(noise=2e-4), "rounding or noise"),

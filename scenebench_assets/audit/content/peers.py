@@ -1,5 +1,6 @@
 """The profiles of a source's episodes side by side, and what a content check says about one of them."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from scenebench_assets.core.errors import some
 
 FEWEST_PEERS = 4
 """Fewer episodes do not show what is usual."""
+_HAND = re.compile(r"grip|hand|finger|thumb|jaw|claw", re.IGNORECASE)
 
 
 class Flag(NamedTuple):
@@ -69,6 +71,33 @@ class Peers:
         """Of each channel over the source, without the episodes that go furthest."""
         high = np.quantile(self["high"], 0.85, axis=0, method="lower")
         return high - np.quantile(self["low"], 0.15, axis=0, method="higher")
+
+    @cached_property
+    def travel(self) -> np.ndarray:
+        """How far each channel usually moves within an episode."""
+        return np.median(self.spans, axis=0)
+
+    @cached_property
+    def grips(self) -> np.ndarray:
+        """Whether each channel is a gripper's or a hand's: by name, or else as the last of its vector."""
+        grips = np.array([bool(_HAND.search(name)) for name in self.names])
+        for vector in self.vectors:
+            grips[vector[-1]] |= not grips[vector].any()
+        return grips
+
+    @cached_property
+    def scales(self) -> np.ndarray:
+        """For each channel, the travel of the busiest of its kind. A hand often has a unit of its own."""
+        scales = np.zeros(len(self.names))
+        for vector in self.vectors:
+            for kind in filter(len, (vector[self.grips[vector]], vector[~self.grips[vector]])):
+                scales[kind] = np.quantile(self.travel[kind], 0.9, method="lower")
+        return scales
+
+    @cached_property
+    def is_resting(self) -> np.ndarray:
+        """Whether a channel usually only jitters, as those of an unused arm do."""
+        return (self.travel < 0.05 * self.scales) & (np.median(np.abs(self["step"]), axis=0) > self.travel / 4)
 
     @property
     def vectors(self) -> list[np.ndarray]:

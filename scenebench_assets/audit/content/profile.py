@@ -69,8 +69,14 @@ def profile(state: np.ndarray, action: np.ndarray, fps: float, bounds: np.ndarra
         # A channel that moves in one step, as a gripper does, has a lag of its own.
         weights = np.where(span > 1e-20, (1 - np.minimum(np.abs(step) / span, 1)) ** 4 / span, 0)[of_state]
         weights *= np.maximum(follows[of_state], 0.3) ** 2
-        found["lag"] = _lag(np.stack([steps[of_state], steps[of_action]]), values[of_action], alike, weights, fps)
-        found["copies"] = _copied_offset(values[of_state], values[of_action], span[of_state] > 0)
+        copied = _copied(values[of_state], values[of_action]) & (span[of_state] > 0)
+        # A gripper may have a command of its own where the joints have none, and the reverse.
+        offsets = np.flatnonzero(copied.sum(axis=1) >= max(1, 0.8 * np.count_nonzero(span[of_state])))
+        weights[copied.any(axis=0)] = 0
+        if len(offsets):
+            found["lag"] = found["copies"] = int(offsets[0])
+        else:
+            found["lag"] = _lag(np.stack([steps[of_state], steps[of_action]]), values[of_action], alike, weights, fps)
     if bounds is not None and bounds.shape[1] == len(values):
         found["outside"] = ((values < bounds[0, :, None]) | (values > bounds[1, :, None])).sum(axis=1).tolist()
     return found
@@ -103,7 +109,7 @@ def _lag(steps: np.ndarray, action: np.ndarray, alike: np.ndarray, weights: np.n
     `steps` holds the state's and the action's. Channels are summed first, as they all have about the same lag.
     """
     n = action.shape[1]
-    if 3 * np.count_nonzero(alike) >= np.count_nonzero(weights):
+    if 3 * np.count_nonzero(weights * alike) >= np.count_nonzero(weights):
         reached, commanded = (weights * alike) @ steps
     else:  # The action is no position, so it may be a velocity.
         reached, commanded = weights @ steps[0], weights @ action
@@ -118,12 +124,6 @@ def _lag(steps: np.ndarray, action: np.ndarray, alike: np.ndarray, weights: np.n
     return best - reach if fits[best] > 0.6 * math.sqrt(commanded @ commanded) * math.sqrt(reached @ reached) else None
 
 
-def _copied_offset(state: np.ndarray, action: np.ndarray, moves: np.ndarray) -> int | None:
-    """0 if the action is the same row's state, and 1 if it is the next row's. A gripper may have its own command."""
-    n_moving = np.count_nonzero(moves)
-    for offset in (0, 1) if n_moving else ():
-        ahead = state[:, offset:]
-        same = (ahead == action[:, : ahead.shape[1]]).all(axis=1)
-        if np.count_nonzero(same & moves) >= 0.8 * n_moving:
-            return offset
-    return None
+def _copied(state: np.ndarray, action: np.ndarray) -> np.ndarray:
+    """For each channel, whether the action is the same row's state, and whether it is the next row's."""
+    return np.array([(state == action).all(axis=1), (state[:, 1:] == action[:, :-1]).all(axis=1)])

@@ -6,7 +6,6 @@ that disagrees with its own state.
 """
 
 import math
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -24,7 +23,6 @@ _UNITS = {
 }
 _OTHER_UNIT = 12
 """The least factor between two units. An episode can well move a few times further than the others."""
-_HAND = re.compile(r"grip|hand|finger|thumb|jaw|claw", re.IGNORECASE)
 _FAR = 5
 """Spreads from the usual value."""
 _RARE = 0.1
@@ -39,40 +37,55 @@ def other_units(peers: Peers) -> Iterator[Flag]:
     usual = np.median(sizes, axis=0)
     ratios = np.where((usual > 0) & (sizes > 0), sizes / usual, 1)
     start, start_spread = centre_and_spread(peers.poses[:, 0])
-    has_home = np.abs(start) > np.maximum(3 * start_spread, 0.2 * usual)
+    homes = np.where(np.abs(start) > np.maximum(3 * start_spread, 0.2 * usual), start, 0)
     for vector in peers.vectors:
-        is_off = np.abs(np.log(ratios[:, vector])) > math.log(_OTHER_UNIT)
-        for row in np.flatnonzero(is_off.any(axis=1)):
-            larger = ratios[row, vector] > 1
-            grew = np.count_nonzero(is_off[row] & larger) >= np.count_nonzero(is_off[row] & ~larger)
-            channels = vector[is_off[row] & (larger == grew)]
-            factor = float(np.median(ratios[row, channels]))
-            homes = channels[has_home[channels]]
-            at_home = homes[np.abs(np.log(peers.poses[row, 0, homes] / start[homes] / factor)) < math.log(2)]
-            is_gripper = all(is_gripping(peers, channel) for channel in channels)
-            # An arm that few episodes use is also far larger than usual, and one at rest far smaller.
+        larger, smaller = ratios[:, vector] > _OTHER_UNIT, ratios[:, vector] < 1 / _OTHER_UNIT
+        for row in np.flatnonzero((larger | smaller).any(axis=1)):
+            channels = vector[max(larger[row], smaller[row], key=np.count_nonzero)]
+            # An arm that few episodes use is also far larger than usual, but not than the arm that most use.
             outgrows = sizes[row, channels].max() > 8 * usual[vector].max()
             is_most = len(channels) >= max(3, 0.6 * np.count_nonzero(usual[vector]))
-            is_smooth = np.median(peers["noise"][row, channels] / peers.spans[row, channels]) < 0.05
-            factor = float(np.median(peers.poses[row, 0, at_home] / start[at_home])) if len(at_home) else factor
-            unit = min(_UNITS, key=lambda known: abs(math.log(known / factor)))
-            is_known = abs(math.log(unit / factor)) < 0.5
-            proven = len(at_home) >= max(2 if is_known else 3, len(homes) / 2)
-            proven |= outgrows and (is_most or is_gripper or (is_known and len(channels) > 2))
-            proven |= is_gripper and is_known and len(at_home) > 0 and grew
-            if proven or outgrows or (is_most and is_smooth and not len(homes)):
-                shown = int(channels[np.argmax(sizes[row, channels] if grew else usual[channels])])
+            factor = float(np.median(ratios[row, channels]))
+            if verdict := _units_verdict(peers, row, channels, homes, factor, outgrows, is_most):
+                check, factor = verdict
+                shown = int(channels[np.argmax(np.maximum(sizes[row], usual)[channels])])
                 detail = (
                     f"{peers.listed(channels)}: about {rounded(factor)} times the usual size. `{peers.names[shown]}` "
-                    f"reaches {rounded(sizes[row, shown])}, and usually {rounded(usual[shown])}. Likely "
-                    f"{_UNITS[unit] if is_known else 'another unit'}"
+                    f"reaches {rounded(sizes[row, shown])}, and usually {rounded(usual[shown])}. "
+                    f"Likely {_unit(factor) or 'another unit'}"
                 )
-                yield Flag(peers.episodes[row], "other_units" if proven else "unlike_source", detail, shown)
+                yield Flag(peers.episodes[row], check, detail, shown)
 
 
-def is_gripping(peers: Peers, channel: int) -> bool:
-    """By its name, or as the last channel of its vector."""
-    return bool(_HAND.search(peers.names[channel])) or channel + 1 in (peers.split, len(peers.names))
+def _units_verdict(
+    peers: Peers, row: int, channels: np.ndarray, homes: np.ndarray, factor: float, outgrows: bool, is_most: bool
+) -> tuple[str, float] | None:
+    """The check, and the best measure of the factor. `homes` is the usual first pose, or 0 where it varies."""
+    homes, travel, spans = homes[channels], peers.travel[channels], peers.spans[row, channels]
+    at_start = peers.poses[row, 0, channels] / homes
+    # In another unit, a channel starts at that multiple of its home, and moves that much further too.
+    scaled = _is_near(at_start, factor, 2) & (_is_near(spans / travel, factor, 5) | (travel == 0) & (spans == 0))
+    if scaled.any():
+        factor = float(np.median(at_start[scaled]))
+    is_gripper = peers.grips[channels].all() and travel.all()
+    needed = 3 if not _unit(factor) else 1 if is_gripper and factor > 1 else 2
+    if np.count_nonzero(scaled) >= max(needed, np.count_nonzero(homes) / 3):
+        return "other_units", factor
+    if outgrows:
+        proven = is_most or is_gripper or (_unit(factor) and len(channels) > 2)
+        return "other_units" if proven else "unlike_source", factor
+    # Velocities are also small where the robot rests, but then they are noise.
+    is_smooth = np.median(peers["noise"][row, channels] / spans) < 0.05
+    return ("unlike_source", factor) if is_most and is_smooth else None
+
+
+def _is_near(values: np.ndarray, target: float, factor: float) -> np.ndarray:
+    return np.abs(np.log(values / target)) < math.log(factor)
+
+
+def _unit(factor: float) -> str | None:
+    nearest = min(_UNITS, key=lambda known: abs(math.log(known / factor)))
+    return _UNITS[nearest] if abs(math.log(nearest / factor)) < 0.5 else None
 
 
 def quaternion_places(peers: Peers) -> list[int]:
@@ -115,8 +128,7 @@ class Usual:
     def __init__(self, peers: Peers) -> None:
         self.shapes = np.concatenate([peers.poses, peers["low"][:, None], peers["high"][:, None]], axis=1)
         self.centre, spread = centre_and_spread(self.shapes)
-        self.travel = np.median(peers.spans, axis=0)
-        self.spread = np.maximum(spread * peers.caution, np.maximum(0.08 * self.travel, 1e-12))
+        self.spread = np.maximum(spread * peers.caution, np.maximum(0.08 * peers.travel, 1e-12))
         self.is_plain = np.ones(len(peers.names), bool)
         """False for rotations, which may be stored with either sign."""
         for first in quaternion_places(peers):
@@ -133,15 +145,15 @@ def _misfit(distances: np.ndarray) -> np.ndarray:
 
 def channel_orders(peers: Peers, usual: Usual) -> Iterator[Flag]:
     # An arm at rest does not follow its action either, and an inverted one follows it backwards.
-    moves = peers.spans > 0.4 * usual.travel
+    moves = peers.spans > 0.4 * peers.travel
     is_astray = usual.is_commanded & (moves | moves[:, peers.partners]) & (np.abs(peers["follows"] + 0.2) < 0.5)
     for vector in peers.vectors:
         channels = vector[usual.is_plain[vector]]
         if len(channels) < 2:
             continue
         # Channels that hardly move are told apart on the robot's scale, and not on that of their own noise.
-        scale = np.quantile(usual.travel[channels], 0.9, method="lower")
-        works = usual.travel[channels] > 0.2 * scale
+        scale = peers.scales[channels]
+        works = peers.travel[channels] > 0.2 * scale
         spread = np.maximum(usual.spread[:, channels], np.where(works, 0.03, 0.08) * scale)
         shapes, centre = usual.shapes[:, :, channels], usual.centre[:, channels]
         misfits = _misfit((shapes - centre) / spread)
@@ -151,13 +163,19 @@ def channel_orders(peers: Peers, usual: Usual) -> Iterator[Flag]:
             places = _best_places(costs)
             moved = np.flatnonzero(places != np.arange(len(places)))
             after = costs[np.arange(len(places)), places]
-            if not works[moved].any() or after[moved].mean() > 1.2 or (misfits[row] - after)[moved].mean() < 1:
+            if (
+                not works[moved].any()
+                or after[moved].mean() > 1.2
+                or (gain := (misfits[row] - after)[moved].mean()) < 1
+            ):
                 continue
             starts = np.abs(shapes[row, 0, moved] - [centre[0, moved], centre[0, places[moved]]])
             before, then = starts / [spread[0, moved], spread[0, places[moved]]]
             proven = np.count_nonzero((before > _FAR) & (then < 3) & works[moved]) >= 1 and after.max() < 2.5
             proven &= np.count_nonzero(before > 3) >= 2 and works[moved].mean() > 0.5
             proven |= np.count_nonzero(is_astray[row, channels[moved]]) >= 2
+            if not proven and gain < 0.9 * peers.caution:
+                continue
             worst = moved[misfits[row, moved].argmax()]
             shown, place = int(channels[worst]), int(channels[places[worst]])
             detail = (
@@ -180,9 +198,9 @@ def opposed_actions(peers: Peers, usual: Usual) -> Iterator[Flag]:
     """An action that runs against its state. Contact can push a joint so, but not from the first frame on."""
     state = np.arange(min(peers.split, len(peers.names) - peers.split))
     follows, spans = peers["follows"][:, state], np.minimum(peers.spans[:, state], peers.spans[:, peers.split + state])
-    against = (usual.is_commanded & usual.is_plain)[state] & (follows < -0.6) & (spans > 0.4 * usual.travel[state])
+    against = (usual.is_commanded & usual.is_plain)[state] & (follows < -0.6) & (spans > 0.4 * peers.travel[state])
     gaps = peers.poses[:, 0, peers.split + state] - peers.poses[:, 0, state]
-    starts_apart = np.abs(gaps - np.median(gaps, axis=0)) > 0.3 * usual.travel[peers.split + state]
+    starts_apart = np.abs(gaps - np.median(gaps, axis=0)) > 0.3 * peers.travel[peers.split + state]
     for row in np.flatnonzero(against.any(axis=1)):
         channels = state[against[row]]
         shown = int(channels[follows[row, channels].argmin()])
@@ -205,14 +223,14 @@ def _invertible(peers: Peers, usual: Usual) -> Iterator[tuple[np.ndarray, bool]]
     start = np.abs(usual.centre[0])
     wraps = (np.abs(start / math.pi - 1) < 0.1) | (np.abs(start / 180 - 1) < 0.1)
     # A channel that only drifts, from wherever it was left, has no usual course.
-    moves = usual.is_plain & ~wraps & (usual.travel > 0.3 * peers.ranges)
+    moves = usual.is_plain & ~wraps & (peers.travel > 0.3 * peers.ranges) & ~peers.is_resting
     for vector in peers.vectors:
-        fingers = [at for at in vector[moves[vector]] if _HAND.search(peers.names[at])]
+        fingers = [at for at in vector[moves[vector]] if peers.grips[at]]
         hands = [[at for at in fingers if ("left" in peers.names[at].lower()) == on_left] for on_left in (True, False)]
         hands = [hand for hand in hands if len(hand) > 2]
         yield from ((np.array(hand), True) for hand in hands)
         for channel in vector[moves[vector]]:
-            yield np.array([channel]), is_gripping(peers, channel) and not any(channel in hand for hand in hands)
+            yield np.array([channel]), bool(peers.grips[channel]) and not any(channel in hand for hand in hands)
 
 
 def _mirrored(peers: Peers, usual: Usual, group: np.ndarray, is_gripper: bool) -> Iterator[Flag]:
@@ -229,9 +247,11 @@ def _mirrored(peers: Peers, usual: Usual, group: np.ndarray, is_gripper: bool) -
         _misfit((apart - (apart * weights).sum(axis=(1, 2), keepdims=True)) / spread).mean(axis=1)
         for apart in (mirrored - centre, shapes - centre)
     )
+    if not is_gripper:  # A joint is inverted by its sign, and a gripper about any middle.
+        after = _misfit((mirrored - centre) / spread).mean(axis=1)
     starts = (np.abs(shapes[:, 0] - centre[0]) / spread[0]).mean(axis=1)
     for at in np.flatnonzero((after < 1.2) & (before - after > 0.8) & (shifted - after > 0.3) & (starts > 3)):
-        row, shown = rows[at], int(group[usual.travel[group].argmax()])
+        row, shown = rows[at], int(group[peers.travel[group].argmax()])
         # A task of its own may start with a full gripper.
         same_task = peers.tasks == peers.tasks[row]
         is_exception = np.count_nonzero(same_task) > 2 * np.count_nonzero(same_task[rows])

@@ -23,11 +23,9 @@ def jumps(peers: Peers) -> Iterator[Flag]:
     # A channel that most episodes leave alone may be a switch, or the gripper of an arm that few of them use.
     smooth = (usual > 0) & (usual < 0.5 * peers.ranges) & [not _RATES.search(name) for name in peers.names]
     ratios = sizes / np.where(smooth, usual, np.inf)
-    found = (
-        (ratios > 3.5 * peers.caution)
-        & (sizes > 3 * peers["near_step"])
-        & (sizes > 0.15 * np.maximum(peers.ranges, peers.spans))
-    )
+    found = (ratios > 3.5 * peers.caution) & (sizes > 3 * peers["near_step"])
+    found &= sizes > 0.15 * np.maximum(peers.ranges, peers.spans)
+    found &= ~peers.is_resting | (sizes > 0.1 * peers.scales)
     for row in np.flatnonzero(found.any(axis=1)):
         channel = int(np.argmax(ratios[row] * found[row]))
         frame, others = int(peers["step_frame"][row, channel]), np.count_nonzero(found[row]) - 1
@@ -44,12 +42,10 @@ def idle_frames(peers: Peers) -> np.ndarray:
     state = slice(peers.split)
     if not peers.split:
         return np.zeros((len(peers), 2), int)
-    spans = peers.spans[:, state]
-    working = (spans > 0.3 * peers.ranges[state]) & (spans > 8 * peers["noise"][:, state])
-    # An idle arm drifts over its own small range, so a channel must also move far beside the robot's others.
-    working &= (spans >= 0.15 * np.quantile(spans, 0.75, axis=1, keepdims=True)) | (
-        peers["noise"][:, state] < spans / 100
-    )
+    spans, noise = peers.spans[:, state], peers["noise"][:, state]
+    working = (spans > 0.05 * peers.ranges[state]) & (spans > 8 * noise)
+    # An unused arm drifts over its own small range. So a channel must move far beside the others, or very smoothly.
+    working &= (spans >= 0.15 * np.quantile(spans, 0.75, axis=1, keepdims=True)) | (spans > 100 * noise)
     ends = [np.where(working, peers[end][:, state], np.inf).min(axis=1) for end in ("leaves", "arrives")]
     return np.nan_to_num(np.stack(ends, axis=1), posinf=0).astype(int)
 
@@ -80,17 +76,20 @@ def usual_idle(idle: np.ndarray, fps: float) -> Iterator[str]:
 
 
 def lags(peers: Peers) -> Iterator[Flag]:
-    known = np.flatnonzero(np.isfinite(peers.lags) & np.isnan(peers.copies))
+    known = np.flatnonzero(np.isfinite(peers.lags))
     if len(known) < max(FEWEST_PEERS, len(peers) / 2):
         return
     usual, spread = centre_and_spread(peers.lags[known])
-    for row in known[np.abs(peers.lags[known] - usual) > max(2.5, 0.15 * peers.fps, 5 * spread)]:
+    odd = known[np.abs(peers.lags[known] - usual) > max(2.5, 0.15 * peers.fps, 5 * spread)]
+    if len(odd) > len(known) / 4:
+        return  # No lag is usual, as where the arms and the hands each have their own.
+    for row in odd[np.isnan(peers.copies[odd])]:
         detail = (
             f"the state follows the action after {peers.lags[row]:.0f} frames, and usually after {usual:.0f}. "
             "Likely the two were recorded on different clocks, or joined with an offset"
         )
         yield Flag(peers.episodes[row], "action_lag", detail, _busiest(peers, row))
-    unrelated = np.flatnonzero(np.isnan(peers.lags) & np.isnan(peers.copies) & peers.spans.any(axis=1))
+    unrelated = np.flatnonzero(np.isnan(peers.lags) & peers.spans.any(axis=1))
     for row in unrelated if len(unrelated) <= 0.05 * len(peers) and spread < 0.1 * peers.fps else ():
         detail = (
             f"the state does not follow the action at any lag, and usually does after {usual:.0f} frames. "
@@ -110,7 +109,7 @@ def lengths(peers: Peers, trims: np.ndarray) -> Iterator[Flag]:
         usual, spread = centre_and_spread(logs[own] if whose == "its task" else logs)
         for row in np.flatnonzero(own & (np.abs(logs - usual) > max(np.log(factor), 3.5 * spread))):
             cause = "cut short or given up" if logs[row] < usual else "several attempts, or two episodes joined"
-            detail = f"it has {peers.lengths[row]:,} frames, and {whose} usually {np.exp(usual):,.0f}. Likely {cause}"
+            detail = f"it is active for {np.exp(logs[row]):,.0f} frames, and {whose} usually {np.exp(usual):,.0f}. Likely {cause}"
             yield Flag(peers.episodes[row], "episode_length", detail, _busiest(peers, row))
 
 
