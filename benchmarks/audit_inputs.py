@@ -13,9 +13,10 @@ FPS, LENGTH, EPISODES_A_FILE = 25, 332, 20
 CAMERA = "observation.images.head"
 
 
-def states() -> np.ndarray:
-    """One episode of smooth EE16 motion."""
-    state = np.sin(np.outer(np.arange(LENGTH), np.linspace(0.01, 0.03, 16)) + np.arange(1, 17)).astype(np.float32)
+def states(episode: int, lead: int = 0) -> np.ndarray:
+    """Smooth EE16 motion that differs from episode to episode. With a `lead`, it is the action."""
+    speeds = np.random.default_rng(episode).uniform(0.01, 0.03, 16)
+    state = np.sin(np.outer(np.arange(LENGTH) + lead, speeds) + np.arange(1, 17)).astype(np.float32)
     for place in (slice(3, 7), slice(11, 15)):
         state[:, place] /= np.linalg.norm(state[:, place], axis=1, keepdims=True)
     return state
@@ -26,7 +27,7 @@ def task(episode: int) -> str:
 
 
 def write_source(folder: Path, version: str, n_episodes: int) -> None:
-    """Every episode has the same motion and the same 224 × 224 video, so videos of one length are hard links."""
+    """Every episode has the same 224 × 224 video, so videos of one length are hard links."""
     ramp = np.add.outer(np.arange(224), np.arange(224))
     pictures = [np.dstack([ramp + 3 * frame, ramp // 2, ramp.T - frame]).astype(np.uint8) for frame in range(LENGTH)]
     encoded: dict[int, Path] = {}
@@ -47,7 +48,7 @@ def write_source(folder: Path, version: str, n_episodes: int) -> None:
                 container.mux(stream.encode(planar[at % LENGTH]))
             container.mux(stream.encode())
 
-    columns = dict.fromkeys(("observation.state", "action"), states())
-    recordings = [Recording(task(episode), columns, {CAMERA: pictures}) for episode in range(n_episodes)]
-    names = dict.fromkeys(columns, EE16_NAMES)
+    columns = ({"observation.state": states(episode), "action": states(episode, 3)} for episode in range(n_episodes))
+    recordings = [Recording(task(episode), own, {CAMERA: pictures}) for episode, own in enumerate(columns)]
+    names = dict.fromkeys(("observation.state", "action"), EE16_NAMES)
     write_lerobot(folder, version, recordings, FPS, names, episodes_a_file=EPISODES_A_FILE, encode=encode)

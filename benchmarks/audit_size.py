@@ -47,10 +47,11 @@ def link_videos(source: str, target: str) -> None:
 
 def write_windows(path: Path, source: str, n_episodes: int) -> None:
     def rows(episodes: np.ndarray) -> pyarrow.Table:
-        at, state = np.repeat(np.arange(len(episodes)), PER_EPISODE), states()[:PER_EPISODE]
+        at = np.repeat(np.arange(len(episodes)), PER_EPISODE)
+        state = np.vstack([states(episode)[:PER_EPISODE] for episode in episodes])
         columns = {"episode_index": episodes[at], "start_frame": np.tile(np.arange(PER_EPISODE), len(episodes))}
         texts = {"source": pyarrow.array([source]).take(at * 0), "l3": pyarrow.array(map(task, episodes)).take(at)}
-        return pyarrow.table(columns | texts | {"state": as_column(np.tile(state, (len(episodes), 1)))})
+        return pyarrow.table(columns | texts | {"state": as_column(state)})
 
     path.parent.mkdir(exist_ok=True)
     with pq.ParquetWriter(path, rows(np.arange(1)).schema) as writer:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:  # A worker that scans rows starts without pandas or pydantic.
 ENOUGH_FRAMES = 10
 """A shorter episode says too little for a channel or a picture to be called stuck."""
 _QUATERNIONS = {"left": slice(3, 7), "right": slice(11, 15)}
+_IN_QUATERNION = np.array([np.isin(range(16), range(16)[place]) for place in _QUATERNIONS.values()], np.float32).T
 _NORM_TOLERANCE = 0.01
 
 
@@ -77,13 +78,15 @@ def summarize(state: np.ndarray, action: np.ndarray, is_paired: bool) -> dict[st
             stuck |= still & (commanded > np.where(zero, 0.01, 0.2) * commanded.max())
         resting = (channels == 0).sum(axis=1) > 0.05 * len(state)
         masks = {"zero": zero, "stuck": stuck, "still": still, "quiet": still | resting}
-        summary |= {name: np.flatnonzero(mask).tolist() for name, mask in masks.items()}
+        summary |= {name: mask.nonzero()[0].tolist() for name, mask in masks.items()}
     if state.shape[1] == 16:
         summary["norms"] = {name: _norms(rows) for name, rows in (("state", state), ("action", action))}
     return summary
 
 
 def _norms(vectors: np.ndarray) -> dict[str, Any]:
+    if vectors.shape[1] == 16 and np.abs((vectors * vectors) @ _IN_QUATERNION - 1).max() < _NORM_TOLERANCE:
+        return {"checked": 2 * len(vectors), "off": 0, "first": ""}
     checked, off, first = 0, 0, ""
     for arm, place in _QUATERNIONS.items() if vectors.shape[1] == 16 else ():
         quaternions = vectors[:, place].astype(float)

@@ -37,9 +37,9 @@ class Cache:
         data = self.get(key)
         return None if data is None else orjson.loads(data)
 
-    def put_json(self, key: str, value: object) -> None:
+    def put_json(self, key: str, value: object, level: int = 1) -> None:
         """JSON has no NaN or infinity: they come back as None."""
-        self.put(key, orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY), level=1)
+        self.put(key, orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY), level)
 
 
 def _entry(folder: Path, key: str) -> Path:

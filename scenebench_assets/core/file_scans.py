@@ -32,7 +32,8 @@ def cached_results(
     known = {key: stored[key] for key in keys if key in stored and holds(stored[key])}
 
     def save() -> None:
-        cache.put_json(entry, {key: value for key, value in known.items() if "error" not in value})
+        # Packed numbers hardly shrink, and trying takes a tenth of the time of the scans that gave them.
+        cache.put_json(entry, {key: value for key, value in known.items() if "error" not in value}, level=0)
 
     if missing := [key for key in dict.fromkeys(keys) if key not in known]:
         saved = time.monotonic()

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.formats.json_text import read_json
@@ -24,7 +25,7 @@ def read_stats(path: Path, columns: Sequence[str]) -> dict[str, Stats]:
         return {name: _stats([stored[name]], name, path) for name in columns if name in stored}
     lines = [
         _mapping(_mapping(record, "the line", path, row).get("stats"), "`stats`", path, row)
-        for row, record in json_records(path).items()
+        for row, record in _lines(path).items()
     ]
     entries = {name: [line[name] for line in lines if name in line] for name in columns}
     return {name: _stats(own, name, path) for name, own in entries.items() if own}
@@ -37,6 +38,15 @@ def merged(parts: Stats) -> Stats:
     variance = (weights * (parts["std"] ** 2 + (parts["mean"] - mean) ** 2)).sum(axis=0)
     extremes = {"min": parts["min"].min(axis=0), "max": parts["max"].max(axis=0)}
     return extremes | {"mean": mean, "std": np.sqrt(variance), "count": parts["count"].sum(axis=0)}
+
+
+def _lines(path: Path) -> dict[int, Any]:
+    """orjson is much the quicker. It refuses NaN, and the other reader explains what is wrong."""
+    try:
+        with path.open("rb") as file:
+            return {row: orjson.loads(line) for row, line in enumerate(file, 1)}
+    except OSError, orjson.JSONDecodeError:
+        return json_records(path)
 
 
 def _mapping(given: Any, what: str, path: Path, row: int | None = None) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from scenebench_assets.audit import scan_sources
+from scenebench_assets.audit.content.profile import profile
 from scenebench_assets.demo.lerobot import Recording, write_lerobot
 from scenebench_assets.formats.lerobot_rows import numbers, read_columns
 from scenebench_assets_tests.audit.datasets import HEAD, STATE, settings_of
@@ -165,6 +166,19 @@ def test_other_tasks_may_use_the_other_arm_take_longer_or_start_with_a_full_grip
         change(lambda rows, step=step: np.hstack([rows, rows[:1].repeat(len(rows), axis=0)][::step]))(episode)
     names = [f"{side}_{name}" for side in ("left", "right") for name in NAMES]
     assert scanned(tmp_path, episodes, names)[0] == {}
+
+
+def test_a_constant_action_channel_does_not_hide_the_lag():
+    state, action = arm(0).columns.values()
+    action[:, 2] = 153.3
+    with np.errstate(all="ignore"):
+        assert profile(state, action, FPS)["lag"] == 2
+
+
+def test_an_arm_that_moves_little_before_the_grasp_is_not_idle(tmp_path):
+    episodes = [arm(seed, 200) for seed in range(8)]
+    change(lambda rows: rows[0] + (rows - rows[0]) * ([0.25] * 4 + [0] * 4 + [1]))(episodes[3])
+    assert not scanned(tmp_path, episodes)[1][["trim_start", "trim_end"]].any(axis=None)
 
 
 def waiting(rows):

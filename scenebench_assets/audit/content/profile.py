@@ -5,6 +5,7 @@ A source may have 100,000 episodes, so a profile is small, and takes few passes 
 
 import base64
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -35,51 +36,48 @@ def profile(state: np.ndarray, action: np.ndarray, fps: float, bounds: np.ndarra
     values[:split], values[split:] = state.T, action.T
     table = np.zeros((len(MEASURES) + N_POSES, len(values)), np.float32)
     low, high, mean, std, step, step_frame, near_step, noise, leaves, arrives, follows = table[: len(MEASURES)]
-    low[:], high[:] = values.min(axis=1), values.max(axis=1)
-    span = high - low
-    table[len(MEASURES) :] = values[:, (_PHASES * (n - 1) + 0.5).astype(int)].T
-
-    moved = values - values[:, :1]
-    shift = moved.sum(axis=1) / n
-    mean[:] = values[:, 0] + shift
-    std[:] = np.sqrt(np.maximum(np.vecdot(moved, moved) / n - shift**2, 0))
-    if not table.size or not np.isfinite(table).all():
+    span = values.max(axis=1, out=high) - values.min(axis=1, out=low)
+    # A product with it is several times quicker than a mean along short rows. Rounding must not move a constant.
+    share = np.full(n, 1 / n, np.float32)
+    np.minimum(np.maximum(values @ share, low), high, out=mean)
+    centred = values - mean[:, None]
+    np.sqrt(np.vecdot(centred, centred) / n, out=std)
+    if not len(values) or not math.isfinite(std.sum()):
         return {}
-    pairs = min(split, len(values) - split)
-    of_state, of_action = slice(pairs), slice(split, split + pairs)
-    covariance = np.vecdot(moved[of_state], moved[of_action]) / n - shift[of_state] * shift[of_action]
-    follows[of_state] = follows[of_action] = covariance / np.maximum(std[of_state] * std[of_action], 1e-30)
+    table[len(MEASURES) :] = values.T[(_PHASES * (n - 1) + 0.5).astype(int)]
 
-    slack = _AT_REST * span[:split, None]
-    leaves[:split] = (np.abs(moved[:split]) > slack).argmax(axis=1)
-    arrives[:split] = (np.abs(values[:split] - values[:split, -1:]) > slack)[:, ::-1].argmax(axis=1)
+    own, slack = values[:split], _AT_REST * span[:split, None]
+    leaves[:split] = (np.abs(own - own[:, :1]) > slack).argmax(axis=1)
+    arrives[:split] = (np.abs(own - own[:, -1:]) > slack)[:, ::-1].argmax(axis=1)
 
-    steps = _steps(values, span)
-    sizes, channels = np.abs(steps), np.arange(len(values))
-    step_frame[:] = frames = sizes.argmax(axis=1)
-    step[:], noise[:] = steps[channels, frames], sizes.sum(axis=1) / n
+    steps, sizes, frames = _steps(values, span)
+    firsts = np.arange(0, values.size, n)
+    step_frame[:], step[:], noise[:] = frames, steps.take(firsts + frames), sizes @ share
     # Frame 0 has no step, and so stands for the frames beyond either end.
     around = frames[:, None] + _NEAR
-    near_step[:] = np.sort(sizes[channels[:, None], around * ((around > 0) & (around < n))])[:, -3]
+    around[(around < 0) | (around >= n)] = 0
+    near_step[:] = np.sort(sizes.take(around + firsts[:, None]))[:, -3]
 
-    found: dict[str, Any] = {"table": base64.b64encode(table).decode(), "rows": n, "widths": (split, action.shape[1])}
-    if pairs:
-        spreads = std[of_state] + std[of_action]
-        alike = np.abs(mean[of_state] - mean[of_action]) + 3 * np.abs(std[of_state] - std[of_action]) < 1.5 * spreads
+    found: dict[str, Any] = {"rows": n, "widths": (split, action.shape[1])}
+    if pairs := min(split, action.shape[1]):
+        of_state, of_action = slice(pairs), slice(split, split + pairs)
+        covariance = np.vecdot(centred[of_state], centred[of_action])
+        follows[of_state] = follows[of_action] = covariance / (n * std[of_state] * std[of_action] + 1e-30)
+        moves = span[of_state] > 1e-20
+        found["copies"], is_copied = _copied(values[of_state], values[of_action], moves)
         # A channel that moves in one step, as a gripper does, has a lag of its own.
-        weights = np.where(span > 1e-20, (1 - np.minimum(np.abs(step) / span, 1)) ** 4 / span, 0)[of_state]
-        weights *= np.maximum(follows[of_state], 0.3) ** 2
-        copied = _copied(values[of_state], values[of_action]) & (span[of_state] > 0)
-        # A gripper may have a command of its own where the joints have none, and the reverse.
-        offsets = np.flatnonzero(copied.sum(axis=1) >= max(1, 0.8 * np.count_nonzero(span[of_state])))
-        weights[copied.any(axis=0)] = 0
-        if len(offsets):
-            found["lag"] = found["copies"] = int(offsets[0])
-        else:
-            found["lag"] = _lag(np.stack([steps[of_state], steps[of_action]]), values[of_action], alike, weights, fps)
+        smooth = (1 - np.abs(step[of_state]) / span[of_state]) ** 2 * np.maximum(follows[of_state], 0.3)
+        weights = np.where(moves & ~is_copied, smooth * smooth / span[of_state], 0)
+        gaps = np.abs(mean[of_state] - mean[of_action]) + 3 * np.abs(std[of_state] - std[of_action])
+        alike = weights * (gaps < 1.5 * (std[of_state] + std[of_action]))
+        if 3 * np.count_nonzero(alike) >= np.count_nonzero(weights):
+            reached, commanded = alike @ steps[of_state], alike @ steps[of_action]
+        else:  # The action is no position, so it may be a velocity.
+            reached, commanded = weights @ steps[of_state], weights @ centred[of_action]
+        found["lag"] = _lag(reached, commanded, fps) if found["copies"] is None else found["copies"]
     if bounds is not None and bounds.shape[1] == len(values):
         found["outside"] = ((values < bounds[0, :, None]) | (values > bounds[1, :, None])).sum(axis=1).tolist()
-    return found
+    return found | {"table": base64.b64encode(table).decode()}
 
 
 def unpacked(found: dict[str, Any]) -> np.ndarray:
@@ -87,43 +85,56 @@ def unpacked(found: dict[str, Any]) -> np.ndarray:
     return np.frombuffer(base64.b64decode(found["table"]), np.float32).reshape(len(MEASURES) + N_POSES, -1)
 
 
-def _steps(values: np.ndarray, span: np.ndarray) -> np.ndarray:
-    """The change into each frame. It is 0 where an angle wraps or a rotation changes its sign, as nothing moves."""
+def _steps(values: np.ndarray, span: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The change into each frame, its size, and the frame of each channel's largest.
+
+    It is 0 where an angle wraps or a rotation changes its sign, as nothing moves then.
+    """
     steps = np.empty_like(values)
     np.subtract(values.ravel()[1:], values.ravel()[:-1], out=steps.ravel()[1:])
     steps[:, 0] = 0
+    frames = (sizes := np.abs(steps)).argmax(axis=1)
     # The largest part of a unit quaternion is at least 0.5, so its change of sign is a step of 1.
-    sudden = np.flatnonzero(np.maximum(steps.max(axis=1), -steps.min(axis=1)) > np.maximum(0.9, 0.5 * span))
+    (sudden,) = (sizes[np.arange(len(frames)), frames] > np.maximum(0.9, 0.5 * span)).nonzero()
     if len(sudden):
-        sizes, sums = np.abs(steps[sudden]), np.abs(2 * values[sudden] - steps[sudden])
-        flips = (sizes > 0.9) & (sizes < 2.1 * math.pi) & (sums < 0.1 * sizes)
-        wraps = (np.abs(sizes / math.tau - 1) < 0.06) | (np.abs(sizes / 360 - 1) < 0.06)
-        for channel, frames in zip(sudden, flips | (wraps & (sizes > 0.9 * span[sudden, None])), strict=True):
-            steps[max(channel - 3, 0) : channel + 4, frames] = 0
-    return steps
+        size, sums = sizes[sudden], np.abs(2 * values[sudden] - steps[sudden])
+        flips = (size > 0.9) & (size < 2.1 * math.pi) & (sums < 0.1 * size)
+        wraps = (np.abs(size / math.tau - 1) < 0.06) | (np.abs(size / 360 - 1) < 0.06)
+        for channel, at in zip(sudden, flips | (wraps & (size > 0.9 * span[sudden, None])), strict=True):
+            steps[max(channel - 3, 0) : channel + 4, at] = 0
+        frames = (sizes := np.abs(steps)).argmax(axis=1)
+    return steps, sizes, frames
 
 
-def _lag(steps: np.ndarray, action: np.ndarray, alike: np.ndarray, weights: np.ndarray, fps: float) -> int | None:
-    """By how many frames the state's velocity trails the commanded one. None where they do not resemble each other.
+def _copied(state: np.ndarray, action: np.ndarray, moves: np.ndarray) -> tuple[int | None, np.ndarray]:
+    """0 if the action is the same row's state and 1 if it is the next row's, and the channels that are either."""
+    middle = (state.shape[1] - 1) // 2
+    is_copied = (state[:, middle : middle + 2] == action[:, middle, None]).any(axis=1) & moves
+    if not np.count_nonzero(is_copied):
+        return None, is_copied
+    copied = np.array([(state == action).all(axis=1), (state[:, 1:] == action[:, :-1]).all(axis=1)]) & moves
+    # A gripper may have a command of its own where the joints have none.
+    offsets = np.flatnonzero(copied.sum(axis=1) >= 0.8 * np.count_nonzero(moves))
+    return int(offsets[0]) if len(offsets) else None, copied.any(axis=0)
 
-    `steps` holds the state's and the action's. Channels are summed first, as they all have about the same lag.
-    """
-    n = action.shape[1]
-    if 3 * np.count_nonzero(weights * alike) >= np.count_nonzero(weights):
-        reached, commanded = (weights * alike) @ steps
-    else:  # The action is no position, so it may be a velocity.
-        reached, commanded = weights @ steps[0], weights @ action
+
+def _lag(reached: np.ndarray, commanded: np.ndarray, fps: float) -> int | None:
+    """By how many frames one velocity trails the other. None where they do not resemble each other."""
+    n = len(reached)
+    reach, window = min(round(_LONGEST_LAG_S * fps), n // 3), min(max(1, round(_SMOOTHING_S * fps)), n)
     # Without smoothing, the jitter of a hand or a tracker would outweigh the motion.
-    window = np.ones(max(1, round(_SMOOTHING_S * fps)), np.float32)
-    reached, commanded = (np.correlate(part - part.sum() / n, window, "same") for part in (reached, commanded))
-    reach = min(round(_LONGEST_LAG_S * fps), n // 3)
-    padded = np.zeros(len(reached) + 2 * reach, np.float32)
-    padded[reach : reach + len(reached)] = reached
-    fits = np.correlate(padded, commanded) * n / (n - np.abs(np.arange(-reach, reach + 1)))
+    sums = np.zeros((2, n + 2 * reach + window), np.float32)
+    sums[0, reach + window : reach + window + n] = reached - reached.sum() / n
+    sums[1, reach + window : reach + window + n] = commanded - commanded.sum() / n
+    sums = sums.cumsum(axis=1)
+    reached, commanded = sums[:, window:] - sums[:, :-window]
+    commanded, reached[reach + n :] = commanded[reach : reach + n], 0
+    fits = np.correlate(reached, commanded) * _per_overlap(n, reach)
     best = int(fits.argmax())
     return best - reach if fits[best] > 0.6 * math.sqrt(commanded @ commanded) * math.sqrt(reached @ reached) else None
 
 
-def _copied(state: np.ndarray, action: np.ndarray) -> np.ndarray:
-    """For each channel, whether the action is the same row's state, and whether it is the next row's."""
-    return np.array([(state == action).all(axis=1), (state[:, 1:] == action[:, :-1]).all(axis=1)])
+@lru_cache(1024)
+def _per_overlap(n: int, reach: int) -> np.ndarray:
+    """Fewer frames overlap at a long lag, which would otherwise favour a short one."""
+    return n / (n - np.abs(np.arange(-reach, reach + 1)))

@@ -109,7 +109,8 @@ def lengths(peers: Peers, trims: np.ndarray) -> Iterator[Flag]:
         usual, spread = centre_and_spread(logs[own] if whose == "its task" else logs)
         for row in np.flatnonzero(own & (np.abs(logs - usual) > max(np.log(factor), 3.5 * spread))):
             cause = "cut short or given up" if logs[row] < usual else "several attempts, or two episodes joined"
-            detail = f"it is active for {np.exp(logs[row]):,.0f} frames, and {whose} usually {np.exp(usual):,.0f}. Likely {cause}"
+            active, expected = np.exp([logs[row], usual])
+            detail = f"it is active for {active:,.0f} frames, and {whose} usually {expected:,.0f}. Likely {cause}"
             yield Flag(peers.episodes[row], "episode_length", detail, _busiest(peers, row))
 
 
