@@ -5,7 +5,7 @@ $AUDIT_SETS names LeRobot folders, separated as in the PATH. The default is the 
 False alarms are counted on each set as it is, and on random subsets of five episodes. For hits, a round draws 20
 episodes, as lerobot-doctor lists no more, and writes copies in which up to three of them have one fault each. A hit is
 a finding that names the episode, and that the undamaged copy does not give. For a fault of the statistics, any new
-finding is a hit.
+finding is a hit. Last, the G1 set gets one of each fault of a video, which `video_content` measures at length.
 """
 
 import json
@@ -14,6 +14,7 @@ import re
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from copy import deepcopy
 from itertools import batched
 from pathlib import Path
 
@@ -21,8 +22,9 @@ import doctor
 import numpy as np
 from audit_damage import IN_EPISODE, IN_STATS, Robot, Rows
 from harness import run
+from video_damage import Videos, linked_copy
 
-from scenebench_assets.audit import AuditSettings, scan_sources
+from scenebench_assets.audit import AuditSettings, check_videos, scan_sources
 from scenebench_assets.audit.faults import FAULTS
 from scenebench_assets.demo.lerobot import Recording, write_lerobot
 from scenebench_assets.formats.lerobot import read_dataset
@@ -103,18 +105,45 @@ def hits(real: RealSet, random: np.random.Generator) -> Iterator[tuple[str, dict
     clean = {name: tool(real.written(drawn)) for name, tool in TOOLS.items()}
 
     def named(folder: Path) -> dict[str, set[int | None]]:
-        return {name: {episode for episode, _ in tool(folder) - clean[name]} for name, tool in TOOLS.items()}
+        # What the whole set had before is not news of an episode.
+        return {
+            name: {episode for episode, what in tool(folder) - clean[name] if (None, what) not in clean[name]}
+            for name, tool in TOOLS.items()
+        }
 
     for faults in batched(random.permutation(list(IN_EPISODE)).tolist(), max(1, len(drawn) // 6), strict=False):
         victims = dict(zip(faults, random.choice(range(1, len(drawn)), len(faults), replace=False), strict=True))
-        rows = {at: (robot.episodes[at][0].copy(), robot.episodes[at][1].copy()) for at in victims.values()}
-        new = named(real.written(drawn, {at: IN_EPISODE[fault](rows[at], robot) for fault, at in victims.items()}))
-        yield from ((fault, {name: at in new[name] for name in TOOLS}) for fault, at in victims.items())
+        damaged = {at: IN_EPISODE[fault](deepcopy(robot.episodes[at]), robot) for fault, at in victims.items()}
+        new = named(real.written(drawn, damaged))
+        for fault, at in victims.items():
+            # An action that is a copy already cannot be made one.
+            if not all(map(np.array_equal, damaged[at], robot.episodes[at], strict=True)):
+                yield fault, {name: at in new[name] for name in TOOLS}
     for fault, damage in IN_STATS.items():
         path = real.written(drawn) / "meta/stats.json"
         stats = json.loads(path.read_text())
         path.write_text(json.dumps(stats | {"action": stats["action"] | damage(robot)}))
         yield fault, {name: bool(found) for name, found in named(path.parents[1]).items()}
+
+
+def in_videos(scratch: Path) -> str:
+    videos = Videos(folder := linked_copy(DEFAULT, scratch / "filmed"))
+    known = doctor.complaints(folder)
+    videos.exchange(3, 8)
+    videos.shift(12, 1)
+    videos.to_bgr(16)
+    videos.mirror(20)
+    videos.turn(24)
+    videos.freeze(28, 3)
+    damaged, settings = {3, 8, 12, 16, 20, 24, 28}, AuditSettings(sources={"set": folder})
+    ours = check_videos(scan_sources(settings).frame, settings, scratch / "pictures").frame
+    named = {"scenebench": set(ours.loc[ours["checks"].map(len) > 0, "episode_index"])}
+    if doctor.COMMAND:
+        named["lerobot-doctor"] = {episode for episode, _ in doctor.complaints(folder) - known} - {None}
+    return " | ".join(
+        f"{name} {len(found & damaged)} of {len(damaged)}, and {len(found - damaged)} others"
+        for name, found in named.items()
+    )
 
 
 def main(scratch: Path, scale: float) -> None:
@@ -138,6 +167,8 @@ def main(scratch: Path, scale: float) -> None:
         print(f"{folder.name}, damaged: {scored(total)}", flush=True)
     for fault in filter(by_fault.__contains__, [*IN_EPISODE, *IN_STATS, "all"]):
         print(f"{fault}: {scored(by_fault[fault])}")
+    if DEFAULT.is_dir():
+        print(f"videos exchanged, shifted, in BGR, mirrored, turned or frozen: {in_videos(scratch)}")
 
 
 if __name__ == "__main__":
