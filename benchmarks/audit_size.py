@@ -1,7 +1,8 @@
 """A generated audit of 34 sources and 17 million windows, through the command, at that size and at ten times it.
 
 It samples 20,000 windows from a trainer's table, compares state and text, decodes their frames and scans 76,000 caches
-of 1 MiB. To fit a disk, videos are hard links, and so are the caches, to 1,500 files. No model runs.
+of 1 MiB. To fit a disk, videos are hard links, and so are the caches, to 1,500 files. No model runs,
+and videos are not decoded whole.
 """
 
 import os
@@ -33,6 +34,7 @@ SETTINGS = """\
 sample_size = {sample}
 windows = "index/*.parquet"
 scene_pairs = 0
+video_content = false
 [audit.text]
 renderings = {{ goal = "{{l3}}" }}
 cache = "caches/{{sha256}}.pt"

@@ -2,7 +2,7 @@
 
 Each starts a fresh interpreter. lerobot-doctor is taken from $LEROBOT_DOCTOR or the PATH. It probes a sample of the
 videos, where scenebench checks every frame time of each. The command is a whole audit with a sample of 100:
-it also starts Dagster, decodes those windows and writes the report.
+it also starts Dagster, decodes those windows and writes the report, but leaves out what the videos show.
 """
 
 import os
@@ -22,7 +22,7 @@ from scenebench_assets.formats.lerobot_rows import numbers
 
 FRAMES = 1_000_000
 SHARED_CHECKS = "metadata,temporal,actions,videos,consistency"
-SETTINGS = '[audit]\nsample_size = 100\nscene_pairs = 0\n[audit.sources]\nset = "set"\n'
+SETTINGS = '[audit]\nsample_size = 100\nscene_pairs = 0\nvideo_content = false\n[audit.sources]\nset = "set"\n'
 SCAN = """
 import sys
 from scenebench_assets.audit import AuditSettings, scan_sources

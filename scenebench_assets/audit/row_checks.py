@@ -127,7 +127,9 @@ def _contradictions(
         if (declared := job.declared.get(name)) not in (None, width):
             return [("declared_features", f"`{name}` has {width} values, and is declared with {declared}. {refused}")]
     if absent := [f"`{name}`" for name in job.declared if name not in stored and name not in job.required]:
-        return [("declared_features", f"the file lacks {some(absent)}, which is declared. {refused}")]
+        return [
+            ("declared_features", f"the file lacks {some(absent)}, which is declared. LeRobot cannot batch its rows")
+        ]
     if not job.is_cast:
         return []
     if extra := [f"`{name}`" for name in sorted(stored.difference(job.declared))]:

@@ -243,3 +243,20 @@ def test_faults_in_real_humanoid_episodes(tmp_path, shared_data):
     found, frame = scanned(tmp_path, episodes, None, 30)
     assert set(found) == {(check, index) for index, check in planted}
     assert frame["duplicate_of"].dropna().equals(pd.Series({30: 0}, dtype="Int64"))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("widths", [(0, 3), (3, 0), (1, 1), (8, 7), (2, 9)])
+def test_odd_rows_raise_nothing_and_leave_every_episode_in_the_table(tmp_path, widths):
+    random = np.random.default_rng(0)
+    kinds = (np.zeros, np.ones, random.random, lambda shape: 1e30 * random.random(shape), lambda shape: np.eye(*shape))
+    episodes = [
+        Recording(
+            "pick", {name: kind((n, width)) for name, width in zip((STATE, "action"), widths, strict=True) if width}
+        )
+        for n in (1, 2, 10, 11, 40)
+        for kind in kinds
+    ]
+    found, frame = scanned(tmp_path, episodes, None)
+    assert len(frame) == 25 and all(frame["unchecked"][:10].map(len))
+    assert not any("nan" in detail.split() for detail in found.values())

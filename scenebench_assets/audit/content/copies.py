@@ -15,7 +15,7 @@ _NOISE = 0.003
 
 def copied_actions(peers: Peers) -> Iterator[Flag]:
     for row in np.flatnonzero(np.isfinite(peers.copies)):
-        channel = int(peers.spans[row, : min(map(len, peers.vectors))].argmax())
+        channel = peers.busiest(row, np.arange(min(map(len, peers.vectors))))
         if peers.copies[row]:
             detail = "the action equals the next row's state. Likely it was derived, and no command was recorded"
             yield Flag(peers.episodes[row], "action_is_next_state", detail, channel)
@@ -53,7 +53,7 @@ def duplicates(peers: Peers) -> Iterator[Flag]:
 
 def _flag(peers: Peers, row: int, twin: int, check: str, how: str, cause: str) -> Flag:
     detail = f"its state and action {how} episode {peers.episodes[twin]}. {cause}"
-    return Flag(peers.episodes[row], check, detail, int(peers["std"][row].argmax()), twin=int(peers.episodes[twin]))
+    return Flag(peers.episodes[row], check, detail, peers.busiest(row), twin=int(peers.episodes[twin]))
 
 
 def _close_pairs(peers: Peers) -> Iterator[tuple[int, int]]:

@@ -123,6 +123,11 @@ class Peers:
         parts = ("episodes", "lengths", "tasks", "lags", "copies", "tables")
         return replace(self, **{name: getattr(self, name)[rows] for name in parts})
 
+    def busiest(self, row: int, among: np.ndarray | None = None) -> int:
+        """The channel that shows an episode's motion best: it moves far, and in small steps. By default a state's."""
+        among = self.vectors[0] if among is None else among
+        return int(among[np.argmax(self["std"][row, among] ** 2 / np.maximum(np.abs(self["step"][row, among]), 1e-20))])
+
     def listed(self, channels: Sequence[int] | np.ndarray) -> str:
         return some((f"`{self.names[channel]}`" for channel in channels), 4)
 

@@ -40,15 +40,16 @@ def other_units(peers: Peers) -> Iterator[Flag]:
     homes = np.where(np.abs(start) > np.maximum(3 * start_spread, 0.2 * usual), start, 0)
     for vector in peers.vectors:
         larger, smaller = ratios[:, vector] > _OTHER_UNIT, ratios[:, vector] < 1 / _OTHER_UNIT
-        for row in np.flatnonzero((larger | smaller).any(axis=1)):
-            channels = vector[max(larger[row], smaller[row], key=np.count_nonzero)]
-            # An arm that few episodes use is also far larger than usual, but not than the arm that most use.
-            outgrows = sizes[row, channels].max() > 8 * usual[vector].max()
-            is_most = len(channels) >= max(3, 0.6 * np.count_nonzero(usual[vector]))
+        # An arm that few episodes use is also far larger than usual, but not than the arm that most use.
+        outgrows = (larger & (sizes[:, vector] > 8 * usual[vector].max())).any(axis=1)
+        most = max(3, 0.6 * np.count_nonzero(usual[vector]))
+        is_off = larger | smaller
+        for row in np.flatnonzero(outgrows | (is_off.sum(axis=1) >= most) | is_off[:, homes[vector] != 0].any(axis=1)):
+            channels = vector[larger[row] if outgrows[row] else max(larger[row], smaller[row], key=np.count_nonzero)]
             factor = float(np.median(ratios[row, channels]))
-            if verdict := _units_verdict(peers, row, channels, homes, factor, outgrows, is_most):
+            if verdict := _units_verdict(peers, row, channels, homes, factor, outgrows[row], len(channels) >= most):
                 check, factor = verdict
-                shown = int(channels[np.argmax(np.maximum(sizes[row], usual)[channels])])
+                shown = peers.busiest(row, channels)
                 detail = (
                     f"{peers.listed(channels)}: about {rounded(factor)} times the usual size. `{peers.names[shown]}` "
                     f"reaches {rounded(sizes[row, shown])}, and usually {rounded(usual[shown])}. "

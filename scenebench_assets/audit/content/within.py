@@ -66,7 +66,7 @@ def idle_ends(peers: Peers, idle: np.ndarray) -> Iterator[Flag]:
             f"{usual[end]:.1f} s. Likely the recording ran while nobody drove. Trim the {('first', 'last')[end]} "
             f"{trims[row, end]:,} frames"
         )
-        yield Flag(peers.episodes[row], "idle_ends", detail, _busiest(peers, row))
+        yield Flag(peers.episodes[row], "idle_ends", detail, peers.busiest(row))
 
 
 def usual_idle(idle: np.ndarray, fps: float) -> Iterator[str]:
@@ -88,14 +88,14 @@ def lags(peers: Peers) -> Iterator[Flag]:
             f"the state follows the action after {peers.lags[row]:.0f} frames, and usually after {usual:.0f}. "
             "Likely the two were recorded on different clocks, or joined with an offset"
         )
-        yield Flag(peers.episodes[row], "action_lag", detail, _busiest(peers, row))
+        yield Flag(peers.episodes[row], "action_lag", detail, peers.busiest(row))
     unrelated = np.flatnonzero(np.isnan(peers.lags) & peers.spans.any(axis=1))
     for row in unrelated if len(unrelated) <= 0.05 * len(peers) and spread < 0.1 * peers.fps else ():
         detail = (
             f"the state does not follow the action at any lag, and usually does after {usual:.0f} frames. "
             "Likely the action is far out of step, or is another episode's"
         )
-        yield Flag(peers.episodes[row], "action_lag", detail, _busiest(peers, row))
+        yield Flag(peers.episodes[row], "action_lag", detail, peers.busiest(row))
 
 
 def lengths(peers: Peers, trims: np.ndarray) -> Iterator[Flag]:
@@ -111,10 +111,4 @@ def lengths(peers: Peers, trims: np.ndarray) -> Iterator[Flag]:
             cause = "cut short or given up" if logs[row] < usual else "several attempts, or two episodes joined"
             active, expected = np.exp([logs[row], usual])
             detail = f"it is active for {active:,.0f} frames, and {whose} usually {expected:,.0f}. Likely {cause}"
-            yield Flag(peers.episodes[row], "episode_length", detail, _busiest(peers, row))
-
-
-def _busiest(peers: Peers, row: int) -> int:
-    """A state channel that shows the episode's motion well: it moves far, and in small steps."""
-    state = slice(peers.split or None)
-    return int(np.argmax(peers["std"][row, state] ** 2 / np.maximum(np.abs(peers["step"][row, state]), 1e-20)))
+            yield Flag(peers.episodes[row], "episode_length", detail, peers.busiest(row))

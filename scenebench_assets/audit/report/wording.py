@@ -6,6 +6,17 @@ from collections.abc import Iterable
 
 from scenebench_assets.core.errors import some
 
+_WORDS = {
+    "action_copies_state": "action copied from the state",
+    "bgr_video": "video in BGR",
+    "channel_order": "channels out of order",
+    "non_finite": "values that are not finite",
+    "other_units": "values in other units",
+    "span_gap": "frames without a sub-task",
+    "wrong_video": "another episode's video",
+}
+"""For the checks whose names do not read as words."""
+
 
 def percent(share: float) -> str:
     """One decimal, or two significant digits for a share so small that it would read as none."""
@@ -23,5 +34,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def in_words(checks: Iterable[str]) -> str:
-    """The commonest kinds among some findings: `other units (2), missing file (1)`."""
-    return some((f"{check.replace('_', ' ')} ({n:,})" for check, n in Counter(checks).most_common()), 4)
+    """The commonest kinds among some findings: `video in BGR (2), missing file (1)`."""
+    return some(
+        (f"{_WORDS.get(check, check.replace('_', ' '))} ({n:,})" for check, n in Counter(checks).most_common()), 4
+    )
