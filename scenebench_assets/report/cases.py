@@ -19,7 +19,7 @@ import orjson
 from scenebench_assets.core.digests import digest
 from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.content import Case, Media, Review
-from scenebench_assets.report.review_mode import given_answers, review_data
+from scenebench_assets.report.review_mode import dropped_votes, given_answers, review_data
 from scenebench_assets.report.scrubbing import Scrub
 
 _PART, _LINE = 200, 120
@@ -49,7 +49,8 @@ def case_scripts(
         scripts[name] = b"document.currentScript.data = JSON.parse(%b);\n" % orjson.dumps(data.decode())
         return name
 
-    answers = given_answers(tables, review, cases) if review else {}
+    votes = dropped_votes(tables, review, cases) if review else []
+    answers = given_answers(votes)
     wholes = [_whole(tables, case, answers.get(case.id), scrub) for case in cases]
     listed = {
         "ids": [case.id for case in cases],
@@ -64,7 +65,7 @@ def case_scripts(
         "words": script(_words(cases, wholes, scrub)),
         "parts": [script(part) for part in batched(wholes, _PART, strict=False)],
         "partSize": _PART,
-        "review": review and review_data(tables, lane, review, cases, script),
+        "review": review and review_data(tables, lane, review, cases, votes, script),
     }, scripts
 
 

@@ -1,7 +1,9 @@
 """What review mode needs: the cases to label, and the labels that each rater has dropped."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from scenebench_assets.core.cache import Cache
@@ -14,8 +16,44 @@ _SET_ASIDE = "set aside"
 """In place of a version. The page counts each label whose version is none of today's."""
 
 
+@dataclass(frozen=True)
+class Vote:
+    """A dropped label."""
+
+    case: Case | None
+    """None unless the label holds for a case as the report shows it."""
+    rater: str
+    is_human: bool
+    answer: str
+    row: list[Any]
+    """Its case's keys, and what it judged."""
+    labelled_at: str | None
+    replaces: str | None
+
+
+def dropped_votes(tables: Published, review: Review, cases: Sequence[Case]) -> list[Vote]:
+    if review.table not in tables:
+        return []
+    spec, table = review.spec, tables[review.table].query("rater_kind != 'machine'")
+    by_key = {tuple(_row(case, spec.key_names)): case for case in cases} if len(table) else {}
+
+    @cache
+    def case_of(*row: Any) -> Case | None:
+        """The table of labels may be older than the cases."""
+        *keys, judged = row
+        case = by_key.get(tuple(keys))
+        (today,) = _row(case, [spec.evidence]) if case else (None,)
+        return None if today and judged and not same_case(judged, str(today)) else case
+
+    columns = ["unused", "rater", "rater_kind", spec.value.name, "labelled_at", "replaces", *spec.key_names, "judged"]
+    return [
+        Vote(None if unused else case_of(*row), rater, kind == "human", answer, row, at, replaces)
+        for unused, rater, kind, answer, at, replaces, *row in table[columns].to_numpy(object, na_value=None).tolist()
+    ]
+
+
 def review_data(
-    tables: Published, lane: str, review: Review, cases: Sequence[Case], script: Callable[[object], str]
+    tables: Published, lane: str, review: Review, cases: Sequence[Case], votes: list[Vote], script: Callable[[object], str]
 ) -> dict[str, Any] | None:
     """None if no case is to be labelled. Each rater's labels are a script apart, which only that rater loads."""
     spec = review.spec
@@ -28,11 +66,10 @@ def review_data(
         if case.to_review
     ]
     dropped = defaultdict(list)
-    for vote, case in _votes(tables, review, cases):
-        if vote["rater"] and vote["rater_kind"] == "human":
-            version = versions.get(case.id) if case else _SET_ASIDE
-            row = [vote[name] for name in (*spec.key_names, "judged")]
-            dropped[vote["rater"]].append((version, vote[spec.value.name], vote["labelled_at"], row, vote["replaces"]))
+    for vote in votes:
+        if vote.rater and vote.is_human:
+            version = versions.get(vote.case.id) if vote.case else _SET_ASIDE
+            dropped[vote.rater].append((version, vote.answer, vote.labelled_at, vote.row, vote.replaces))
     return {
         "question": review.question,
         "meanings": review.meanings,
@@ -40,19 +77,17 @@ def review_data(
         "fewest": review.fewest,
         "count": len(queue),
         "queue": script(queue),
-        "dropped": [(rater, script(votes)) for rater, votes in dropped.items()],
+        "dropped": [(rater, script(own)) for rater, own in dropped.items()],
     }
 
 
-def given_answers(tables: Published, review: Review, cases: Sequence[Case]) -> dict[str, str]:
+def given_answers(votes: list[Vote]) -> dict[str, str]:
     """By a case's id, a line for each answer on it that names who gave it."""
     raters: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for vote, case in _votes(tables, review, cases):
-        if case:
-            name = vote["rater"] or "an unnamed rater"
-            raters[case.id][vote[review.spec.value.name]].append(
-                name if vote["rater_kind"] == "human" else f"{name} (model)"
-            )
+    for vote in votes:
+        if vote.case:
+            name = vote.rater or "an unnamed rater"
+            raters[vote.case.id][vote.answer].append(name if vote.is_human else f"{name} (model)")
     return {
         case: "\n".join(f"{answer}: {', '.join(names)}" for answer, names in given.items())
         for case, given in raters.items()
@@ -61,21 +96,6 @@ def given_answers(tables: Published, review: Review, cases: Sequence[Case]) -> d
 
 def _row(case: Case, columns: Sequence[str]) -> list[str | int | None]:
     return [*map((case.key | case.evidence).get, columns)]
-
-
-def _votes(tables: Published, review: Review, cases: Sequence[Case]) -> Iterator[tuple[dict[str, Any], Case | None]]:
-    """Each dropped label, with its case if it holds for that as the report shows it. Its table may be older."""
-    if review.table not in tables:
-        return
-    votes, keys = tables[review.table].query("rater_kind != 'machine'"), review.spec.key_names
-    by_key = {tuple(_row(case, keys)): case for case in cases} if len(votes) else {}
-    names = votes.columns.tolist()
-    for values in votes.to_numpy(object, na_value=None).tolist():
-        vote = dict(zip(names, values, strict=True))
-        case = None if vote["unused"] else by_key.get(tuple(vote[key] for key in keys))
-        (today,) = _row(case, [review.spec.evidence]) if case else (None,)
-        has_changed = today and vote["judged"] and not same_case(vote["judged"], str(today))
-        yield vote, None if has_changed else case
 
 
 def _versions(tables: Published, lane: str, cases: Sequence[Case]) -> dict[str, str]:
