@@ -52,16 +52,24 @@ def none_lost(files: Sequence[Path], labels: LabelSet) -> CheckResult:
 
 
 def _plain(raters: pd.Series) -> pd.Series:
-    return raters.map({name: plain_name(name) for name in raters.unique()})
+    return raters.map({name: plain_name(name) for name in raters.unique()}).astype("str")
 
 
 def _absent(votes: pd.DataFrame, labels: LabelSet) -> pd.DataFrame:
-    """The votes of people who have none on that case today."""
+    """The votes of people who today have none on that case, or only an earlier and different one."""
+    spec = labels.spec
+    voter, value = [*spec.key_names, "rater"], spec.value.name
 
-    def voters(frame: pd.DataFrame) -> pd.MultiIndex:
-        return pd.MultiIndex.from_frame(frame[labels.spec.key_names].assign(rater=_plain(frame["rater"])))
+    def comparable(frame: pd.DataFrame) -> pd.DataFrame:
+        """Times in UTC sort as text."""
+        times = frame[LABELLED_AT].astype("str")
+        exact = times.where(times.str.endswith("Z"))
+        return frame[[*spec.key_names, value]].assign(rater=_plain(frame["rater"]), time=exact)
 
-    return votes[~voters(votes).isin(voters(labels.votes))]
+    today = comparable(labels.votes).sort_values("time").drop_duplicates(voter, keep="last")
+    both = comparable(votes).merge(today, "left", voter, suffixes=("", "_today"))
+    is_undone = (both["time"] > both["time_today"]) & (both[value] != both[f"{value}_today"])
+    return votes[(both[f"{value}_today"].isna() | is_undone).to_numpy()]
 
 
 def _renamed(earlier: pd.DataFrame, labels: LabelSet) -> list[str]:

@@ -53,7 +53,12 @@ def dropped_votes(tables: Published, review: Review, cases: Sequence[Case]) -> l
 
 
 def review_data(
-    tables: Published, lane: str, review: Review, cases: Sequence[Case], votes: list[Vote], script: Callable[[object], str]
+    tables: Published,
+    lane: str,
+    review: Review,
+    cases: Sequence[Case],
+    votes: list[Vote],
+    script: Callable[[object], str],
 ) -> dict[str, Any] | None:
     """None if no case is to be labelled. Each rater's labels are a script apart, which only that rater loads."""
     spec = review.spec

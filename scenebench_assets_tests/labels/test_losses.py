@@ -39,3 +39,13 @@ def test_renaming_a_rater_loses_nothing_and_a_file_outside_the_lanes_folder_is_n
     small.drop(text=rows(3, "Ana Silva"))
     small.write_earlier("labels/bo.csv", rows(1, "Bo"))
     assert warnings(small) == {"labels_placed": "not used, as label files belong in labels/visibility/: labels/bo.csv"}
+
+
+def test_an_older_export_put_over_a_newer_one_loses_the_corrections(small):
+    export = "query_id,seen,rater,labelled_at\nq0,yes,Ana,2027-01-01T10:00Z\nq1,{},Ana,2027-01-0{}T10:00Z\n"
+    small.drop(text=export.format("no", 2))
+    assert warnings(small) == {}
+    small.drop(text=export.format("unsure", 3))
+    assert warnings(small) == {}
+    small.drop(text=export.format("no", 2))
+    assert "are not used: 1 (Ana: 1)" in warnings(small)["labels_kept"]

@@ -92,14 +92,14 @@ def copied_over(path, lines):
 @pytest.mark.parametrize("lines", [0, 3])
 def test_labels_overwritten_while_they_are_read_are_read_again(small, monkeypatch, lines):
     small.run()
-    path, read_table = small.drop(seen=6), drops.read_table
+    path, read_labels = small.drop(seen=6), drops.read_labels
 
     def interrupted(*given, **options):
-        monkeypatch.setattr(drops, "read_table", read_table)
+        monkeypatch.setattr("scenebench_assets.pipeline.step.read_labels", read_labels)
         with copied_over(path, lines):
-            return read_table(*given, **options)
+            return read_labels(*given, **options)
 
-    monkeypatch.setattr(drops, "read_table", interrupted)
+    monkeypatch.setattr("scenebench_assets.pipeline.step.read_labels", interrupted)
     result = small.run()
     assert result.ok and not result.outputs.tables.stale and small.n_seen() == 6
 
