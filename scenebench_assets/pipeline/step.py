@@ -7,8 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from scenebench_assets.core.digests import watched_fingerprint
+from scenebench_assets.core.digests import digest, input_fingerprint, stamps, watched_fingerprint
 from scenebench_assets.core.layout import TIES_FOLDER, label_folder
+from scenebench_assets.core.paths import expand
 from scenebench_assets.core.settings import LaneSettings
 from scenebench_assets.core.store import Provenance
 from scenebench_assets.core.work import WorkContext
@@ -18,6 +19,8 @@ from scenebench_assets.pipeline.project import Project
 
 READING = ("columns", "encoding")
 """The settings behind reading a table of the user's, labels included."""
+_last_labels: dict[str, tuple[str, LabelSet]] = {}
+"""Two tables of each lane read its labels, which takes seconds with hundreds of raters."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,11 @@ class Step[Section: LaneSettings]:
 
         def read() -> LabelSet:
             self.reads(folder)
-            return read_labels(folder, spec, settings.columns, settings.encoding)
+            files = str(folder), input_fingerprint(folder), stamps(expand(folder))
+            key = digest(files, settings.columns, settings.encoding)
+            if (last := _last_labels.get(spec.lane)) is None or last[0] != key:
+                last = _last_labels[spec.lane] = key, read_labels(folder, spec, settings.columns, settings.encoding)
+            return last[1]
 
         return when_written(folder, read)
 

@@ -5,13 +5,16 @@ import io
 import warnings
 from importlib.metadata import version
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from scenebench_assets.core.cache import Cache
 from scenebench_assets.core.digests import digest, file_digest
 from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.content import FigureBlock
 from scenebench_assets.report.origins import SIGNATURE
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 # Okabe and Ito's colours, which readers with any kind of colour blindness can tell apart.
 _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#8c6d31"]
@@ -80,13 +83,24 @@ def _draw(block: FigureBlock, kind: str, synthetic: bool, narrow: bool) -> bytes
                 axis.set_major_formatter("{x:g}")
             if isinstance(axis.get_minor_formatter(), ticker.LogFormatterMathtext):
                 axis.set_minor_formatter(ticker.NullFormatter())
-        if narrow and (legend := axes.get_legend()):
-            labels = [text.get_text() for text in legend.get_texts()]
-            columns = 2 if max(map(len, labels), default=0) <= _HALF_A_LINE else 1
-            canvas.legend([*filter(None, legend.legend_handles)], labels, loc="outside lower center", ncols=columns)
-            legend.remove()
+        if narrow:
+            _fit_narrow(axes)
         if synthetic:
             axes.set_title("synthetic data", loc="right", fontsize=8 if narrow else 7, color="#777777")
         picture = io.BytesIO()
         canvas.savefig(picture, format=kind, dpi=110, bbox_inches="tight" if narrow else None, metadata=_METADATA[kind])
     return picture.getvalue()
+
+
+def _fit_narrow(axes: Axes) -> None:
+    """The legend goes below, and tick labels that would run together are turned."""
+    from matplotlib.ticker import FixedLocator
+
+    if legend := axes.get_legend():
+        handles, labels = [*filter(None, legend.legend_handles)], [text.get_text() for text in legend.get_texts()]
+        columns = 2 if max(map(len, labels), default=0) <= _HALF_A_LINE else 1
+        axes.figure.legend(handles, labels, loc="outside lower center", ncols=columns)
+        legend.remove()
+    letters = sum(len(label.get_text()) for label in axes.get_xticklabels())
+    if isinstance(axes.xaxis.get_major_locator(), FixedLocator) and letters > _HALF_A_LINE:
+        axes.tick_params("x", labelrotation=90)

@@ -14,7 +14,7 @@ from scenebench_assets.formats.tables import Field, read_table
 from scenebench_assets.report import figures, latex
 from scenebench_assets.report.cells import cell
 from scenebench_assets.report.content import Column
-from scenebench_assets.report.paper import write_paper
+from scenebench_assets.report.paper import mark_paper_behind, write_paper
 from scenebench_assets_tests.report.made_up import figure, published, section, table
 
 HOSTILE = [
@@ -98,6 +98,12 @@ def test_stale_tables_stay_and_are_marked_until_they_are_rebuilt(tmp_path):
     assert "Package scenebench Warning: Out of date: scores" in compile_paper(tmp_path)
     write_paper(published(tmp_path), [section(table())])
     assert contents(tmp_path) == fresh
+
+
+def test_latex_warns_after_a_failed_run(tmp_path):
+    write_paper(published(tmp_path), [section(table())])
+    mark_paper_behind(tmp_path / "out", "A typo.", has_failed=True)
+    assert "Package scenebench Warning: Out of date: a run has failed" in compile_paper(tmp_path)
 
 
 def test_the_tabular_is_booktabs_and_nothing_else(tmp_path):

@@ -100,6 +100,10 @@ def test_every_table_and_the_report_then_a_drop_that_never_imports_torch(tmp_pat
         assert str(tmp_path) not in table(tmp_path, name).to_csv()
     cases = content.cases()
     assert [case.key for case in cases] == verdicts[["episode_id", "n", "seed", "rollout"]].to_dict("records")
+    videos = table(tmp_path, "wm_videos").set_index("episode_id")["seed_videos"]
+    assert [(case.more_media[0].path, case.more_media[0].enlarged) for case in cases] == [
+        (tmp_path / videos[case.key["episode_id"]][case.key["seed"]], (0, case.key["n"])) for case in cases
+    ]
     assert len({case.id for case in cases}) == 8 and all(case.texts == {"Task": "<b>stack</b>"} for case in cases)
     assert all(media.path.is_file() and len(media.path.stem) == 20 for case in cases for media in case.media)
 
