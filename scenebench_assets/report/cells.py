@@ -1,6 +1,7 @@
 """A table's cells as text, so that LaTeX, Markdown, HTML and the terminal all show the same digits."""
 
 import itertools
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,9 +19,11 @@ class Cell:
     value: str
     interval: str = ""
     too_small: bool = False
+    bold: bool = False
+    letters: str = ""
 
     def __str__(self) -> str:
-        return f"{self.value}{TOO_SMALL if self.too_small else ''} {self.interval}".rstrip(" ")
+        return " ".join(filter(None, [self.value + (TOO_SMALL if self.too_small else ""), self.letters, self.interval]))
 
 
 def is_numeric(column: Column) -> bool:
@@ -49,16 +52,29 @@ def cell(row: dict[Any, Any], column: Column) -> Cell:
     if value == BLANK:
         return Cell(value)
     bounds = [formatted(row[key], column) for key in column.interval or ()]
-    marked = row[column.too_small] if column.too_small else False
+    interval = f"[{', '.join(bounds)}]" if set(bounds) - {BLANK} else ""
+    too_small, spread, bold, letters = (
+        row[key] if key and pd.notna(row[key]) else None
+        for key in (column.too_small, column.spread, column.bold, column.letters)
+    )
     return Cell(
         f"{value}%" if column.kind == "percent" else value,
-        f"[{', '.join(bounds)}]" if set(bounds) - {BLANK} else "",
-        bool(pd.notna(marked) and marked),
+        interval if spread is None else f"± {formatted(spread, column)}",
+        bool(too_small),
+        bool(bold),
+        letters or "",
     )
 
 
 def cells(block: TableBlock, limit: int | None = None) -> list[list[Cell]]:
-    return [[cell(row, column) for column in block.columns] for row in block.frame.iloc[:limit].to_dict("records")]
+    rows = block.frame[value_keys(block)].iloc[:limit].astype(object)
+    return [[cell(row, column) for column in block.columns] for row in _dicts(rows)]
+
+
+def _dicts(frame: pd.DataFrame) -> list[dict[Any, Any]]:
+    """`to_dict` looks up each column by itself, and a grid may have thousands."""
+    keys = frame.columns.tolist()
+    return [dict(zip(keys, row, strict=True)) for row in frame.to_numpy().tolist()]
 
 
 def widest_intervals(rows: list[list[Cell]]) -> list[str]:
@@ -87,7 +103,7 @@ def naming(block: TableBlock) -> list[Column]:
 def panels(block: TableBlock) -> list[TableBlock]:
     keys = naming(block)
     rest = list(block.columns[len(keys) :])
-    width = len(rest) // block.panels
+    width = math.ceil(len(rest) / block.panels)
     return [replace(block, columns=keys + rest[at * width :][:width], panels=1) for at in range(block.panels)]
 
 
@@ -97,11 +113,23 @@ def full_header(column: Column) -> str:
 
 
 def value_keys(block: TableBlock) -> list[str]:
-    keys = [key for column in block.columns for key in (column.key, *(column.interval or ()), column.too_small) if key]
-    return list(dict.fromkeys(keys))
+    keys = (
+        key
+        for each in block.columns
+        for key in (
+            each.key,
+            *(each.interval or ()),
+            each.too_small,
+            each.spread,
+            each.bold,
+            each.letters,
+            *each.unshown,
+        )
+    )
+    return list(dict.fromkeys(filter(None, keys)))
 
 
 def records(block: TableBlock) -> list[dict[Any, Any]]:
     """The unrounded values behind the cells, with their bounds and marks. None stands for a blank."""
     frame = block.frame[value_keys(block)].astype(object)
-    return frame.where(frame.notna(), None).to_dict("records")
+    return _dicts(frame.where(frame.notna(), None))

@@ -34,6 +34,14 @@ class Column:
     """A boolean column that marks cells with too few cases to cite."""
     group: str = ""
     """A header that spans neighbouring columns."""
+    spread: str | None = None
+    """A column of standard deviations. Where a row has one, it is shown after ± in place of the interval."""
+    bold: str | None = None
+    """A boolean column."""
+    letters: str | None = None
+    """A text column, set as a superscript."""
+    unshown: tuple[str, ...] = ()
+    """More columns for CSV and JSON."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +62,7 @@ class TableBlock:
     headline: bool = False
     """Printed at the end of `scenebench run`, so keep it narrow. The report folds the other tables away."""
     panels: int = 1
-    """On a page, the columns after the leading text ones are cut into this many equal parts, set one under another."""
+    """On a page, the columns after the leading text ones are cut into this many parts, set one under another."""
     links: Callable[[dict[str, Any]], dict[str, Filters]] | None = None
     """For a row of the frame, the report's links to its cases, by their text."""
     sql_name: str = ""

@@ -3,26 +3,33 @@
 import csv
 import io
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import orjson
 
-from scenebench_assets.report.cells import cells, full_header, is_numeric, records, value_keys
+from scenebench_assets.report.cells import Cell, cells, full_header, is_numeric, records, value_keys
 from scenebench_assets.report.content import TableBlock
 
 
 def markdown(block: TableBlock, header: list[str]) -> str:
-    def line(texts: list[str]) -> str:
-        escaped = (re.sub(r"[\\`*_|<>&~$]|\](?=[(\[])", r"\\\g<0>", " ".join(text.split())) for text in texts)
-        return f"| {' | '.join(escaped)} |\n"
+    def escaped(text: str) -> str:
+        return re.sub(r"[\\`*_|<>&~$]|\](?=[(\[])", r"\\\g<0>", " ".join(text.split()))
+
+    def shown(cell: Cell) -> str:
+        text = escaped(str(cell))
+        return text.replace(cell.value, f"**{cell.value}**", 1) if cell.bold else text
+
+    def line(texts: Iterable[str]) -> str:
+        return f"| {' | '.join(texts)} |\n"
 
     comment = "\n".join(header).replace("--", "- -").replace("->", "- >")
     return "".join(
         [
             f"<!--\n{comment}\n-->\n\n",
-            line([full_header(column) for column in block.columns]),
+            line(escaped(full_header(column)) for column in block.columns),
             line(["--:" if is_numeric(column) else ":--" for column in block.columns]),
-            *(line([str(cell) for cell in row]) for row in cells(block)),
+            *(line(map(shown, row)) for row in cells(block)),
         ]
     )
 

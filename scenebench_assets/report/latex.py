@@ -29,6 +29,7 @@ PREAMBLE = r"""% pdfLaTeX stops at a character that it has no font for, so there
 \ProvideDocumentCommand{\sbChar}{mm}{\ifdefined\Umathcode#2\else\ifcsname u8:\detokenize{#2}\endcsname
   {\def\TextSymbolUnavailable##1{[U+#1]}#2}\else{[U+#1]}\fi\fi}
 \providecommand{\sbInterval}[1]{{\scriptsize #1}}
+\providecommand{\sbLetters}[1]{\textsuperscript{#1}}
 """
 
 
@@ -92,8 +93,9 @@ def _panel(block: TableBlock, names: dict[str, str]) -> str:
     lines += [_row(escape(column.header) for column in block.columns), r"\midrule"]
     rows = cells(block)
     widest = widest_intervals(rows)
+    letters = [max((cell.letters for cell in column), key=len) for column in zip(*rows, strict=True)]
     for row in rows:
-        lines.append(_row(_cell(*parts, names) for parts in zip(row, block.columns, widest, strict=True)))
+        lines.append(_row(_cell(*parts, names) for parts in zip(row, block.columns, widest, letters, strict=True)))
     return "\n".join(lines)
 
 
@@ -101,10 +103,13 @@ def _row(texts: Iterable[str]) -> str:
     return " & ".join(texts) + r" \\"
 
 
-def _cell(cell: Cell, column: Column, widest: str, names: dict[str, str]) -> str:
+def _cell(cell: Cell, column: Column, widest: str, letters: str, names: dict[str, str]) -> str:
     if column.kind == "name" and cell.value != BLANK:
         return names[cell.value] + "{}"
-    value = escape(cell.value) + (r"\rlap{\textsuperscript{\dag}}" if cell.too_small else "")
+    value = rf"\textbf{{{escape(cell.value)}}}" if cell.bold else escape(cell.value)
+    value += r"\rlap{\textsuperscript{\dag}}" if cell.too_small else ""
+    if letters:
+        value += rf"\sbLetters{{\rlap{{{cell.letters}}}\hphantom{{{letters}}}}}"
     if not widest:
         return value
     lacking = "".join((Counter(_shape(widest)) - Counter(_shape(cell.interval))).elements())
@@ -114,7 +119,7 @@ def _cell(cell: Cell, column: Column, widest: str, names: dict[str, str]) -> str
 
 def _shape(interval: str) -> str:
     """All digits are one width, and so are both signs."""
-    return re.sub(r"\d", "0", interval).replace("−", "+").replace(" ", "~")
+    return re.sub(r"\d", "0", interval).replace("−", "+").replace("±", "+").replace(" ", "~")
 
 
 def comment(lines: Iterable[str]) -> str:

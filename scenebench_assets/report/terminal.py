@@ -18,7 +18,15 @@ from scenebench_assets.report.origins import SYNTHETIC
 _FINDINGS, _ROWS = 3, 24
 
 
-def show(console: Console, tables: Published, sections: Sequence[Section]) -> None:
+def terminal() -> Console:
+    """A log has no width to fit."""
+    console = Console()
+    if not console.is_terminal:
+        console.width = max(console.width, 120)
+    return console
+
+
+def show(console: Console, tables: Published, sections: Sequence[Section], findings: int = _FINDINGS) -> None:
     if tables.synthetic:
         console.print(_text(SYNTHETIC, "yellow"))
     for section in sections:
@@ -27,7 +35,7 @@ def show(console: Console, tables: Published, sections: Sequence[Section]) -> No
         if tables.has_stale(section.lane):
             console.print(_text(f"Out of date: {sentences(tables.causes.get(section.lane, ()))}", "bold red"))
         review = [*section.review.findings[:1], *section.review.changes[:1]] if section.review else []
-        for finding in [*section.findings[:_FINDINGS], *review]:
+        for finding in [*section.findings[:findings], *review]:
             for at, line in enumerate(_text(finding).wrap(console, console.width - 2, overflow="fold")):
                 console.print(Text(("  " if at else "• ") + line.plain.rstrip()))
         for block in section.blocks:
@@ -79,5 +87,7 @@ def _tables(block: TableBlock, width: int) -> Iterator[RenderableType]:
 
 def _cell(cell: Cell) -> Text:
     text = _text(str(cell))
+    if cell.bold:
+        text.stylize("bold", 0, len(cell.value))
     text.stylize("dim", len(text) - len(cell.interval))
     return text
