@@ -15,7 +15,7 @@ RATES = [(0.03, 0.03), (0.5, 0.5), (0.8, 0.8), (0.97, 0.97), (0.6, 0.5), (0.97, 
 rng = np.random.default_rng(0)
 
 
-def chances(rate: float, correlation: float, shape: tuple[int, int]) -> np.ndarray:
+def chances(rate: float, correlation: float, shape: tuple[int, int], rng: np.random.Generator = rng) -> np.ndarray:
     """Each episode's chance of success, such that two of its queries have this correlation."""
     if not correlation:
         return np.full(shape, rate)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -75,12 +75,30 @@ def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A new or 
 
 @app.command()
 def init(folder: Folder) -> None:
-    """Write a commented scenebench.toml and the label folders."""
+    """Write a commented scenebench.toml, filled in for the result files that are there, and the label folders."""
     with _plain_errors():
         from scenebench_assets.commands.init import init_project
 
-        path = init_project(folder)
-    typer.echo(f"Wrote {path}. Uncomment a lane there, then: {shlex.join(['scenebench', 'run', str(folder)])}")
+        path, found = init_project(folder)
+    advice = "\n".join([*found, "Then:"]) if found else "Uncomment a lane there, then:"
+    typer.echo(f"Wrote {path}. {advice} {shlex.join(['scenebench', 'run', str(folder)])}")
+
+
+@app.command()
+def compare(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Result files, or folders of them.")],
+    n_trials: Annotated[int | None, typer.Option(min=1, help="The trials behind each bare rate.")] = None,
+    rate_unit: Annotated[
+        Literal["share", "percent", "count"] | None, typer.Option(help="What a bare number is, where that is open.")
+    ] = None,
+    unpaired: Annotated[bool, typer.Option("--unpaired", help="Equal ids are not the same trial.")] = False,
+) -> None:
+    """Print the success rates and the verdict for some result files. It needs no project, and writes nothing."""
+    with _plain_errors():
+        from scenebench_assets.commands.compare import compare as compare_files
+
+        options = {"n_trials": n_trials, "rate_unit": rate_unit, "paired": False if unpaired else None}
+        compare_files(files, {name: value for name, value in options.items() if value is not None})
 
 
 @app.command()

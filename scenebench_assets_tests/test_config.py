@@ -71,7 +71,7 @@ def test_the_encoding_is_recorded_with_each_lane_that_has_none_of_its_own(load):
 
 
 def test_every_lane_of_the_template_loads_once_uncommented(load, tmp_path):
-    template = init_project(tmp_path).read_text()
+    template = init_project(tmp_path)[0].read_text()
     project = load(re.sub(r"(?m)^# ", "", template))
     assert all(project.settings(lane.name) for lane in LANES)
     assert len(list((tmp_path / "labels").iterdir())) == 3

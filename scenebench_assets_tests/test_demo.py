@@ -77,7 +77,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_tables(checkout, tmp_path
 
 def test_the_manuals_settings_are_known(tmp_path):
     """Each is a part of a file, so required settings may be absent."""
-    template = init_project(tmp_path).read_text()
+    template = init_project(tmp_path)[0].read_text()
     for text in [*blocks("toml"), re.sub(r"(?m)^# ", "", template)]:
         try:
             settings_model().model_validate(tomllib.loads(text if "[" in text else f"[exec]\n{text}"))

@@ -21,7 +21,7 @@ from scenebench_assets.core.settings import Renames
 from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats import parquet
 from scenebench_assets.formats.cells import normalized
-from scenebench_assets.formats.tables import Field, files_of, read_table, row_error, their_names, typed
+from scenebench_assets.formats.tables import Field, files_of, read_files, row_error, their_names, typed
 
 _KEYS = [Field("source", required=True), *(Field(name, "integer", True) for name in WINDOW_KEY[1:])]
 _HALF = 1 << 31
@@ -44,8 +44,8 @@ def listed_windows(
 ) -> tuple[dict[str, np.ndarray], dict[str, int]]:
     """Each source's distinct windows, packed, and how many rows repeat an earlier one where any do."""
     parts = defaultdict(list)
-    for path in files_of(pattern):
-        for rows, _ in _batches(path, [], renames, encoding):
+    for path, named in files_of(pattern).items():
+        for rows, _ in _batches(path, named, [], renames, encoding):
             keys = _packed(rows)
             for source, at in rows.groupby("source").indices.items():
                 parts[str(source)].append(keys[at])
@@ -61,6 +61,7 @@ def listed_windows(
 @dataclass(frozen=True)
 class _Lookup:
     path: str
+    named: dict[str, str]
     names: Names
     source_columns: list[str]
     renames: Renames
@@ -75,7 +76,7 @@ def stored_rows(
     names. Blank cells are left out."""
     wanted = {str(source): _packed(rows) for source, rows in sample.groupby("source")}
     files, how = files_of(pattern), (Names.of(settings), sorted(source_columns), settings.columns, settings.encoding)
-    jobs = [_Lookup(str(path), *how, wanted) for path in files]
+    jobs = [_Lookup(str(path), named, *how, wanted) for path, named in files.items()]
     found = scan_files(_look_up, jobs, work, "audit_stored", "Reading the trainer's table", batch=1)
     return ((path, each["meanings"], row) for path, each in zip(files, found, strict=True) for row in each["rows"])
 
@@ -84,7 +85,7 @@ def _look_up(job: _Lookup) -> dict[str, Any]:
     path, mapping = Path(job.path), their_names(job.renames)
     # A key may be joined from several columns.
     key_parts = {part for name in WINDOW_KEY for part in mapping.get(name, ())}
-    headers = [name for name in _headers(path, job.renames, job.encoding) if name not in key_parts]
+    headers = [name for name in _headers(path, job.named, job.renames, job.encoding) if name not in key_parts]
     meanings = job.names.meanings(dict.fromkeys([*WINDOW_KEY, *headers]), job.source_columns)
     compared = {ours: name for name, ours in meanings.items() if ours and ours not in WINDOW_KEY}
     # The reader applies the user's mapping itself, and refuses a slip in it for a field that it is asked for.
@@ -92,7 +93,7 @@ def _look_up(job: _Lookup) -> dict[str, Any]:
     fields = [Field(ours, job.names.kind_of(ours)) for ours in (*compared, *unmet)]
     renames = job.renames | {ours: name for ours, name in compared.items() if ours != name}
     found = []
-    for rows, in_full in _batches(path, fields, renames, job.encoding):
+    for rows, in_full in _batches(path, job.named, fields, renames, job.encoding):
         keys = _packed(rows)
         hits = [
             at[np.isin(keys[at], job.wanted[source])]
@@ -106,12 +107,12 @@ def _look_up(job: _Lookup) -> dict[str, Any]:
     return {"rows": found, "meanings": {name: ours for name, ours in meanings.items() if name not in WINDOW_KEY}}
 
 
-def _headers(path: Path, renames: Renames, encoding: str | None) -> list[str]:
+def _headers(path: Path, named: dict[str, str], renames: Renames, encoding: str | None) -> list[str]:
     if path.suffix.lower() in parquet.SUFFIXES:
         with parquet.open_parquet(path, limits.LISTED_WINDOWS) as file:
             names = list(map(normalized, file.schema_arrow.names))
     else:
-        names = list(read_table(path, _KEYS, renames, encoding=encoding).columns)
+        names = [name for name in read_files({path: named}, _KEYS, renames, encoding=encoding) if name not in named]
     return [name for name in names if not _NO_COLUMN.fullmatch(name)]
 
 
@@ -123,21 +124,21 @@ def _packed(rows: pd.DataFrame) -> np.ndarray:
 
 
 def _batches(
-    path: Path, fields: Sequence[Field], renames: Renames, encoding: str | None
+    path: Path, named: dict[str, str], fields: Sequence[Field], renames: Renames, encoding: str | None
 ) -> Iterator[tuple[pd.DataFrame, Callable[[np.ndarray], pd.DataFrame]]]:
     """Each batch's keys, and a function that gives chosen rows in full. Other rows' vectors never reach Python."""
     if path.suffix.lower() not in parquet.SUFFIXES:
-        rows = read_table(path, [*_KEYS, *fields], renames, encoding=encoding)
+        rows = read_files({path: named}, [*_KEYS, *fields], renames, encoding=encoding)
         yield rows, rows.take
         return
 
     def as_fields(batch: pyarrow.RecordBatch, wanted: list[Field], at: Any) -> pd.DataFrame:
-        return typed(parquet.as_frame(batch).set_axis(first + at), wanted, renames, path)
+        return typed(parquet.as_frame(batch).set_axis(first + at), wanted, renames, path, named=named)
 
     with parquet.open_parquet(path, limits.LISTED_WINDOWS) as file:
         names = file.schema_arrow.names
         keys, columns = (_theirs(names, wanted, renames) for wanted in (_KEYS, [*_KEYS, *fields]))
-        if len(keys) < len(_KEYS):
+        if len(keys) + len(_theirs(list(named), _KEYS, renames)) < len(_KEYS):
             # Read all, so that the error for the absent key lists the columns that there are.
             keys = columns = names
         # A row may hold one number or a whole trajectory.

@@ -10,10 +10,15 @@ from scenebench_assets.lanes import LANES
 from scenebench_assets.pipeline.lane import make_label_folders
 
 
-def init_project(folder: Path) -> Path:
+def init_project(folder: Path) -> tuple[Path, list[str]]:
+    """The file, and a sentence about each section that was filled in from the folder's files."""
     path = folder / FILE_NAME
     if path.exists():
         raise InputError("this file exists already, and is left as it is", path)
+    found = {
+        lane: section for lane in LANES if lane.has_first_look and (section := lane.part("first_look").suggest(folder))
+    }
     make_label_folders(folder, LANES)
     top = files(__package__).joinpath("template.toml").read_text(encoding="utf-8")
-    return write(path, "\n".join([top, *(lane.template for lane in LANES)]))
+    sections = (found[lane][0] if lane in found else lane.template for lane in LANES)
+    return write(path, "\n".join([top, *sections])), [sentence for _, sentence in found.values()]

@@ -13,7 +13,7 @@ from rich.text import Text
 from scenebench_assets.core.work import Progress
 from scenebench_assets.graph.run import RunResult, load_for_run, materialize
 from scenebench_assets.pipeline.project import Project
-from scenebench_assets.report.terminal import show
+from scenebench_assets.report.terminal import show, terminal
 
 
 class TerminalProgress(Progress):
@@ -56,9 +56,7 @@ def run(folder: Path, select: str | None) -> bool:
     )
     with bars.Progress(*columns, console=Console(stderr=True), transient=True) as display:
         result = materialize(project, select, TerminalProgress(display))
-    console = Console()
-    if not console.is_terminal:
-        console.width = max(console.width, 120)
+    console = terminal()
     show(console, result.outputs.tables, result.outputs.sections)
     for line in _closing_lines(project, result):
         console.print(line, soft_wrap=True)

@@ -13,7 +13,7 @@ from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.layout import FILE_NAME, OUTPUTS
 from scenebench_assets.core.own_files import recorded
 
-_PLACEHOLDER = re.compile(r"\{(\w+)(?::([^{}]*))?\}")
+PLACEHOLDER = re.compile(r"\{(\w+)(?::([^{}]*))?\}")
 _UNFINISHED = (".part", ".partial", ".crdownload", ".download", ".tmp", ".swp", "~")
 
 
@@ -31,7 +31,7 @@ def expand(pattern: Path) -> list[Path]:
     if pattern.is_file():
         return [pattern]
     base = fixed_folder(pattern)
-    rest = "**/*" if base == pattern else _PLACEHOLDER.sub("*", str(pattern.relative_to(base)))
+    rest = "**/*" if base == pattern else PLACEHOLDER.sub("*", str(pattern.relative_to(base)))
     # Unlike Path.glob, this follows linked folders and leaves dot folders out.
     names = glob.glob(re.sub(r"(?<=[^/*])\*\*+|\*\*+(?=[^/*])", "*", rest), root_dir=base, recursive=True)  # noqa: PTH207
     paths = (base / name for name in _without_outputs(sorted(names), base))
@@ -78,7 +78,7 @@ def nameable(path: Path) -> Path:
 
 def deeper_globs(template: Path, paths: Iterable[Path | str]) -> list[Path]:
     """Globs for those filled paths that a template does not match, because their ids hold a `/`."""
-    fixed = list(itertools.takewhile(lambda part: not _PLACEHOLDER.search(part), template.parts))
+    fixed = list(itertools.takewhile(lambda part: not PLACEHOLDER.search(part), template.parts))
     deeper = {(len(path.parts), path.suffix) for path in map(Path, paths) if len(path.parts) > len(template.parts)}
     return [Path(*fixed, *"*" * (depth - len(fixed) - 1), f"*{suffix}") for depth, suffix in sorted(deeper)]
 
@@ -98,7 +98,7 @@ def fill(template: Path | str, **values: str | int) -> Path:
             raise InputError(f"{name} {text!r} cannot be part of a path, as it would leave its folder", template)
         return text
 
-    return Path(_PLACEHOLDER.sub(substitute, str(template)))
+    return Path(PLACEHOLDER.sub(substitute, str(template)))
 
 
 def file_stem(name: str) -> str:

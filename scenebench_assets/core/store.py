@@ -87,7 +87,7 @@ class Store:
         except (OSError, pyarrow.ArrowException) as error:
             raise InputError(f"the table {name} is missing or damaged: materialize it first") from error
         listed = [column.name for column in table.schema if pyarrow.types.is_list(column.type)]
-        lists = {name: pd.Series(table[name].to_pylist(), dtype=object) for name in listed}
+        lists = {name: pd.Series(_lists(table[name]), dtype=object) for name in listed}
         return table.drop_columns(listed).to_pandas().assign(**lists)[table.column_names]
 
     def distinct(self, name: str, columns: list[str]) -> set[str]:
@@ -124,6 +124,15 @@ class Store:
         with replacing(path, ".tmp") as scratch:
             pq.write_table(table, scratch, write_page_checksum=True)
         return provenance
+
+
+def _lists(column: pyarrow.ChunkedArray) -> list[Any]:
+    """Equal lists of texts become one object, as a million rows may hold only a few different ones."""
+    if column.type != pyarrow.list_(pyarrow.string()):
+        return column.to_pylist()
+    known: dict[tuple[str, ...], list[str]] = {}
+    parts = (column.slice(start, 1 << 15).to_pylist() for start in range(0, len(column), 1 << 15))
+    return [texts and known.setdefault(tuple(texts), texts) for part in parts for texts in part]
 
 
 def _is_foreign(path: Path) -> bool:

@@ -4,53 +4,80 @@ import itertools
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from scenebench_assets.core.errors import InputError, some
-from scenebench_assets.core.paths import fixed_folder
+from scenebench_assets.core.paths import PLACEHOLDER, fixed_folder
 from scenebench_assets.core.settings import Renames
 from scenebench_assets.formats.cells import as_name, normalized, texts
 from scenebench_assets.formats.tables import their_names
 
 _POLICY_WORDS = ("policy", "method", "model", "strategy", "checkpoint", "ckpt", "agent", "algorithm", "algo", "variant",
                  "approach", "controller", "system", "experiment", "exp")  # fmt: skip
-_POLICY_COLUMNS = [f"{word}{ending}" for word in _POLICY_WORDS for ending in ("", "_name", "_id", "_type", "_path")]
+POLICY_COLUMNS = [f"{word}{ending}" for word in _POLICY_WORDS for ending in ("", "_name", "_id", "_type", "_path")]
 TASK_COLUMNS = ("benchmark", "suite", "task", "task_id", "task_index", "task_name", "instruction", "level", "env",
                 "env_id", "env_name", "scene", "scene_id")  # fmt: skip
 _NEVER_POLICIES = {*TASK_COLUMNS, "query_id", "episode_id", "episode", "shard", "split", "seed", "date"}
 
 
-def folder_names(pattern: Path, files: Sequence[Path]) -> dict[str, str]:
-    """For each file, the name of what varies among the folders: `a` and `b` for `runs/*/eval/results.csv`."""
-    parents = {str(path): Path(os.path.normpath(path.absolute().parent)) for path in files}
-    folders = _without_fixed_end(pattern, set(parents.values()))
-    if len({parts[-1] for parts in folders.values()}) == len(folders):
-        names = {folder: parts[-1] for folder, parts in folders.items()}
-    else:
-        common = Counter(part for parts in folders.values() for part in set(parts))
+def folder_names(pattern: Path, files: Iterable[Path], spent: Collection[str] = ()) -> dict[str, str]:
+    """For each file, the name of what varies among the folders: `a` and `b` for `runs/*/eval/results.csv`.
+
+    A level that only gives a task, or one of the `spent` columns, is no part of the name.
+    """
+    parents = {str(path): path.parent for path in files}
+    folders = _naming_parts(pattern, set(parents.values()), {*spent, *TASK_COLUMNS})
+    distinct = distinct_names(set(folders.values()))
+    return {file: distinct[folders[parent]] for file, parent in parents.items()}
+
+
+def distinct_names(folders: Collection[tuple[str, ...]]) -> dict[tuple[str, ...], str]:
+    """For each of some different paths, the fewest of its parts that tell it from the others."""
+    names = {parts: parts[-1] for parts in folders}
+    if len(set(names.values())) < len(folders):
+        common = Counter(part for parts in folders for part in set(parts))
         names = {
-            folder: "/".join(part for part in parts if common[part] < len(folders)) or parts[-1]
-            for folder, parts in folders.items()
+            parts: "/".join(part for part in parts if common[part] < len(folders)) or parts[-1] for parts in folders
         }
-        if len(set(names.values())) < len(names):
-            names = {folder: "/".join(parts[_shared_start(folders.values()) :]) for folder, parts in folders.items()}
-    return {file: names[parent] for file, parent in parents.items()}
+    if len(set(names.values())) < len(folders):
+        start = _shared_start(folders)
+        names = {parts: "/".join(parts[start:]) for parts in folders}
+    return names
 
 
-def _without_fixed_end(pattern: Path, folders: Collection[Path]) -> dict[Path, tuple[str, ...]]:
+def _naming_parts(pattern: Path, folders: Collection[Path], spent: Collection[str]) -> dict[Path, tuple[str, ...]]:
     """Each folder's parts up to the pattern's last wildcard, so that a name stays as it is when runs are added."""
-    between = pattern.relative_to(fixed_folder(pattern)).parent.parts
-    fixed = list(itertools.takewhile(lambda part: not re.search(r"[*?\[{]", part), reversed(between)))
-    return {folder: folder.parts[: len(folder.parts) - len(fixed)] for folder in folders}
+    base = fixed_folder(pattern)
+    levels, dropped, naming = pattern.relative_to(base).parent.parts, set(), False
+    for at, level in reversed(list(enumerate(levels))):
+        names = {normalized(name) for name, _ in PLACEHOLDER.findall(level)}
+        varies = bool(re.search(r"[*?\[]", level) or names - set(spent))
+        naming = naming or varies
+        if not varies and (names or not naming):
+            dropped.add(at - len(levels) if "**" in levels[:at] else at)
+    above, found = Path(os.path.normpath(base.absolute())).parts, {}
+    for folder in folders:
+        below = folder.parts[len(base.parts) :]
+        kept = (part for at, part in enumerate(below) if dropped.isdisjoint((at, at - len(below))))
+        found[folder] = (*above, *kept)
+    return found
 
 
 def _shared_start(folders: Collection[tuple[str, ...]]) -> int:
     """How many leading parts all folders share, leaving each at least its last."""
     levels = zip(*(parts[:-1] for parts in folders), strict=False)
     return len(list(itertools.takewhile(lambda level: len(set(level)) == 1, levels)))
+
+
+def cells_from_path(rows: pd.DataFrame, in_path: Sequence[str]) -> pd.Series:
+    """A path's `{policy}` or `{method}` names the cell, where it has just one such column."""
+    named = [name for name in in_path if name in POLICY_COLUMNS]
+    if len(named) != 1 or rows.empty:
+        return rows["cell"]
+    return rows[named[0]].map({name: as_name(name) for name in rows[named[0]].unique()}).astype("str")
 
 
 def cells_from_folders(
@@ -64,7 +91,7 @@ def cells_from_folders(
         return cells
     stratified = {normalized(name) for name in strata or ()}
     for column in (
-        name for name in (*_POLICY_COLUMNS, *_named_as_files(rows)) if name in rows and name not in stratified
+        name for name in (*POLICY_COLUMNS, *_named_as_files(rows)) if name in rows and name not in stratified
     ):
         values = texts(rows[column]).map(as_name, na_action="ignore")
         if not (pooled := values[values.groupby(cells).transform("nunique") > 1].dropna()).empty:

@@ -63,7 +63,10 @@ queries = "exec/queries.jsonl"            # what was asked, and where each true 
 predictions = "exec/predictions/*.jsonl"  # where each strategy@model would go; exported to out/plans/
 results = "exec/results/*.jsonl"          # what happened, by plan (replay) or by cell (online)
 reach_radius_m = {_RADIUS_M}                      # change it and run again: nothing is simulated twice
-strata = ["kind"]
+strata = ["kind"]                         # the columns of the paper's main table, out/paper/exec_grid_kind.tex
+reference_track = "replay"                # does the online track rank the cells as this one does?
+order.kind = ["single", "multiple"]
+names.kind = {{single = "One object", multiple = "Several"}}
 """
 
 

@@ -76,6 +76,11 @@ def is_set(cells: pd.Series) -> pd.Series:
     return cells.notna() & ~cells.str.lower().isin(_NOTHING)
 
 
+def is_among(ids: pd.Series, known: pd.Series) -> pd.Series:
+    """`isin` takes seconds where there are many texts to look for."""
+    return pd.Series(pd.Index(known.unique()).get_indexer(pd.Index(ids)) >= 0, ids.index)
+
+
 def listed(cell: Any) -> list[Any]:
     """A list-valued cell, in which one item may stand alone."""
     return list(cell) if isinstance(cell, list | tuple) else [] if cell is None else [cell]
@@ -111,6 +116,13 @@ def implied_queries(ids: pd.Series, scoring: str = "lifted") -> pd.DataFrame:
     distinct = ids.dropna().unique()
     queries = pd.DataFrame({"query_id": distinct, "answers": [[name] for name in distinct], "scoring": scoring})
     return typed(queries, QUERY_FIELDS)
+
+
+def implied_answers(ids: pd.Series, scoring: str) -> pd.DataFrame:
+    """The `answers_of` the `implied_queries`. They differ only in their ids, of which there may be a million."""
+    distinct = ids.dropna().unique()
+    one = answers_of(implied_queries(pd.Series(["any"]), scoring)).drop(columns=["_file", "_row", "position"])
+    return one.take([0] * len(distinct)).reset_index(drop=True).assign(query_id=distinct, answer_id=distinct)
 
 
 def answers_of(queries: pd.DataFrame) -> pd.DataFrame:

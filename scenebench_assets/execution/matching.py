@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 
 from scenebench_assets.core.checks import Check, CheckResult
-from scenebench_assets.execution.inputs import coordinates, refuse
+from scenebench_assets.execution.inputs import coordinates, is_among, refuse
 from scenebench_assets.execution.plans import NO_DUPLICATES, NO_ORPHANS
 
 NO_NAN_DISTANCE = Check("no_nan_distance", "block", "No row that needs a distance has NaN or a blank in its place.")
-TRIAL = ["track", "cell", "query_id"]
+RUN = ["track", "cell", "training_seed"]
+"""While rows are scored, a blank seed is an empty text."""
+TRIAL = [*RUN, "query_id"]
 _SHOWN = ["query_id", "cell", "answer_id", "plan_id", "_file", "_row"]
 
 
@@ -19,13 +21,18 @@ def match_rows(
 
     `measured` marks those about one answer. The others give a query's `success`, `error` or `claimed_done`.
     """
-    rows = rows.assign(track=rows["track"].fillna("replay"))
+    rows = rows.assign(track=rows["track"].fillna("replay"), training_seed=rows["training_seed"].fillna(""))
     evidence = rows[["reached", "distance_m", "position", "lifted"]].notna().any(axis=1)
     rows["measured"] = rows["answer_id"].notna() | (evidence & rows["success"].isna())
     rows["lift_given"] = rows["lifted"].notna()
     rows = rows.join(coordinates(rows[rows["measured"]]))
     refuse(rows[rows["distance_m"] < 0], "distance_m is {distance_m}, which is negative")
     rows = _with_answers(_with_cells(rows, predictions), answers)
+    seeded = (rows["training_seed"] != "").groupby([rows["track"], rows["cell"]]).transform("any")
+    refuse(
+        rows[seeded.eq(True) & (rows["training_seed"] == "")],
+        "training_seed is blank, but other rows of {cell} have one",
+    )
     repeated = rows[rows.duplicated([*TRIAL, "answer_id"], keep=False) & rows["problem"].isna()]
     repeated = repeated.sort_values([*TRIAL, "answer_id"]).drop_duplicates(["_file", "_row"])
     orphans = rows.loc[rows["problem"].notna(), [*_SHOWN, "problem"]].drop_duplicates(["_file", "_row"])
@@ -70,7 +77,7 @@ def _with_answers(rows: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
     says_no = rows[["answer_id", "distance_m", "x"]].isna().all(axis=1)
     says_no &= ~rows[["reached", "lifted"]].fillna(False).any(axis=1)
     problems = {
-        "unknown query": ~rows["query_id"].isin(answers["query_id"].unique()),
+        "unknown query": ~is_among(rows["query_id"], answers["query_id"]),
         "no answer_id, and the query has several": rows["measured"] & rows["answer_id"].isna() & ~says_no,
         "not an answer of this query": rows["answer_id"].notna() & (rows["_known"] != "both"),
     }

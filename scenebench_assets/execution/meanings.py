@@ -1,5 +1,7 @@
 """Columns that bear one of our names and often mean something else: `error`, `reached` and `episode_id`."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 import scipy
 
@@ -73,14 +75,17 @@ def enough_episodes(scores: pd.DataFrame) -> CheckResult:
     return ENOUGH_EPISODES.passed()
 
 
-def restarted_episodes(rows: pd.DataFrame) -> pd.Series | None:
-    """`episode_id` with its task before it, where it is a counter that starts again in each task. Otherwise None."""
+def restarted_episodes(rows: pd.DataFrame, more_tasks: Sequence[str] = ()) -> pd.Series | None:
+    """`episode_id` with its task before it, where it is a counter that starts again in each task. Otherwise None.
+
+    `more_tasks` are other columns that name a task.
+    """
     episodes = rows["episode_id"].dropna()
     digits = episodes.str.extract(_NUMBERED)[0]
     if digits.empty or digits.isna().any():
         return None
     numbers = digits.astype(int)
-    tasks = _tasks(rows.loc[episodes.index], numbers)
+    tasks = _tasks(rows.loc[episodes.index], numbers, more_tasks)
     if tasks is None:
         return None
     runs = numbers.groupby(tasks).agg(["min", "max", "nunique"])
@@ -108,9 +113,10 @@ def _alike_across_tasks(rows: pd.DataFrame, tasks: pd.Series, numbers: pd.Series
     return bool(scipy.special.chdtrc(freedom, design_effect * freedom) < ALPHA)
 
 
-def _tasks(rows: pd.DataFrame, numbers: pd.Series) -> pd.Series | None:
+def _tasks(rows: pd.DataFrame, numbers: pd.Series, more_tasks: Sequence[str]) -> pd.Series | None:
     """From the columns that name a task, or else from query ids such as `pour/3` that end in the episode's number."""
-    if given := [rows[name].fillna("") for name in TASK_COLUMNS if name in rows and rows[name].nunique() > 1]:
+    names = dict.fromkeys([*TASK_COLUMNS, *more_tasks])
+    if given := [rows[name].fillna("") for name in names if name in rows and rows[name].nunique() > 1]:
         first, *rest = given
         return first.str.cat(rest, sep="/") if rest else first
     parts = rows["query_id"].str.extract(r"^(.*\D)(\d{1,9})$")

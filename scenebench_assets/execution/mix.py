@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from scenebench_assets.execution.trials import Trials
+from scenebench_assets.execution.trials import Trials, numbered
 
 TOLERANCE = 0.01
 
@@ -15,6 +16,8 @@ type Cells = dict[int, np.ndarray]
 
 def unranked(trials: Trials, rows: np.ndarray, paired: bool) -> dict[int, str]:
     """Why each cell that cannot be ranked on these rows cannot."""
+    if trials.seed[rows].any():
+        trials, rows = _once_a_query(trials, rows)
     cells = trials.by_cell(rows)
     if len(cells) == 1:
         return {}
@@ -26,6 +29,18 @@ def unranked(trials: Trials, rows: np.ndarray, paired: bool) -> dict[int, str]:
     if len(groups) == 1:
         return found
     return by_tasks | found
+
+
+def _once_a_query(trials: Trials, rows: np.ndarray) -> tuple[Trials, np.ndarray]:
+    """With a query's mean outcome over seeds in place of its trials, as more seeds are not another mix."""
+    query = numbered(trials.query[rows] * len(trials.label_sets) + trials.labels[rows])
+    _, first, same = np.unique(query * len(trials.cells) + trials.cell[rows], return_index=True, return_inverse=True)
+    kept = {name: getattr(trials, name)[rows[first]] for name in ("cell", "query", "cluster", "strata", "tasks")}
+    means = {
+        name: np.bincount(same, getattr(trials, name)[rows]) / np.bincount(same)
+        for name in ("success", "success_strict")
+    }
+    return replace(trials, **kept, **means), np.arange(len(first))
 
 
 def _reference(mixes: dict[int, bytes], coverage: dict[int, int], cells: Cells) -> int:

@@ -19,6 +19,7 @@ from scenebench_assets.execution.inputs import (
     answers_of,
     checked_queries,
     implied_queries,
+    is_among,
     listed,
     refuse,
 )
@@ -87,7 +88,9 @@ def prediction_outcomes(predictions: pd.DataFrame, queries: pd.DataFrame) -> lis
     repeated = shown[shown.duplicated(["query_id", "cell"], keep=False)].sort_values(["query_id", "cell"])
     return [
         NO_DUPLICATES.none_of(repeated, "predictions that share a query and a cell"),
-        NO_ORPHANS.none_of(shown[~shown["query_id"].isin(queries["query_id"])], "predictions for an unknown query"),
+        NO_ORPHANS.none_of(
+            shown[~is_among(shown["query_id"], queries["query_id"])], "predictions for an unknown query"
+        ),
     ]
 
 

@@ -5,14 +5,28 @@ from typing import Any
 import pandas as pd
 import pandera.pandas as pa
 
-from scenebench_assets.core.schema import Table, count, share
+from scenebench_assets.core.schema import NAME, Table, count, share
 from scenebench_assets.stats.gaps import TESTS
 
 TRACKS = ("replay", "online")
+"""Those that we give a meaning to. A track may have any other name."""
+AVERAGE = "average"
 
 
 def _gap(description: str, nullable: bool = False) -> Any:
     return pa.Field(ge=-1, le=1, nullable=nullable, description=description)
+
+
+def _n_seeds() -> Any:
+    return pa.Field(ge=1, nullable=True, description="Training seeds, where the results name any.")
+
+
+def _seed_sd() -> Any:
+    return pa.Field(ge=0, nullable=True, description="The standard deviation over seeds, with n − 1.")
+
+
+def _optional(description: str) -> Any:
+    return pa.Field(nullable=True, description=description)
 
 
 class Plans(Table):
@@ -34,7 +48,7 @@ class Plans(Table):
 
 
 class _OfTrack(Table):
-    track: str = pa.Field(isin=TRACKS, description="`replay` of exported plans, or `online`.")
+    track: str = pa.Field(description="As the results name it, such as `real`, `sim` or `online`. Default: `replay`.")
 
 
 class _OfCell(_OfTrack):
@@ -44,6 +58,7 @@ class _OfCell(_OfTrack):
 class ExecScores(_OfCell):
     """One query that a cell was planned on, scored under both rules."""
 
+    training_seed: str = pa.Field(nullable=True, description="The training run of the cell that made this trial.")
     query_id: str = pa.Field(description="The query.")
     episode_id: str = pa.Field(nullable=True, description="Queries that share one are a cluster for intervals.")
     task: str = pa.Field(nullable=True, description="The `task` column of the queries or results, if there is one.")
@@ -62,14 +77,17 @@ class ExecScores(_OfCell):
     n_pick_reached: int = count("`pick` answers that were reached.")
     n_pick_lifted: int = count("`pick` answers that were lifted.")
     strata: list[str] = pa.Field(description="The strata of `exec_summary` that this row counts in.")
+    metrics: str = pa.Field(nullable=True, description="The values of the `metrics` columns, as a JSON object.")
+    video: str = pa.Field(nullable=True, description="The video that the result names, from the project's folder.")
+    from_counts: bool = pa.Field(description="It is one of the trials of a count or a rate, and has no identity.")
 
     class Config:
         name = "exec_scores"
-        unique = ["track", "cell", "query_id"]
+        unique = ["track", "cell", "training_seed", "query_id"]
 
 
 class ExecSummary(_OfCell):
-    """A cell's rates on one stratum of one track. Intervals are 95% Wilson intervals, clustered by episode."""
+    """A cell's rates on one stratum of one track. Intervals are 95%: Wilson's by episode, or over training seeds."""
 
     stratum: str = pa.Field(description="`all`, `floor` (queries with an answer on the floor) or `<column>=<value>`.")
     n_planned: int = pa.Field(ge=1, description="Queries in the denominator.")
@@ -100,6 +118,9 @@ class ExecSummary(_OfCell):
     false_claim_ci_high: float = share("Upper bound of false_claim_rate.", True)
     n_abstained: int = count("Queries for which the cell predicted no target.")
     n_episodes: int = pa.Field(ge=1, description="Clusters behind the intervals. A query with no episode is its own.")
+    n_seeds: pd.Int64Dtype = _n_seeds()
+    seed_mean: float = share("The mean of the seeds' own sr_c, where there are several.", True)
+    seed_sd: float = _seed_sd()
     rank: pd.Int64Dtype = pa.Field(
         ge=1, nullable=True, description="By sr_c within the track and stratum. Ties share the best rank."
     )
@@ -116,7 +137,7 @@ class ExecPairs(_OfTrack):
 
     cell_a: str = pa.Field(description="The cell with the higher sr_c on all of its own queries.")
     cell_b: str = pa.Field(description="The other cell.")
-    n_common: int = count("Queries that both were planned on. 0 for unpaired trials.")
+    n_common: int = count("Queries that both were planned on. 0 for unpaired trials, and over seeds.")
     n_only_a: int = count("Of those, how many only cell_a got right.")
     n_only_b: int = count("Of those, how many only cell_b got right.")
     gap: float = _gap("cell_a's sr_c minus cell_b's, on the trials compared. It is negative where they favour cell_b.")
@@ -131,12 +152,139 @@ class ExecPairs(_OfTrack):
     better: str = pa.Field(nullable=True, description="The cell that a significant gap favours.")
     test: str = pa.Field(
         isin=tuple(TESTS),
-        description="`mcnemar` or `sign_flip` if paired; else `fisher`, `stratified_exact` or `clustered_score`.",
+        description="`welch_seeds` over training seeds; `mcnemar` or `sign_flip` if paired; else `fisher`, "
+        "`stratified_exact` or `clustered_score`.",
     )
     n_a: int = pa.Field(ge=1, description="Trials of cell_a that were compared.")
     n_b: int = pa.Field(ge=1, description="Trials of cell_b that were compared.")
     n_left_out: int = count("Trials of either cell whose query or, unpaired, whose stratum the other lacks.")
+    n_needed: pd.Int64Dtype = pa.Field(
+        ge=1,
+        nullable=True,
+        description="While undecided: the trials a cell, in all, that find a gap of this size 4 times in 5.",
+    )
+    seeds_needed: pd.Int64Dtype = pa.Field(ge=2, nullable=True, description="Over seeds: how many those trials are of.")
+    p_anytime: float = share("Stays valid however often one looked and whenever one stopped. Not Holm-corrected.")
 
     class Config:
         name = "exec_pairs"
         unique = ["track", "cell_a", "cell_b"]
+
+
+class ExecStratumPairs(ExecPairs):
+    """Two cells within one stratum. Holm's correction is over all pairs and values of its `strata` column."""
+
+    stratum: str = pa.Field(description="`<column>=<value>`. Every other column is of this stratum's trials alone.")
+
+    class Config:
+        name = "exec_stratum_pairs"
+        unique = ["track", "stratum", "cell_a", "cell_b"]
+
+
+class ExecGrid(_OfCell):
+    """One entry of the paper's main table, in the table's order."""
+
+    by: str = pa.Field(description="The `strata` column whose values run across.")
+    value: str = pa.Field(description="One of them, or `average`, in which each counts equally.")
+    n: int = pa.Field(ge=1, description="Planned trials, over all seeds.")
+    n_success: int = count("Of those, the successes.")
+    rate: float = share("n_success / n, the mean over seeds, or for `average` the mean of the values' rates.")
+    ci_low: float = share("Lower bound of the rate.")
+    ci_high: float = share("Upper bound of the rate.")
+    letters: str = _optional("Cells that share one, in one column, are not told apart. Blank past 52 letters.")
+    best: bool = pa.Field(description="The column's highest rate, or not told apart from it. It is set in bold.")
+    n_seeds: pd.Int64Dtype = _n_seeds()
+    seed_sd: float = _seed_sd()
+    cell_name: str = pa.Field(metadata=NAME, description="The cell as it is printed.")
+    value_name: str = pa.Field(metadata=NAME, description="The value as it is printed.")
+    value_order: int = pa.Field(ge=1, description="The place of its column, from the left.")
+
+    class Config:
+        name = "exec_grid"
+        unique = ["track", "cell", "by", "value"]
+
+
+class ExecMetrics(_OfCell):
+    """The mean of one of the `metrics` columns, for a cell on one stratum."""
+
+    stratum: str = pa.Field(description="As in `exec_summary`.")
+    metric: str = pa.Field(description="The column.")
+    n: int = count("Trials that have a value.")
+    n_missing: int = count("Trials that have none, and are left out.")
+    mean: float = _optional("Of the values or, with training seeds, of the seeds' means.")
+    ci_low: float = _optional("Lower bound of the mean. Blank where the values show no spread.")
+    ci_high: float = _optional("Upper bound of the mean.")
+
+    class Config:
+        name = "exec_metrics"
+        unique = ["track", "cell", "stratum", "metric"]
+
+
+class ExecMetricPairs(_OfTrack):
+    """Two cells of a track, compared on one metric as they are on success: over seeds, in pairs or within strata."""
+
+    metric: str = pa.Field(description="The column.")
+    cell_a: str = pa.Field(description="One cell.")
+    cell_b: str = pa.Field(description="The other.")
+    n_a: int = pa.Field(ge=1, description="Values of cell_a that were compared.")
+    n_b: int = pa.Field(ge=1, description="Values of cell_b that were compared.")
+    gap: float = pa.Field(description="cell_a's mean minus cell_b's.")
+    gap_ci_low: float = _optional("Lower bound of the gap. Blank where the values show no spread.")
+    gap_ci_high: float = _optional("Upper bound of the gap.")
+    p_value: float = share("Of the two-sided test that `test` names.")
+    p_holm: float = share("p_value after Holm's correction over all pairs of the track, for this metric.")
+    significant: bool = pa.Field(description="p_holm is below 0.05.")
+    higher: str = _optional(
+        "Where the gap is significant, the cell with the higher mean. For a time, that is the slower."
+    )
+    test: str = pa.Field(
+        isin=("paired_t", "welch_t", *TESTS),
+        description="`paired_t`, `welch_t` or `welch_seeds`. A metric of 0 or 1 has the tests of `exec_pairs`.",
+    )
+
+    class Config:
+        name = "exec_metric_pairs"
+        unique = ["track", "metric", "cell_a", "cell_b"]
+
+
+class ExecTrackAgreement(_OfTrack):
+    """How well a track ranks the cells as `reference_track` does, on one stratum."""
+
+    stratum: str = pa.Field(description="As in `exec_summary`.")
+    n_cells: int = pa.Field(ge=2, description="Cells that have a rank on both tracks.")
+    n_left_out: int = count("Other cells of either track.")
+    mmrv: float = share("SIMPLER's mean maximum rank violation. 0 is the same order.")
+    mmrv_ci_low: float = share("Lower bound of mmrv.")
+    mmrv_ci_high: float = share("Upper bound of mmrv.")
+    pearson_r: float = _gap("Of the cells' rates on the two tracks. Blank where one track's are all equal.", True)
+    pearson_ci_low: float = _gap("Lower bound of pearson_r.", True)
+    pearson_ci_high: float = _gap("Upper bound of pearson_r.", True)
+
+    class Config:
+        name = "exec_track_agreement"
+        unique = ["track", "stratum"]
+
+
+class ExecGate(_OfTrack):
+    """The verdict of `[exec.gate]` on one track."""
+
+    baseline: str = pa.Field(metadata=NAME, description="The cell to hold up to.")
+    candidate: str = pa.Field(metadata=NAME, description="The cell that must not be worse.")
+    margin: float = share("The largest drop that is accepted.")
+    n_baseline: int = count("The baseline's trials that were compared.")
+    n_candidate: int = count("The candidate's.")
+    n_unmatched: int = count("The baseline's trials whose query or stratum the candidate lacks.")
+    gap: float = _gap("The candidate's rate minus the baseline's.", True)
+    gap_ci_low: float = _gap(
+        "Its lower bound: the lesser with the baseline's errors and without, and with every unmatched trial lost.", True
+    )
+    gap_ci_high: float = _gap("Its upper bound.", True)
+    test: str = pa.Field(isin=tuple(TESTS), nullable=True, description="As in `exec_pairs`.")
+    verdict: str = pa.Field(
+        isin=("passed", "worse", "undecided"),
+        description="`passed` if gap_ci_low is at least −margin, else `worse` if gap_ci_high is below 0.",
+    )
+
+    class Config:
+        name = "exec_gate"
+        unique = ["track"]

@@ -1,8 +1,9 @@
 """Scoring every query that a cell was planned on."""
 
 import json
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,34 +11,33 @@ import pandas as pd
 from scenebench_assets.core import limits
 from scenebench_assets.core.checks import Check, CheckResult, TableResult
 from scenebench_assets.core.errors import InputError, some
+from scenebench_assets.execution.counts import RATES_FIT
+from scenebench_assets.execution.describing import BLANK, Sources, strata_labels
 from scenebench_assets.execution.inputs import (
     PREDICTION_FIELDS,
     answers_of,
     checked_queries,
-    implied_queries,
-    is_set,
+    implied_answers,
+    is_among,
     refuse,
 )
-from scenebench_assets.execution.matching import NO_NAN_DISTANCE, TRIAL, match_rows
-from scenebench_assets.execution.meanings import (
-    ENOUGH_EPISODES,
-    crashes,
-    enough_episodes,
-    restarted_episodes,
-    with_episodes,
-    without_queries,
-)
-from scenebench_assets.execution.plans import PLAN_CHECKS, prediction_outcomes, with_plan_ids
-from scenebench_assets.execution.results import RESULT_FIELDS, Results
+from scenebench_assets.execution.matching import NO_NAN_DISTANCE, RUN, TRIAL, match_rows
+from scenebench_assets.execution.meanings import ENOUGH_EPISODES, enough_episodes, with_episodes, without_queries
+from scenebench_assets.execution.plans import NO_DUPLICATES, PLAN_CHECKS, prediction_outcomes, with_plan_ids
+from scenebench_assets.execution.preparing import HAS_RESULTS, prepared
+from scenebench_assets.execution.results import COUNT_FIELDS, RESULT_FIELDS, Results, read_results
 from scenebench_assets.execution.rule import satisfied
-from scenebench_assets.formats.cells import alike_names, as_name, normalized, texts
+from scenebench_assets.execution.settings import ExecSettings, RateUnit
+from scenebench_assets.execution.sheets import Wide
+from scenebench_assets.execution.suspects import SUSPECT_CHECKS
+from scenebench_assets.formats.cells import alike_names
+from scenebench_assets.formats.path_columns import Named
 from scenebench_assets.formats.tables import stacked, typed
 
-HAS_RESULTS = Check("has_results", "block", "The results path holds at least one result.")
 NO_MISSING = Check("no_missing_results", "warn", "Every planned query has a result.")
 NO_ERRORS = Check("no_errors", "warn", "No run ended in an error.")
 NO_LOST_SHARDS = Check("no_lost_shards", "warn", "No result file is empty, or says that shards or episodes are absent.")
-DISTINCT_NAMES = Check("distinct_names", "warn", "No two cells, or values of a stratum, differ only in case.")
+DISTINCT_NAMES = Check("distinct_names", "warn", "No two cells, tracks or values of a stratum, differ only in case.")
 LIFTS_REPORTED = Check("lifts_reported", "warn", "A cell that reached answers to lift says whether it lifted any.")
 SCORE_CHECKS = (
     HAS_RESULTS,
@@ -49,7 +49,40 @@ SCORE_CHECKS = (
     DISTINCT_NAMES,
     LIFTS_REPORTED,
     ENOUGH_EPISODES,
+    RATES_FIT,
+    *SUSPECT_CHECKS,
 )
+_JUDGED_BY = ("answer_id", "measured", "success", "error", "claimed_done", "reached", "lifted",
+              "lift_given", "from_counts", "_source")  # fmt: skip
+SCORING = ("results", "metrics", "values", "wide", "across", "n_trials", "rate_unit", "reach_radius_m", "paired")
+
+
+def scored(settings: ExecSettings, files: Named | None, root: Path, **asked: pd.DataFrame | None) -> TableResult:
+    """`score_results` of the files that `results` names, or of these, under the settings in `SCORING`."""
+    assert settings.results
+    results = read_results(
+        settings.results,
+        settings.columns,
+        settings.strata,
+        settings.encoding,
+        metrics=settings.metrics,
+        values={str(name): words for name, words in settings.values.items()},
+        wide=Wide.of(settings.wide, settings.across),
+        has_n_trials=settings.n_trials is not None,
+        files=files,
+    )
+    return score_results(
+        results,
+        asked.get("queries"),
+        asked.get("predictions"),
+        reach_radius_m=settings.reach_radius_m,
+        strata=settings.strata,
+        paired=settings.paired,
+        metrics=settings.metrics,
+        n_trials=settings.n_trials,
+        rate_unit=settings.rate_unit,
+        root=root,
+    )
 
 
 def score_results(
@@ -60,95 +93,110 @@ def score_results(
     reach_radius_m: float | None = None,
     strata: Sequence[str] = (),
     paired: bool = True,
+    metrics: Sequence[str] = (),
+    n_trials: int | None = None,
+    rate_unit: RateUnit | None = None,
+    root: Path = Path(),
 ) -> TableResult:
     """The `exec_scores` table. It is empty where a blocking check fails: `outcomes` says which, with the rows.
 
-    With `paired=False`, a query id means nothing across cells, so no cell is planned on another's queries.
+    The options are the settings of `[exec]`. With `paired=False`, a query id means nothing across cells, so no cell is
+    planned on another's queries. Videos are named from `root`.
     """
-    results = results if isinstance(results, Results) else Results(results)
-    rows = typed(results.rows, RESULT_FIELDS, origin="results")
-    if rows.empty:
-        advice = "there are no results. Until the plans have been run, leave `results` out of [exec]"
-        return TableResult(pd.DataFrame(), [HAS_RESULTS.failed(advice)])
-    errors = crashes(rows)
-    measurements = int((is_set(rows["error"]) & errors.isna()).sum())
-    counters = None
-    if not results.episodes_mapped:
-        rows = with_episodes(rows)
-        counters = restarted_episodes(rows)
-    rows = rows.assign(error=errors, episode_id=rows["episode_id"] if counters is None else counters)
-    if rows[["success", "reached", "distance_m", "position", "lifted", "error"]].isna().all(axis=None):
-        advice = "no row has `success`, `reached`, `distance_m`, `position` or `lifted`. Name yours in [exec.columns]"
-        return TableResult(pd.DataFrame(), [HAS_RESULTS.failed(advice)])
+    results = (
+        results
+        if isinstance(results, Results)
+        else Results(typed(results, [*RESULT_FIELDS, *COUNT_FIELDS], origin="results"))
+    )
+    stands_alone = queries is None and predictions is None
+    given = prepared(results, stands_alone, strata, metrics, n_trials, rate_unit)
+    if (rows := given.frame).empty:
+        return given
     predictions = stacked([], PREDICTION_FIELDS) if predictions is None else with_plan_ids(predictions)
     shared_denominator, reaching = queries is not None and paired, False
     if queries is None:
         rows, reaching = without_queries(rows)
         ids = pd.concat([predictions["query_id"], rows["query_id"]])
-        queries = implied_queries(ids, "reached_only" if reaching else "lifted")
-        foreign = rows["answer_id"].notna() & ~rows["answer_id"].isin(queries["query_id"])
-        refuse(rows[foreign], "this row is about one answer, so [exec] needs `queries` to know what was asked")
+        answers = implied_answers(ids, "reached_only" if reaching else "lifted")
+        queries = answers[["query_id"]].assign(episode_id=None)
+        foreign = rows[rows["answer_id"].notna() & ~is_among(rows["answer_id"], queries["query_id"])]
+        refuse(foreign, "this row is about one answer, so [exec] needs `queries` to know what was asked")
     else:
         queries = with_episodes(checked_queries(queries))
+        answers = answers_of(queries)
     if failed := [outcome for outcome in prediction_outcomes(predictions, queries) if not outcome.passed]:
         return TableResult(pd.DataFrame(), failed)
-    answers = answers_of(queries)
     # The user's other columns stay behind, where their names cannot collide with working ones.
-    ours = rows[[*(field.name for field in RESULT_FIELDS), "_file", "_row"]].assign(_source=rows.index)
-    matched, outcomes = match_rows(ours, answers, predictions, reach_radius_m)
+    ours = [*(field.name for field in RESULT_FIELDS if field.name != "episode_id"), "_file", "_row", "from_counts"]
+    matched, outcomes = match_rows(rows[ours].assign(_source=rows.index), answers, predictions, reach_radius_m)
     if not all(outcome.passed for outcome in outcomes):
-        return TableResult(pd.DataFrame(), outcomes)
-    scores = _judged(_planned(matched, predictions, shared_denominator), matched, answers)
-    tasks = ["task"] if "task" in queries or "task" in rows else []
-    described = {
-        name: _described(scores, name, queries, rows, matched, paired) for name in ("episode_id", *tasks, *strata)
-    }
-    scores = scores.assign(episode_id=described["episode_id"], task=described.get("task")).astype({"task": "str"})
-    floor = scores["query_id"].isin(answers.loc[answers["floor"], "query_id"].unique())
-    labels = [(f"{name}=" + described[name].fillna("(blank)")).tolist() for name in dict.fromkeys(strata)]
-    scores["strata"] = [
-        ["all", "floor", *rest] if low else ["all", *rest] for low, *rest in zip(floor.tolist(), *labels, strict=True)
-    ]
-    facts = {
+        return TableResult(pd.DataFrame(), [_advised(outcome, results, stands_alone) for outcome in outcomes])
+    trials = _planned(matched, predictions, shared_denominator)
+    matched = matched.drop(columns=matched.columns.difference([*TRIAL, *_JUDGED_BY]))
+    matched = matched.merge(trials[TRIAL].assign(trial=trials.index), on=TRIAL, validate="many_to_one")
+    scores = _judged(trials, matched, answers)
+    sources = Sources(scores, queries, rows, matched, paired)
+    columns = {name: sources.column(name).fillna(BLANK) for name in strata}
+    scores = scores.assign(
+        training_seed=scores["training_seed"].mask(scores["training_seed"] == ""),
+        episode_id=sources.column("episode_id"),
+        task=sources.column("task") if "task" in queries or "task" in rows else pd.Series(None, scores.index, "str"),
+        strata=strata_labels(scores["query_id"].isin(answers.loc[answers["floor"], "query_id"].unique()), columns),
+        metrics=sources.metrics(metrics),
+        video=sources.videos(root),
+    )
+    facts = given.facts | {
         "rule": "every pick answer lifted and every navigate_only answer reached",
         "reach_radius_m": reach_radius_m,
         "denominator": "every query that any cell of the track ran" if shared_denominator else "each cell's own rows",
         "tracks_by_answer": sorted(matched.loc[matched["measured"], "track"].unique()),
         "queries_not_run": len(queries) - scores["query_id"].nunique(),
-        "lost": list(results.lost),
-        "pooled": results.pooled,
         "success_is_reaching": reaching,
-        "errors_that_are_measurements": measurements,
-        "episodes_restart": counters is not None and bool(queries["episode_id"].isna().all()),
+        "episodes_restart": given.facts["episodes_restart"] and bool(queries["episode_id"].isna().all()),
+        "order": {name: sources.order(cells) for name, cells in ({"cell": scores["cell"]} | columns).items()},
     }
-    names = [scores["cell"], *(described[name] for name in strata)]
+    names = [scores["cell"], scores["track"], *columns.values()]
     warnings = [*_warnings(scores, results.lost), _distinct_names(names), _lifts_reported(scores, matched)]
     warnings.append(ENOUGH_EPISODES.passed() if results.episodes_mapped else enough_episodes(scores))
-    return TableResult(scores, [HAS_RESULTS.passed(), *outcomes, *warnings], facts)
+    return TableResult(scores, [*outcomes, *warnings, *given.outcomes], facts)
+
+
+def _advised(outcome: CheckResult, results: Results, stands_alone: bool) -> CheckResult:
+    if outcome.passed or outcome.check != NO_DUPLICATES or not stands_alone:
+        return outcome
+    advice = 'If ids start again in each task or run, join them under [exec.columns]: `query_id = ["task", "query_id"]`'
+    if results.path_others:
+        advice = (
+            f"If ids start again in each {' or '.join(results.path_others)}, list that in `strata`, or join it under "
+            f'[exec.columns]: `query_id = ["{results.path_others[0]}", "query_id"]`. Call a training run\'s seed '
+            "{training_seed}"
+        )
+    return replace(outcome, message=f"{outcome.message}. {advice}")
 
 
 def _planned(rows: pd.DataFrame, predictions: pd.DataFrame, shared_denominator: bool) -> pd.DataFrame:
     predicted = predictions[["cell", "query_id", "plan_id"]].assign(track="replay")
+    predicted = predicted.merge(rows[RUN].drop_duplicates(), "left", ["track", "cell"]).fillna({"training_seed": ""})
     trials = pd.concat([rows[TRIAL], predicted[TRIAL]]).drop_duplicates()
     n_cells, n_queries = trials["cell"].nunique(), trials["query_id"].nunique()
     if n_cells > limits.COMPARED_CELLS or (shared_denominator and n_cells * n_queries > limits.TABLE_ROWS):
         limit = f"[exec] is limited to {limits.COMPARED_CELLS:,} cells and {limits.TABLE_ROWS:,} scores"
         raise InputError(f"{limit}, and has {n_cells:,} cells on {n_queries:,} queries. Is `cell` the right column?")
     if shared_denominator:
-        trials = trials[["track", "cell"]].drop_duplicates().merge(trials[["track", "query_id"]].drop_duplicates())
+        trials = trials[RUN].drop_duplicates().merge(trials[["track", "query_id"]].drop_duplicates())
     trials = trials.merge(predicted, "left", TRIAL, indicator="_predicted", validate="one_to_one")
     trials["abstained"] = (trials.pop("_predicted") == "both") & trials["plan_id"].isna()
-    return trials.sort_values(TRIAL, ascending=[False, True, True], ignore_index=True)
+    return trials.sort_values(TRIAL, ascending=[False, True, True, True], ignore_index=True)
 
 
 def _judged(trials: pd.DataFrame, rows: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
-    keys = trials[TRIAL].assign(trial=trials.index)
-    rows = rows.merge(keys, on=TRIAL, validate="many_to_one")
+    keys = trials[["query_id"]].assign(trial=trials.index)
     said = rows.groupby("trial").agg(
         measured=("measured", "any"),
         verdict=("success", "first"),
         error=("error", "first"),
         claim=("claimed_done", "max"),
+        from_counts=("from_counts", "any"),
     )
     said = said.astype({"measured": "boolean"}).reindex(trials.index)
     measured, verdict, claim = (said[name].fillna(False).astype(bool) for name in ("measured", "verdict", "claim"))
@@ -181,40 +229,19 @@ def _judged(trials: pd.DataFrame, rows: pd.DataFrame, answers: pd.DataFrame) -> 
         reached_gt=counts["unreached"].eq(0).astype("boolean").where((ran & measured) | trials["abstained"]),
         flip_reason=reasons.groupby(waived["trial"]).agg("; ".join).astype("str"),
         claimed_done=claim,
+        from_counts=said["from_counts"].eq(True),
         error=said["error"].where(status == "error"),
         n_pick_reached=counts["n_pick_reached"],
         n_pick_lifted=counts["n_pick_lifted"],
     )
 
 
-def _answer_scoring(answers: pd.DataFrame) -> dict[str, str]:
-    scoring: dict[str, dict[str, str]] = defaultdict(dict)
-    for query_id, answer_id, navigate_only in answers[["query_id", "answer_id", "navigate_only"]].to_numpy():
-        scoring[query_id][answer_id] = "navigate_only" if navigate_only else "pick"
-    return {query_id: json.dumps(by_answer, ensure_ascii=False) for query_id, by_answer in scoring.items()}
-
-
-def _described(
-    trials: pd.DataFrame, column: str, queries: pd.DataFrame, rows: pd.DataFrame, matched: pd.DataFrame, paired: bool
-) -> pd.Series:
-    """A column for each trial: from the queries, or else from its results, or else, if paired, from another cell's."""
-    name = normalized(column)
-    if name in queries and (name not in rows or queries[name].notna().any()):
-        return trials["query_id"].map(_names(queries[name]).set_axis(queries["query_id"])).astype("str")
-    if name not in rows:
-        found = some(sorted({*queries, *rows} - {"_file", "_row"}), 30)
-        raise InputError(f"[exec] strata: neither queries nor results have a column `{column}`. They have {found}")
-    values = matched[TRIAL].assign(value=_names(rows[name]).array[matched["_source"].to_numpy()]).dropna()
-    own = trials[TRIAL].merge(values.drop_duplicates(TRIAL), "left", TRIAL)["value"]
-    if not paired:
-        return own
-    agreed = values.drop_duplicates(["query_id", "value"]).drop_duplicates("query_id", keep=False)
-    return own.fillna(trials["query_id"].map(agreed.set_index("query_id")["value"]).astype("str"))
-
-
-def _names(cells: pd.Series) -> pd.Series:
-    text = texts(cells)
-    return text.map({value: as_name(value) for value in text.dropna().unique()}).astype("str")
+def _answer_scoring(answers: pd.DataFrame) -> pd.Series:
+    """A JSON object for each query."""
+    ids = pd.Series(map(json.JSONEncoder(ensure_ascii=False).encode, answers["answer_id"].tolist()), answers.index)
+    entries = (ids + answers["navigate_only"].map({True: ': "navigate_only"', False: ': "pick"'})).astype("str")
+    entries = entries.set_axis(pd.Index(answers["query_id"]))
+    return "{" + (entries if entries.index.is_unique else entries.groupby(level=0).agg(", ".join)) + "}"
 
 
 def _distinct_names(columns: Sequence[pd.Series]) -> CheckResult:
@@ -237,7 +264,9 @@ def _warnings(scores: pd.DataFrame, lost: Sequence[str]) -> list[CheckResult]:
         (NO_MISSING, "missing", "have no result"),
         (NO_ERRORS, "error", "ended in an error"),
     ):
-        rows = scores.loc[scores["status"] == status, [*TRIAL, "plan_id", "error"]]
+        rows = scores.loc[
+            scores["status"] == status, ["track", "cell", "query_id", "training_seed", "plan_id", "error"]
+        ]
         cells = some(f"{cell} ({count:,})" for cell, count in rows["cell"].value_counts().items())
         message = f"{len(rows):,} of {len(scores):,} planned queries {wording}, and count as failures in sr_c: {cells}"
         outcomes.append(check.passed() if rows.empty else check.failed(message, rows))

@@ -21,6 +21,13 @@ def holds_when_scored(pairs: pd.DataFrame) -> pd.Series:
     return pairs["significant"] & is_real(pairs["p_holm_scored"]) & (pairs["gap"] * pairs["gap_scored"] > 0)
 
 
+def _would_decide(needed: pd.Series, unit: str, otherwise: str) -> str:
+    """No number of trials decides a gap of zero."""
+    return (
+        otherwise if needed.isna().any() else f"About {needed.max():,} {unit} a cell would decide a gap of this size."
+    )
+
+
 @dataclass(frozen=True)
 class Best:
     cell: str | None
@@ -48,10 +55,13 @@ def best_cell(overall: pd.DataFrame, pairs: pd.DataFrame) -> Best:
     if overall["rank"].isna().any():
         return Best(None, f"the cells did not run the same mix of queries. {same_queries}")
     if level := list(own.index[~own["significant"]]):
-        if own["n_common"].any() and overall["n_episodes"].iloc[0] < FEWEST_EPISODES:
+        needed = own.loc[level]
+        if (needed["test"] == "welch_seeds").any():
+            remedy = _would_decide(needed["seeds_needed"], "training seeds", "More training seeds could decide it.")
+        elif own["n_common"].any() and overall["n_episodes"].iloc[0] < FEWEST_EPISODES:
             remedy = f"More episodes could decide it: a paired test needs {FEWEST_EPISODES} at least."
         else:
-            remedy = "More episodes could decide it."
+            remedy = _would_decide(needed["n_needed"], "trials", "More episodes could decide it.")
         return Best(None, f"{leader} cannot be told apart from {some(level, 3)}. {remedy}")
     if fragile := list(own.index[~holds_when_scored(own)]):
         problem = f"{leader}'s lead over {some(fragile, 3)} is not shown once errors and missing results are left out"

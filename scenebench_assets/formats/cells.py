@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +20,7 @@ from scenebench_assets.formats.json_text import parse_json
 TRUE = ("true", "yes", "y", "t", "1", "wahr", "vrai", "verdadero", "ja", "oui", "是", "예", "네")
 FALSE = ("false", "no", "n", "f", "0", "falsch", "faux", "falso", "nein", "non", "否", "아니오", "아니요")
 _ABSENT = ("na", "n/a", "#n/a", "null", "none", "<na>")
+_UNITS = ("%", "s", "sec", "ms", "min", "m", "cm", "mm", "deg", "°")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _INVISIBLE = re.compile(
@@ -51,13 +53,20 @@ class Field:
     blanks: bool = False
     """Lets a required column have blank cells."""
     choices: Sequence[str] = ()
-    synonyms: Mapping[str, str] = field(default_factory=dict)
-    """Other spellings of choices, as `normalized` writes them."""
+    synonyms: Mapping[str, str | bool] = field(default_factory=dict)
+    """Other spellings of choices, or of true and false, as `normalized` writes them."""
+    unit: bool = False
+    """Lets a `number` end in a unit, such as `%` or `s`, if the whole column has one and the same."""
 
 
 def normalized(name: object) -> str:
     """`Query ID`, `queryId` and `query-id` are all `query_id`."""
-    text = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", unicodedata.normalize("NFKC", str(name)))
+    return _normalized(str(name))
+
+
+@lru_cache(4096)
+def _normalized(name: str) -> str:
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", unicodedata.normalize("NFKC", name))
     return re.sub(r"[\W_]+", "_", text.casefold()).strip("_")
 
 
@@ -69,7 +78,9 @@ def as_text(cell: Any) -> str | None:
         return (text[1:] if text[:2] in ("'=", "'+", "'-", "'@") else text) or None
     if isinstance(cell, _NESTED):
         return json.dumps(cell, ensure_ascii=False, default=_plain)
-    if pd.isna(cell):
+    if type(cell) is float and cell % 1 > 0:
+        return str(cell)
+    if cell is None or pd.isna(cell):
         return None
     if isinstance(cell, bool | np.bool_):
         return str(cell).lower()
@@ -94,12 +105,19 @@ def alike_names(names: Iterable[str]) -> list[list[str]]:
 
 
 def texts(cells: pd.Series) -> pd.Series:
-    if cells.dtype == object and pd.api.types.infer_dtype(cells) != "string":
+    # Values of mixed types must not be grouped: True would pass for 1.
+    if cells.dtype == object and pd.api.types.infer_dtype(cells) not in (
+        "string",
+        "integer",
+        "floating",
+        "boolean",
+        "empty",
+    ):
         return pd.Series([as_text(cell) for cell in cells], index=cells.index, dtype="str")
     return _by_value(cells, as_text).astype("str")
 
 
-def convert(cells: pd.Series, wanted: Field, fail: Fail, *, decimal_comma: bool = False) -> pd.Series:
+def convert(cells: pd.Series, wanted: Field, fail: Fail, *, decimal_comma: bool | None = False) -> pd.Series:
     """`str`, `float64`, `Int64`, `boolean`, or Python objects for `json` and the plurals."""
     if wanted.kind in ("numbers", "integers"):
         values = convert(cells, Field(wanted.name, "json"), fail)
@@ -114,21 +132,29 @@ def convert(cells: pd.Series, wanted: Field, fail: Fail, *, decimal_comma: bool 
         return text
     if wanted.kind == "name":
         return _by_value(text, as_name).astype("str")
-    if wanted.kind == "boolean":
-        meanings: dict[str, Any] = dict.fromkeys(TRUE, True) | dict.fromkeys(FALSE, False)
-    else:
-        meanings = {normalized(choice): choice for choice in wanted.choices} | dict(wanted.synonyms)
-    meanings = {word.replace("_", ""): meaning for word, meaning in meanings.items()}
-    values = _by_value(text, lambda cell: meanings.get(_word(cell)))
-    unknown = values.isna() & text.notna() & ~text.str.lower().isin(_ABSENT)
+    values, unknown = understood(text, wanted)
     allowed = ", ".join(wanted.choices or ("true", "false"))
     _refuse(unknown, text, fail, f"{wanted.name} is {{!r}}, which is not one of: {allowed}")
     return values.astype("boolean" if wanted.kind == "boolean" else "str")
 
 
+def understood(text: pd.Series, wanted: Field) -> tuple[pd.Series, pd.Series]:
+    """For a `boolean` or a `choice`: what each text means, and whether it is a word that means nothing here."""
+    if wanted.kind == "boolean":
+        meanings: dict[str, Any] = dict.fromkeys(TRUE, True) | dict.fromkeys(FALSE, False)
+    else:
+        meanings = {normalized(choice): choice for choice in wanted.choices}
+    meanings = {word.replace("_", ""): meaning for word, meaning in (meanings | dict(wanted.synonyms)).items()}
+    values = _by_value(text, lambda cell: meanings.get(_word(cell)))
+    return values, values.isna() & text.notna() & ~text.str.lower().isin(_ABSENT)
+
+
 def _word(cell: str) -> str:
     # Signs count in a number: -1 is not 1.
-    return re.sub(r"[.,]0+$", "", cell) if _NUMBER.fullmatch(cell) else normalized(cell).replace("_", "")
+    if _NUMBER.fullmatch(cell):
+        return re.sub(r"[.,]0+$", "", cell)
+    # A tick is all mark, and may come with the selector that makes it an emoji.
+    return normalized(cell).replace("_", "") or cell.removesuffix("\ufe0f")
 
 
 def _by_value(cells: pd.Series, function: Callable[[Any], Any]) -> pd.Series:
@@ -142,7 +168,7 @@ def _refuse(bad: pd.Series, shown: pd.Series, fail: Fail, problem: str) -> None:
         raise fail(index, problem.replace("{!r}", repr(str(shown[index])[:80])))
 
 
-def _numbers(cells: pd.Series, wanted: Field, fail: Fail, decimal_comma: bool) -> pd.Series:
+def _numbers(cells: pd.Series, wanted: Field, fail: Fail, decimal_comma: bool | None) -> pd.Series:
     name = wanted.name
     if pd.api.types.is_numeric_dtype(cells):
         values = cells.astype("float64")
@@ -152,6 +178,8 @@ def _numbers(cells: pd.Series, wanted: Field, fail: Fail, decimal_comma: bool) -
             _refuse(nan, cells, fail, f"{name} is NaN. Leave it blank or null where there is no value")
         text = texts(cells).str.lower().str.replace("−", "-").replace({"true": "1", "false": "0"})
         text = text.mask(text.isin([*_ABSENT, "nan"] if wanted.blanks else _ABSENT))
+        if wanted.unit and len(units := text.dropna().str.replace(r"^.*[\d.,]\s*", "", regex=True).unique()) == 1:
+            text = text.str.removesuffix(units[0] if units[0] in _UNITS else "").str.strip()
         given = text.dropna()
         _refuse(~given.str.fullmatch(_NUMBER.pattern), given, fail, f"{name} is {{!r}}, which is not a finite number")
         _refuse(_ambiguous(given, wanted, decimal_comma), given, fail, f"{name} is {{!r}}, where the mark could "
@@ -166,9 +194,11 @@ def _numbers(cells: pd.Series, wanted: Field, fail: Fail, decimal_comma: bool) -
     return values.astype("Int64")
 
 
-def _ambiguous(given: pd.Series, wanted: Field, decimal_comma: bool) -> pd.Series:
+def _ambiguous(given: pd.Series, wanted: Field, decimal_comma: bool | None) -> pd.Series:
     """`1,234` is a decimal only where the file or the column's other cells show that its commas are."""
     grouped, comma = given.str.fullmatch(_GROUPED.pattern), given.str.contains(",")
+    if decimal_comma is None:
+        return grouped & (comma.any() or wanted.kind in ("integer", "integers"))
     if wanted.kind in ("integer", "integers"):
         return grouped & (comma | decimal_comma)
     return grouped & (~comma & comma.any() if decimal_comma or (comma & ~grouped).any() else comma)

@@ -24,7 +24,7 @@ _KINDS = {
     "nested": re.compile(r"(?s)[\[{].*[\]}]"),
 }
 _VALUES = {"bit", "number", "yes or no"}
-_TOTALS = {
+TOTALS = {
     "total",
     "totals",
     "grand_total",
@@ -165,7 +165,7 @@ def _ends_in_a_total(body: NumberedRows) -> bool:
     """Whether the last row is one such as `Total,,15`. A strategy named `mean` has rows like the others, and stays."""
 
     def is_named(cells: Sequence[Any]) -> bool:
-        return not _TOTALS.isdisjoint(_names(cells)[:1])
+        return not TOTALS.isdisjoint(_names(cells)[:1])
 
     last = body[-1][1]
     if not is_named(last):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel, ValidationError
 
 from scenebench_assets.core import limits
 from scenebench_assets.core.errors import InputError
@@ -38,6 +39,16 @@ def parse_json(text: str, path: Path | str, row: int | None = None) -> Any:
             # In Shift JIS, GBK and Big5, the second byte of a letter can be that of a backslash.
             raise undecoded_error("this is not valid JSON, and its text", path, row or line) from error
         raise InputError(f"not valid JSON: {getattr(error, 'msg', error)}", path, row or line) from error
+
+
+def as_model[Model: BaseModel](model: type[Model], document: Any, what: str, path: Path) -> Model:
+    """Another tool's document, or an error that says where it departs from `what` it should be."""
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"]))
+        raise InputError(f"this is not {what}: {place}: {problem['msg']}", path) from error
 
 
 def _depth(text: str) -> int:

@@ -7,9 +7,11 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from scenebench_assets.core import limits
@@ -41,7 +43,8 @@ class Rows:
     """Cells under the file's own headers, indexed by the row number that an editor shows."""
 
     frame: pd.DataFrame
-    decimal_comma: bool = False
+    decimal_comma: bool | None = False
+    """None for the rows of several files, where one file's cells say nothing of another's marks."""
     header_row: int | None = None
 
 
@@ -91,10 +94,10 @@ def readable(frame: pd.DataFrame, is_used: Callable[[Any], bool], origin: Path |
 
 
 def _records(text: str, path: Path) -> dict[int, Any]:
-    lines = {row: line for row, line in enumerate(re.split(r"\r\n?|\n", text), 1) if line.strip()}
-    first_two = [line.strip() for line in itertools.islice(lines.values(), 2)]
-    if all(line.startswith("{") for line in first_two):
-        return {row: parse_json(line, path, row) for row, line in lines.items()}
+    first_two = itertools.islice(re.finditer(r"\S[^\r\n]*", text), 2)
+    if all(line[0].startswith("{") for line in first_two):
+        lines = enumerate(re.split(r"\r\n?|\n", text), 1)
+        return {row: parse_json(line, path, row) for row, line in lines if line.strip()}
     document = parse_json(text, path)
     return dict(enumerate(document if isinstance(document, list) else [document], 1))
 
@@ -104,11 +107,22 @@ def records_frame(records: dict[int, Any], path: Path) -> pd.DataFrame:
     for row, record in records.items():
         if not isinstance(record, dict):
             raise InputError("each row must be a JSON object", path, row)
-    keys = dict.fromkeys(key for record in records.values() for key in record)
+    keys = dict.fromkeys(itertools.chain.from_iterable(records.values()))
     _refuse_sprawl(len(records), len(keys), path)
-    columns = {key: [record.get(key) for record in records.values()] for key in keys}
-    columns = {key: [cell if cell == cell else WrittenNaN(cell) for cell in cells] for key, cells in columns.items()}
-    return pd.DataFrame({escaped(key): pd.Series(cells, list(records), object) for key, cells in columns.items()})
+    cells = itertools.chain.from_iterable(map(record.get, keys) for record in records.values())
+    return _frame([cell if cell == cell else WrittenNaN(cell) for cell in cells], records, map(escaped, keys))
+
+
+def _frame(cells: Iterable[Any], numbers: Iterable[int], names: Iterable[str]) -> pd.DataFrame:
+    """From the cells row by row. As one block, a small frame is made in a tenth of the time."""
+    index, columns = pd.Index(np.fromiter(numbers, "int64")), _header(*names)
+    values = np.fromiter(cells, object).reshape(len(index), len(columns))
+    return pd.DataFrame(values, index, columns, dtype=object, copy=False)
+
+
+@lru_cache(64)
+def _header(*names: str) -> pd.Index:
+    return pd.Index(names, object)
 
 
 def _refuse_sprawl(rows: int, columns: int, path: Path) -> None:
@@ -135,8 +149,11 @@ def _workbook(path: Path, expected: Expected) -> Iterator[Rows]:
 
 
 def _delimited(text: str, path: Path, expected: Expected) -> list[Rows]:
+    # Comments above the table hold any marks. Their last line may be the header, as NumPy writes it.
+    text = re.sub(r"\A(?:#(?: .*)?\r?\n(?=#))+", lambda comments: "\n" * comments[0].count("\n"), text)
     top = text[: 1 << 18].splitlines()
-    separator = max(",;\t|", key=lambda mark: _fit(csv.reader(top, delimiter=mark), expected))
+    marks = [mark for mark in ",;\t|" if mark == "," or mark in text]
+    separator = "," if len(marks) == 1 else max(marks, key=lambda mark: _fit(csv.reader(top, delimiter=mark), expected))
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         rows = [(reader.line_num, cells) for cells in reader]
@@ -188,5 +205,5 @@ def _under_header(section: Section, path: Path) -> pd.DataFrame:
             raise InputError(f"this row has {len(cells)} cells, and the header {width}. {hint}", path, row)
     padded = [cells if len(cells) == width else [*cells, *[None] * width][:width] for _, cells in body]
     names = [escaped(as_text(cell) or "") for cell in header[:width]]
-    frame = pd.DataFrame(padded, [row for row, _ in body], names, dtype=object)
-    return frame.loc[:, frame.columns != ""]
+    frame = _frame(itertools.chain.from_iterable(padded), (row for row, _ in body), names)
+    return frame if all(names) else frame.loc[:, frame.columns != ""]

@@ -1,15 +1,15 @@
 """vla-evaluation-harness results: one JSON document a benchmark, merged or by shard, old or current."""
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.formats.rows import records_frame
+from scenebench_assets.formats.json_text import as_model
 
 # The harness groups episodes by a task's name, and numbers them within each of the scenes that share it.
 _SCENE_KEYS = ("task_id", "task_type", "case_name")  # LIBERO's, and RoboCerebra's two
@@ -42,6 +42,12 @@ class _Merge(BaseModel):
 
 class _Config(BaseModel):
     episodes_per_task: int = 0
+    max_steps: int | None = None
+
+
+class _Unfinished(BaseModel):
+    item: int
+    task_idx: int
 
 
 class Suite(BaseModel):
@@ -53,11 +59,20 @@ class Suite(BaseModel):
     merge_info: _Merge = Field(default_factory=_Merge)
     shard: _Shard | None = None
     partial: bool = False
+    queue_unfinished: list[_Unfinished] = []
 
 
 def is_results_file(path: Path) -> bool:
-    """What `vla-eval merge` writes. The JSON Lines files below it hold steps, not results."""
+    """What `vla-eval export` writes. The JSON Lines files below it hold steps, not results."""
     return path.name.endswith("_aggregate.json")
+
+
+def refuse_recording(path: Path) -> None:
+    """Which of a database's rows count, after retries and skips, is for the harness's own release to say."""
+    if path.suffix.lower() == ".sqlite":
+        command = shlex.join(["vla-eval", "export", path.name])
+        remedy = f"If it is vla-evaluation-harness's, run `{command}` in its folder, and name the *_aggregate.json"
+        raise InputError(f"a SQLite file is not read. {remedy}", path)
 
 
 def is_suite(record: Any) -> bool:
@@ -65,15 +80,10 @@ def is_suite(record: Any) -> bool:
 
 
 def parse_suite(record: Any, path: Path) -> Suite:
-    try:
-        return Suite.model_validate(record)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"]))
-        raise InputError(f"not a valid vla-evaluation-harness result: {place}: {problem['msg']}", path) from error
+    return as_model(Suite, record, "a vla-evaluation-harness result", path)
 
 
-def episodes(suite: Suite, path: Path) -> pd.DataFrame:
+def episodes(suite: Suite, path: Path) -> list[dict[str, Any]]:
     """One untyped row an episode: `query_id`, `benchmark`, `task`, `episode`, `success`, `error` and its other keys."""
     rows = []
     for task in suite.tasks:
@@ -93,11 +103,24 @@ def episodes(suite: Suite, path: Path) -> pd.DataFrame:
                 "success": episode.metrics.get("success", episode.success),
                 "error": episode.failure_reason,
             }
-            rows.append((episode.model_extra or {}) | ours)
+            rows.append({"max_steps": suite.config.max_steps} | (episode.model_extra or {}) | episode.metrics | ours)
     ran = [row for row in rows if not row["error"]]
     if ran and all(row["success"] is None for row in ran):
         raise InputError(f"the episodes of {suite.benchmark} have no `success` metric", path)
-    return records_frame(dict(enumerate(rows, 1)), path)
+    return rows + _unfinished(suite, rows)
+
+
+def _unfinished(suite: Suite, finished: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A row with no outcome for each. The queue lists task after task, and only a finished episode names its task."""
+    names = {row.get("task_idx"): row["task"] for row in finished}
+    shared = {"benchmark": suite.benchmark, "suite": finished[0].get("suite") if finished else None}
+    recorded, rows = {row["query_id"] for row in finished}, []
+    for entry in suite.queue_unfinished:
+        name = names.get(entry.task_idx, f"task {entry.task_idx}")
+        number = entry.item - entry.task_idx * suite.config.episodes_per_task
+        if (query_id := f"{suite.benchmark}/{name}/{number}") not in recorded:
+            rows.append(shared | {"query_id": query_id, "task": name, "episode": number})
+    return rows
 
 
 def losses(suites: Sequence[Suite]) -> list[str]:
@@ -113,7 +136,9 @@ def losses(suites: Sequence[Suite]) -> list[str]:
     tasks = [task for suite in suites for task in suite.tasks]
     counts = Counter((task.task, episode.context(_SCENE_KEYS)) for task in tasks for episode in task.episodes)
     planned = max(suite.config.episodes_per_task for suite in suites)
-    if short := sum(max(0, planned - count) for count in counts.values()):
+    if unfinished := sum(len(suite.queue_unfinished) for suite in suites):
+        found.append(f"{unfinished:,} of {unfinished + counts.total():,} episodes never finished")
+    elif short := sum(max(0, planned - count) for count in counts.values()):
         found.append(f"{short:,} fewer episodes than episodes_per_task = {planned} calls for")
     if not found and any(suite.partial for suite in suites):
         found.append("the run stopped early")

@@ -15,7 +15,7 @@ from scenebench_assets.core.digests import digest, file_digest, stamps
 from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.core.paths import expand
 from scenebench_assets.core.settings import Renames
-from scenebench_assets.formats.tables import Field, read_small_files, typed
+from scenebench_assets.formats.tables import Field, read_files, typed
 from scenebench_assets.labels import latest
 
 ROUND = "round"
@@ -98,7 +98,7 @@ def _one_spelling(names: pd.Series) -> pd.Series:
 def read_labels(folder: Path, spec: LabelSpec, renames: Renames | None = None, encoding: str | None = None) -> LabelSet:
     """All files in a folder, which may be empty or absent. Notes (`.md`) may lie beside them."""
     files = [path for path in expand(folder) if path.suffix.lower() != ".md"]
-    rows = read_small_files(files, spec.fields, renames, encoding=encoding)
+    rows = read_files({path: {} for path in files}, spec.fields, renames, encoding=encoding)
     content = digest(sorted(file_digest(path) for path in files)) if files else ""
     return label_set(rows, spec, content, [path.relative_to(folder).as_posix() for path in files])
 

@@ -9,7 +9,7 @@ from scenebench_assets.core.checks import Check, CheckResult
 from scenebench_assets.core.digests import digest
 from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.core.files import write
-from scenebench_assets.formats.tables import read_small_files
+from scenebench_assets.formats.tables import read_files
 from scenebench_assets.labels.drops import LabelSet, LabelSpec, plain_name
 from scenebench_assets.labels.evidence import CHANGED
 from scenebench_assets.labels.latest import LABELLED_AT, REPLACES
@@ -37,7 +37,7 @@ def none_lost(files: Sequence[Path], labels: LabelSet) -> CheckResult:
     """Fails until the labels in the files that `keep_lost` wrote are back, or those files are deleted."""
     spec = labels.spec
     try:
-        lost = _absent(read_small_files(files, spec.fields).fillna({"rater": ""}), labels)
+        lost = _absent(read_files({path: {} for path in files}, spec.fields).fillna({"rater": ""}), labels)
     except InputError as error:
         return KEPT.failed(f"a file of lost labels cannot be read: {error}")
     if lost.empty:

@@ -48,6 +48,8 @@ class Lane:
     package: str
     has_labels: bool = False
     """Whether it reads `labels/<name>/`."""
+    has_first_look: bool = False
+    """Whether its `first_look` can `suggest` a section for a folder's files, and `compare` files with no project."""
     tables: dict[str, TableSpec] = field(default_factory=dict)
 
     def table(
@@ -76,7 +78,7 @@ class Lane:
 
         return declare
 
-    def part(self, name: Literal["report", "demo"]) -> ModuleType:
+    def part(self, name: Literal["report", "demo", "first_look"]) -> ModuleType:
         return import_module(f"{self.package}.{name}")
 
     @property
@@ -88,7 +90,7 @@ class Lane:
         """A digest of the code that computes its tables: its own, less its report and demo, and what lanes share."""
         own = Path(str(files(self.package)))
         parts = {path: path.relative_to(own).with_suffix("").parts[0] for path in own.rglob("*.py")}
-        sources = [path for path, part in sorted(parts.items()) if part not in ("report", "demo")]
+        sources = [path for path, part in sorted(parts.items()) if part not in ("report", "demo", "first_look")]
         sources += sorted(path for name in _SHARED for path in (Path(__file__).parents[1] / name).rglob("*.py"))
         return digest(*(path.read_bytes() for path in sources))
 

@@ -17,6 +17,7 @@ TESTS = {
     "fisher": "Fisher's exact test",
     "stratified_exact": "the exact Cochran–Mantel–Haenszel test",
     "clustered_score": "a score test clustered by episode",
+    "welch_seeds": "Welch's t-test over training seeds",
 }
 _HALVINGS = 24
 
@@ -105,10 +106,10 @@ def paired_gap(differences: np.ndarray, counted: np.ndarray, clusters: np.ndarra
         # The likeliest share of trials that only B wins, given the gap, is the root of a quadratic.
         linear = (2 * n - only_a + only_b) * gap - only_a - only_b
         root = np.sqrt(np.maximum(0, linear**2 + 8 * n * only_b * gap * (1 - gap)))
-        of_one = np.maximum(0, _ratio(root - linear, 2 * n) + gap * (1 - gap))
-        return _ratio(of_one, n) * np.maximum(1, _ratio(*clustering.spreads(gap)))
+        of_one = np.maximum(0, ratio(root - linear, 2 * n) + gap * (1 - gap))
+        return ratio(of_one, n) * np.maximum(1, ratio(*clustering.spreads(gap)))
 
-    return Gap(_ratio(only_a - only_b, n), p_value, np.where(clustered, "sign_flip", "mcnemar"), variance)
+    return Gap(ratio(only_a - only_b, n), p_value, np.where(clustered, "sign_flip", "mcnemar"), variance)
 
 
 class Arms(NamedTuple):
@@ -127,7 +128,7 @@ class Arms(NamedTuple):
         wins, n = np.zeros((2, *shape), int)
         np.add.at(wins, (arm, stratum), won)
         np.add.at(n, (arm, stratum), 1)
-        residuals = won - _ratio(wins, n)[arm, stratum]
+        residuals = won - ratio(wins, n)[arm, stratum]
         _, first, unit = np.unique(cluster * shape[0] + arm, return_index=True, return_inverse=True)
         column = np.where(np.bincount(unit, stratum != stratum[first][unit]) > 0, shape[1], stratum[first])
         terms = Clustering.terms(np.bincount(unit, residuals), np.bincount(unit), np.bincount(unit, residuals**2))
@@ -136,20 +137,19 @@ class Arms(NamedTuple):
             np.add.at(total, (arm[first], column), term)
         return cls(wins, n, Clustering(*sums))
 
-    def part(self, arms: np.ndarray, strata: np.ndarray) -> Arms:
-        at, with_last = np.ix_(arms, strata), np.ix_(arms, [*strata, -1])
-        return Arms(self.wins[at], self.n[at], Clustering(*(sums[with_last] for sums in self.clustering)))
+    def part(self, arms: np.ndarray) -> Arms:
+        return Arms(self.wins[arms], self.n[arms], Clustering(*(sums[arms] for sums in self.clustering)))
 
     def design_effect(self, rates: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """Of the strata's mean, weighted by `shares`, were these their true rates. At least 1."""
         if not self.clustering.clustered.any():
             return np.ones(1)
-        shifts, weights = rates - _ratio(self.wins, self.n), _ratio(shares, self.n)
+        shifts, weights = rates - ratio(self.wins, self.n), ratio(shares, self.n)
         shifts, weights = (
             np.concatenate([values, (shares * values).sum(axis=-1, keepdims=True)], axis=-1)
             for values in (shifts, weights)
         )
-        return np.maximum(1, _ratio(*((weights**2 * sums).sum(axis=-1) for sums in self.clustering.spreads(shifts))))
+        return np.maximum(1, ratio(*((weights**2 * sums).sum(axis=-1) for sums in self.clustering.spreads(shifts))))
 
 
 def unpaired_gap(a: Arms, b: Arms) -> Gap:
@@ -158,13 +158,13 @@ def unpaired_gap(a: Arms, b: Arms) -> Gap:
     An exact test takes trials as independent. Where they are clustered, the score test must agree with it.
     """
     n = a.n + b.n
-    weights = _ratio(a.n * b.n, n)
+    weights = ratio(a.n * b.n, n)
     weight = weights.sum(axis=1)
-    shares = _ratio(weights, weight[:, None])
+    shares = ratio(weights, weight[:, None])
     # From whole numbers, so that equal rates give exactly zero.
-    estimate = _ratio(_ratio(a.wins * b.n - b.wins * a.n, n).sum(axis=1), weight)
-    pooled, part_a = _ratio(a.wins + b.wins, n), _ratio(a.n, n)
-    scale_a, scale_b = (_ratio(shares**2 * n, arm.n * (n - 1)) for arm in (a, b))
+    estimate = ratio(ratio(a.wins * b.n - b.wins * a.n, n).sum(axis=1), weight)
+    pooled, part_a = ratio(a.wins + b.wins, n), ratio(a.n, n)
+    scale_a, scale_b = (ratio(shares**2 * n, arm.n * (n - 1)) for arm in (a, b))
 
     def spread(gap: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The variance of independent trials and of these, at the rates nearest the observed that are `gap` apart."""
@@ -178,11 +178,13 @@ def unpaired_gap(a: Arms, b: Arms) -> Gap:
         return of_a + of_b, of_a * a.design_effect(true_a, shares) + of_b * b.design_effect(true_b, shares)
 
     tables = np.stack([a.wins, a.n, b.wins, b.n], axis=-1)
-    exact = np.array([stratified_fisher(strata.tolist()) for strata in tables])
+    exact = np.array(
+        [stratified_fisher(strata[shared].tolist()) for strata, shared in zip(tables, weights > 0, strict=True)]
+    )
     independent, variance = spread(np.zeros_like(estimate))
     # Yates' correction, of half a cluster where the trials of one are all alike.
-    distance = np.maximum(0, np.abs(estimate) - _ratio(variance, 2 * independent * weight))
-    score = 2 * scipy.special.ndtr(-_ratio(distance, np.sqrt(variance)))
+    distance = np.maximum(0, np.abs(estimate) - ratio(variance, 2 * independent * weight))
+    score = 2 * scipy.special.ndtr(-ratio(distance, np.sqrt(variance)))
     clustered = (a.clustering.clustered | b.clustering.clustered).any(axis=1)
     test = np.select([clustered, (weights > 0).sum(axis=1) > 1], ["clustered_score", "stratified_exact"], "fisher")
     return Gap(
@@ -190,6 +192,6 @@ def unpaired_gap(a: Arms, b: Arms) -> Gap:
     )
 
 
-def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
     """Zero where there is nothing to divide by."""
     return above / np.where(below > 0, below, np.inf)

@@ -56,3 +56,30 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     order = np.argsort(p_values)
     stepped = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return np.minimum(stepped, 1.0)[np.argsort(order)]
+
+
+def effective_n(rate: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """The number of independent trials whose Wilson interval would reach as far as this one does."""
+    bound = np.where(rate > 0.5, low, high).clip(0.01 * rate, 0.99 + 0.01 * rate)
+    return Z_95**2 * bound * (1 - bound) / (rate - bound) ** 2
+
+
+def average_interval(won: np.ndarray, columns: np.ndarray, clusters: np.ndarray) -> tuple[float, float]:
+    """Of the mean of several columns' rates, from each trial's outcome, column and cluster. Ids count from 0.
+
+    This is `clustered_wilson` at Kish's effective size. Where the columns differ in size, a small one may hold most of
+    the doubt, so it is extended to the columns' own intervals, squared and added (Zou and Donner's MOVER).
+    """
+    sizes = np.bincount(columns)
+    rates, kish = np.bincount(columns, won) / sizes, len(sizes) ** 2 / (1 / sizes).sum()
+    weights = (kish / len(sizes) / sizes)[columns]
+    if (sizes == sizes[0]).all():
+        return clustered_wilson(np.bincount(clusters, won), np.bincount(clusters))
+    if clusters.max() + 1 == len(won):
+        low, high = wilson(rates.mean() * kish, kish)
+    else:
+        low, high = clustered_wilson(np.bincount(clusters, weights * won), np.bincount(clusters, weights))
+    parts = [columns == column for column in range(len(sizes))]
+    own = [clustered_wilson(np.bincount(clusters[part], won[part]), np.bincount(clusters[part])) for part in parts]
+    below, above = np.sqrt(((np.array(own) - rates[:, None]) ** 2).sum(axis=0)) / len(sizes)
+    return float(min(low, rates.mean() - below)), float(max(high, rates.mean() + above))

@@ -115,7 +115,7 @@ def test_faulty_results_withhold_the_table(results, check, message):
         (FLOOR | {"position": [math.nan, 1]}, [BOWLS], "finite numbers"),
         (FLOOR | {"query_id": "mug", "answer_id": "mug", "position": [1, 1]}, [MUG], "none to measure it against"),
         (FLOOR | {"reached": True}, None, "needs `queries`"),
-        ({"success": True}, None, "needs a plan_id, or a query_id"),
+        ({"success": True}, [MUG], "needs a plan_id, or a query_id"),
     ],
 )
 def test_a_bad_row_is_named(tmp_path, result, queries, message):
@@ -162,6 +162,6 @@ def test_strata_keep_blank_values_and_missing_results():
 
 def test_a_stratum_that_is_not_utf8_is_refused_in_json_too(tmp_path):
     (tmp_path / "r.jsonl").write_bytes('{"query_id": "q", "success": true, "room": "부엌"}'.encode("cp949"))
-    assert scores(execution.read_results(tmp_path)).success.tolist() == [True]
+    assert scores(execution.read_results(tmp_path, strata=[])).success.tolist() == [True]
     with pytest.raises(InputError, match=r"r\.jsonl, row 1: .*encoding"):
         execution.read_results(tmp_path, strata=["room"])

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from scenebench_assets.formats.vla_harness import episodes, losses, parse_suite
@@ -22,7 +23,7 @@ def suite(*contexts, **more):
     ],
 )
 def test_episodes_that_share_a_name_and_a_number_are_told_apart(contexts, ids, tasks):
-    found = episodes(suite(*contexts), Path())
+    found = pd.DataFrame(episodes(suite(*contexts), Path()))
     assert found["query_id"].tolist() == [f"B/{name}" for name in ids] and found["task"].nunique() == tasks
 
 

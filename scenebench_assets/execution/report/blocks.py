@@ -1,20 +1,20 @@
 """The tables and the figure of `[exec]`, for one track at a time."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from scenebench_assets.core.errors import some
+from scenebench_assets.execution.report import grids, measures
+from scenebench_assets.execution.report.track import Track, tests_in
 from scenebench_assets.report.content import Block, Column, FigureBlock, TableBlock
-from scenebench_assets.stats.gaps import ALPHA, TESTS
+from scenebench_assets.stats.gaps import ALPHA
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _CITABLE_N = 30
+_PAPER_ROWS = 200
 _CELL = Column("cell", "Cell", "name")
 _N = Column("n_planned", "n", "count")
 
@@ -31,78 +31,6 @@ _RULES = [
 _SCORED = [Column("n_scored", "Scored", "count"), _rate("sr_c_scored", "Success when scored", "scored_", None)]
 
 
-@dataclass(frozen=True)
-class Track:
-    """One track's rows of each table."""
-
-    name: str
-    label: str
-    """Empty for the first track. It sets the names and titles of any other apart."""
-    summary: pd.DataFrame
-    pairs: pd.DataFrame
-    flips: pd.DataFrame
-    facts: dict[str, Any]
-
-    @property
-    def overall(self) -> pd.DataFrame:
-        return self.summary[self.summary["stratum"] == "all"]
-
-    @property
-    def by_answer(self) -> bool:
-        """Results that give only each episode's success cannot tell the two rules apart."""
-        return self.name in self.facts["tracks_by_answer"] and not self.facts["success_is_reaching"]
-
-    @property
-    def rule(self) -> str:
-        if self.facts["success_is_reaching"]:
-            return "reaching the target, as no result gives success or lifted"
-        return self.facts["rule"] if self.by_answer else "success as each episode gave it"
-
-    @property
-    def tests(self) -> str:
-        return " or ".join(name for test, name in TESTS.items() if test in set(self.pairs["test"]))
-
-    @property
-    def caveats(self) -> list[str]:
-        """What a reader of the rates must know of them."""
-        caveats = []
-        if self.facts["success_is_reaching"]:
-            caveats.append(f"Success is {self.rule}.")
-        cells = set(self.overall["cell"])
-        pooled = {cell: files for cell, files in self.facts["pooled"].items() if cell in cells}
-        if len(pooled) == 1:
-            ((cell, files),) = pooled.items()
-            caveats.append(f"{cell} pools {len(files):,} files: {some(files, 4)}.")
-        elif pooled:
-            caveats.append(f"{some((f'{cell} pools {len(files):,} files' for cell, files in pooled.items()), 3)}.")
-        unranked = self.overall.dropna(subset="unranked")[["cell", "unranked"]].to_numpy()
-        if len(unranked):
-            caveats.append(f"Not ranked: {some((f'{cell} {why}' for cell, why in unranked), 3)}.")
-        return caveats
-
-    def total(self, column: str) -> int:
-        return int(self.overall[column].sum())
-
-    def titled(self, title: str) -> str:
-        return f"{title} ({self.label})" if self.label else title
-
-    def named(self, name: str) -> str:
-        return f"{name}_{self.label}" if self.label else name
-
-    def table(
-        self, name: str, title: str, caption: str, frame: pd.DataFrame, columns: Sequence[Column], **options: Any
-    ) -> TableBlock:
-        counts = ", ".join(f"{self.total(f'n_{kind}'):,} {kind}" for kind in ("planned", "scored", "error", "missing"))
-        notes = [
-            f"Track: {self.name}. Rule: {self.rule}.",
-            f"Queries over all cells: {counts}. Denominator: {self.facts['denominator']}.",
-            f"Excluded: {self.facts['queries_not_run']:,} queries that no cell ran.",
-            *(f"Lost: {loss}" for loss in self.facts["lost"]),
-        ]
-        source = options.pop("source", "exec_summary")
-        return TableBlock(self.named(name), self.titled(title), caption, frame, columns, source, notes, **options)
-
-
 def blocks(track: Track) -> list[Block]:
     summary = track.summary.assign(
         too_small=track.summary["n_planned"] < _CITABLE_N,
@@ -110,18 +38,15 @@ def blocks(track: Track) -> list[Block]:
         few_claimed=track.summary["n_claimed"] < _CITABLE_N,
     )
     overall, strata = summary[summary["stratum"] == "all"], summary[summary["stratum"] != "all"]
-    intervals = "Brackets are 95% Wilson intervals."
-    if (overall["n_episodes"] < overall["n_planned"]).any():
-        intervals = "Brackets are 95% Wilson intervals, clustered by episode."
-    rates = [_N, _SUCCESS, *(_RULES if track.by_answer else _SCORED)]
+    intervals, where = track.intervals, track.where
+    seeds = [Column("n_seeds", "Seeds", "count")] if track.has_seeds else []
+    rates = [*seeds, _N, _SUCCESS, *(_RULES if track.by_answer else _SCORED)]
     meaning = "Errors and missing results count as failures. " + (
         "A query succeeds when every answer is lifted, or reached where it cannot be lifted. The strict rule asks for "
         "every answer to be lifted unless the query itself asks only to reach. Gain is their difference, in points."
         if track.by_answer
         else "Success when scored leaves them out."
     )
-    # Results that give only each episode's success fall on the default track, though nothing was replayed.
-    where = f" on the {track.name} track" if track.by_answer or track.name != "replay" else ""
     caption = " ".join([f"Success by cell{where}.", meaning, intervals, *track.caveats])
     columns = [_CELL, *rates]
     if len(overall) > 1:
@@ -130,7 +55,9 @@ def blocks(track: Track) -> list[Block]:
         if track.by_answer:
             columns.append(Column("rank_strict", "Strict rank", "count"))
     found: list[Block] = [
-        track.table("exec_summary", "Success by cell", caption, overall, columns, headline=not track.label)
+        *grids.blocks(track),
+        track.table("exec_summary", "Success by cell", caption, overall, columns, headline=not track.label),
+        *measures.blocks(track),
     ]
     if len(overall) > 1:
         found.append(_ranking(track, overall))
@@ -139,14 +66,14 @@ def blocks(track: Track) -> list[Block]:
         columns = [Column("stratum", "Stratum"), *rates]
         if len(overall) > 1:
             columns.insert(1, _CELL)
-        found.append(
-            track.table("exec_strata", "Success by stratum", caption, strata, columns, headline=len(overall) == 1)
-        )
+        found.append(track.table("exec_strata", "Success by stratum", caption, strata, columns))
     found.append(_accounting(track, overall, intervals))
     if track.total("n_pick_reached") or track.total("n_claimed"):
         found.append(_diagnostics(track, overall, intervals))
     if not track.pairs.empty:
-        found.append(_gaps(track))
+        found += [_gaps(track, track.pairs), _going_on(track)]
+    if not track.stratum_pairs.empty:
+        found.append(_gaps(track, track.stratum_pairs.sort_values("significant", ascending=False, kind="stable")))
     if not track.flips.empty:
         found.append(_flipped(track))
     return found
@@ -176,20 +103,20 @@ def _diagnostics(track: Track, overall: pd.DataFrame, intervals: str) -> TableBl
     return track.table("exec_diagnostics", title, " ".join([*sentences, intervals]), overall, columns)
 
 
-def _gaps(track: Track) -> TableBlock:
+def _gaps(track: Track, pairs: pd.DataFrame) -> TableBlock:
     # A name, or the word "undecided", would make the table wider than a page.
-    letters = pd.Series(np.where(track.pairs["gap"] > 0, "A", "B"), track.pairs.index)
-    pairs = track.pairs.assign(verdict=letters.where(track.pairs["significant"]))
-    paired = pairs["n_common"] > 0
+    letters = pd.Series(np.where(pairs["gap"] > 0, "A", "B"), pairs.index)
+    pairs = pairs.assign(verdict=letters.where(pairs["significant"]))
+    paired, within = pairs["n_common"] > 0, "stratum" in pairs
+    family = "all pairs and values of a strata column" if within else f"the number of pairs ({len(pairs):,})"
     caption = (
         f"The gap is A less B, in points, with a 95% interval that leaves out zero where the plain p is below {ALPHA}. "
-        f"p is from {track.tests}. Holm's p is corrected for the number of pairs ({len(pairs):,}), and Scored "
+        f"p is from {tests_in(pairs)}. Holm's p is corrected for {family}, and Scored "
         f"repeats it without errors and missing results. Real names the better cell where Holm's p is below {ALPHA}; "
         "a dash there is undecided."
     )
     if paired.any():
         caption += " Paired cells are compared on the queries that both were planned on."
-        caption += " Only counts those that one of the two got right."
     if not paired.all():
         caption += " Unpaired cells are compared within the strata that both ran."
     counts = {"n_common": "n"} if paired.all() else {"n_a": "n of A", "n_b": "n of B"}
@@ -197,7 +124,8 @@ def _gaps(track: Track) -> TableBlock:
         counts["n_left_out"] = "Left out"
         caption += " Left out counts the trials of either cell that the comparison does not use."
     only = []
-    if paired.any():
+    if paired.any() and not within:
+        caption += " Only counts the queries that one of the two got right."
         only = [Column("n_only_a", "A", "count", group="Only"), Column("n_only_b", "B", "count", group="Only")]
         pairs[["n_only_a", "n_only_b"]] = pairs[["n_only_a", "n_only_b"]].astype("Int64").where(paired)
     columns = [
@@ -213,7 +141,28 @@ def _gaps(track: Track) -> TableBlock:
     ]
     if pairs["test"].nunique() > 1:
         columns.append(Column("test", "Test"))
-    return track.table("exec_pairs", "Which gaps are real", caption, pairs, columns, source="exec_pairs")
+    if not within:
+        return track.table("exec_pairs", "Which gaps are real", caption, pairs, columns, source="exec_pairs")
+    name, columns = "exec_stratum_pairs", [Column("stratum", "Stratum"), *columns]
+    paper = len(pairs) <= _PAPER_ROWS
+    return track.table(name, "Gaps within each stratum", caption, pairs, columns, source=name, paper=paper)
+
+
+def _going_on(track: Track) -> TableBlock:
+    caption = (
+        "If you chose when to stop by looking at the results, go by the anytime p, which stays valid then. It is of "
+        "one pair, with no correction for others. For an undecided pair, Trials is how many a cell, in all, would "
+        "find a gap of this size four times in five."
+    )
+    columns = [
+        Column("cell_a", "A", "name"),
+        Column("cell_b", "B", "name"),
+        Column("gap", "Gap", "points", 1),
+        Column("p_anytime", "Anytime p", "p"),
+        Column("n_needed", "Trials", "count", group="Needed"),
+        *([Column("seeds_needed", "Seeds", "count", group="Needed")] if track.has_seeds else []),
+    ]
+    return track.table("exec_stopping", "Stop, or run more", caption, track.pairs, columns, source="exec_pairs")
 
 
 def _flipped(track: Track) -> TableBlock:
