@@ -163,6 +163,7 @@ def not_finite(episodes):
         (lambda episodes: episodes[:3], "it takes 4 episodes"),
         (lambda episodes: episodes[:1] * 6, "too much alike"),
         (lambda episodes: [filmed(9, length=12), *episodes], "too short"),
+        (lambda episodes: [*unrelated(episodes[:1]), *episodes[1:]], "among so few episodes"),
         (unrelated, "do not predict"),
         (at_rest, "moves too little"),
         (not_finite, "missing or damaged"),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from scenebench_assets.audit.video.episodes import Listed, Loaded, Loader
-from scenebench_assets.audit.video.owners import MOST_SUSPECTS, Suspect, candidates, find_owners
+from scenebench_assets.audit.video.owners import find_owners
 from scenebench_assets.audit.video.usual import Usual, learn_usual, spread_over
 from scenebench_assets.audit.video.verdicts import SHIFT_S, Flaw, Verdict, examine, shift_text
 from scenebench_assets.core.work import WorkContext
@@ -44,15 +44,9 @@ def judge(episodes: Sequence[Listed], fps: float, loader: Loader, work: WorkCont
         misfits = {
             index: fit for index, own in verdicts.items() if camera in own and (fit := own[camera].misfit) is not None
         }
-        worst = set(sorted(misfits, key=misfits.__getitem__)[:MOST_SUSPECTS])
-        if listed := [episode for episode in episodes if episode.index in worst]:
-            suspects = [
-                Suspect(episode.listed.index, misfits[episode.listed.index], episode.seen[camera].flow)
-                for episode in loader.load(listed)
-            ]
-            for index, flaw in find_owners(suspects, loader.states(candidates(listed, episodes)), fitting).items():
-                others = [found for found in verdicts[index][camera].flaws if found.check == "bgr_video"]
-                verdicts[index][camera] = Verdict([flaw, *others])
+        for index, flaw in find_owners(camera, misfits, episodes, fitting, loader).items() if misfits else ():
+            colours = [found for found in verdicts[index][camera].flaws if found.check == "bgr_video"]
+            verdicts[index][camera] = Verdict([flaw, *colours])
     return Judged(verdicts, usual, [*_late(usual), *_off_by_one(episodes, usual, loader), *_take_frozen(verdicts)])
 
 

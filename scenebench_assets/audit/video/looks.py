@@ -60,6 +60,10 @@ class Vote(NamedTuple):
         return self.n_for >= _FEWEST_VOTES and self.n_for > 2 * self.n_against
 
     @property
+    def is_lost(self) -> bool:
+        return self.n_against > 2 * self.n_for
+
+    @property
     def is_decisive(self) -> bool:
         return self.is_won and self.explained > max(0.5, self.as_it_is + 1.5 * _GAIN)
 
@@ -89,7 +93,7 @@ def vote_on_colours(look: np.ndarray, others: np.ndarray) -> Vote:
     of_objects = _cosines(look, others, _redness_of_objects)
     is_opposite = (opposed > 0.8) & (n_colourful > 0.1 * own.size) & (of_objects < -0.4)
     overall = _cosines(look, others, _redness)
-    return _counted(is_opposite, (overall > 0.4) & (of_objects > 0.4), overall, -overall)
+    return _counted(is_opposite, of_objects > -0.2, overall, -overall)
 
 
 def _counted(is_for: np.ndarray, is_against: np.ndarray, as_it_is: np.ndarray, explained: np.ndarray) -> Vote:

@@ -12,7 +12,7 @@ from scenebench_assets.audit.video.flow_model import FlowModel, Pair, learn
 from scenebench_assets.audit.video.stillness import stills_in_motion
 from scenebench_assets.audit.video.watching import step_of
 
-FEWEST_EPISODES, FEWEST_STEPS = 4, 20
+FEWEST_EPISODES, FEWEST_STEPS, _WELL_TAUGHT = 4, 20, 20
 _MOST_EPISODES, _MOST_STEPS, _MOST_MEASURED = 120, 1000, 40
 _LEAST_FIT = 0.25
 ABOVE_CHANCE = 4
@@ -35,6 +35,11 @@ class Fitting:
     activity: float = 0
     by_chance: float = 0
     """The fit that a video may reach with another episode's rows."""
+
+    @property
+    def is_well_taught(self) -> bool:
+        """With fewer episodes, one that is merely unusual fits as badly as a wrong one."""
+        return len(self.taught_by) >= _WELL_TAUGHT
 
     def model_for(self, episode: int) -> FlowModel:
         place = self.taught_by.index(episode) if episode in self.taught_by else 0

@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from scenebench_assets.audit.video.episodes import Loaded
-from scenebench_assets.audit.video.looks import TURNS, Vote, has_detail, likeness, vote, vote_on_colours
+from scenebench_assets.audit.video.looks import TURNS, Turn, Vote, has_detail, likeness, vote, vote_on_colours
 from scenebench_assets.audit.video.stillness import stills_in_motion
 from scenebench_assets.audit.video.usual import FEWEST_STEPS, Fitting, Usual, noise_of
 from scenebench_assets.audit.video.watching import step_of
 
 # Each is a share of the camera's usual fit.
-_SOUND, _EXPLAINS, _MISFIT, _NO_FIT, _GAIN = 0.8, 0.45, 0.5, 0.25, 0.3
+_SOUND, _EXPLAINS, MISFIT, _NO_FIT, _GAIN = 0.8, 0.45, 0.5, 0.25, 0.3
 LAG_S, SHIFT_S = 0.15, 0.3
 """The least shift that is a warning, and an error."""
 _LEAST_ACTIVITY = 0.3
@@ -76,7 +76,7 @@ class _Case:
         if explained := max(self._by_motion(fitting), key=lambda each: each[0], default=None):
             share, flaw = explained
             return Verdict([flaw, *colours], misfit=share * fitting.fit if share < _SOUND else None)
-        is_misfit = self.fit < _MISFIT * fitting.fit
+        is_misfit = self.fit < MISFIT * fitting.fit
         flaws = [*self._frozen(), *(self._by_look() if is_misfit else ())][:1]
         verdict = Verdict([*flaws, *colours], self.usual.doubts.get(self.camera))
         if self.fit < _SOUND * fitting.fit:
@@ -134,7 +134,10 @@ class _Case:
             return
         for name, turn in TURNS.items():
             fit = fitting.model_for(self.index).fit(*self._motions(self.camera, turn.undo_flow(self.seen.flow)))
-            if explains(fit, self.fit, self.chance, fitting):
+            # A wrist that is held another way turns the motion too, but not the gripper in the picture.
+            votes = self._turn_vote(turn)
+            looks_so = not votes.is_lost if fitting.is_well_taught else votes.n_for > votes.n_against
+            if looks_so and explains(fit, self.fit, self.chance, fitting):
                 detail = f"the picture is {name}. {self._fit_text(fit, 'once that is undone', fitting)}"
                 yield fit / fitting.fit, Flaw("turned_video", detail, like=self._nearest(turn.undo(self.seen.look)))
         for camera, theirs in self.usual.fitting.items():
@@ -151,13 +154,16 @@ class _Case:
     def _nearest(self, look: np.ndarray) -> int | None:
         return list(self.others)[likeness(look, self.looks).argmax()] if self.others else None
 
+    def _turn_vote(self, turn: Turn) -> Vote:
+        return vote(self.likeness, likeness(turn.undo(self.seen.look), self.looks))
+
     def _by_look(self) -> list[Flaw]:
         """The explanation that most episodes vote for, if any wins."""
         look, won = self.seen.look, []
         if not has_detail(look):
             return []
         for name, turn in TURNS.items():
-            if (votes := vote(self.likeness, likeness(turn.undo(look), self.looks))).is_won:
+            if (votes := self._turn_vote(turn)).is_won:
                 # Two arms can do one task mirrored.
                 check = "turned_video" if votes.is_decisive and name != _MIRRORED else "unusual_picture"
                 detail = f"the picture seems {name}. {_vote_text(votes, 'once that is undone')}"
@@ -205,10 +211,13 @@ class _Case:
         ]
         if self.chance > fitting.fit:
             verdict.doubt = "it has too little motion to tell"
+        elif not fitting.is_well_taught:
+            verdict.doubt = "it fits its rows poorly, but among so few episodes an unusual one would too"
         elif any(len(fits) > 1 and np.median(fits) < _SOUND * fitting.fit for fits in (alike, same_task)):
             verdict.doubt = "the rows do not predict the picture in episodes like it"
         else:
-            is_familiar = self.likeness.max() > 0.6 and len(same_task) >= 10
+            to_nearest = [np.sort(likeness(look, self.looks))[-2] for look in self.looks]
+            is_familiar = len(same_task) >= 25 and self.likeness.max() > np.quantile(to_nearest, 0.25)
             is_sure = (
                 is_familiar and self.fit < _NO_FIT * fitting.fit and np.quantile(same_task, 0.2) > _SOUND * fitting.fit
             )
