@@ -56,7 +56,7 @@ def reordered(count: int, parts: tuple[int, ...], rows: Rows, robot: Robot) -> R
 
 def leaping(size: float, frames: int | None, rows: Rows, robot: Robot) -> Rows:
     """By `size` times a channel's range, for some frames or for good."""
-    (channel,), start = robot.joints(1), robot.random.integers(5, len(rows[0]) - 5)
+    (channel,), start = robot.joints(1), robot.random.integers(5, max(6, len(rows[0]) - 5))
     rows[0][start : frames and start + frames, channel] += size * np.ptp(robot.limits[0][:, channel])
     return rows
 

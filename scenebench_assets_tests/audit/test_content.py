@@ -145,6 +145,7 @@ NO_FAULTS = {
     "a quaternion that changes sign": flipped(slice(30, 60)),
     "a quaternion of the other sign": flipped(slice(None)),
     "a reach to the other side": change(lambda rows: rows - 2 * (rows - rows[0]) * ([1] + [0] * 8)),
+    "a gripper that was left half open": change(lambda rows: np.hstack([rows[:, :8], np.minimum(rows[:, 8:], 0.6)])),
     "a pause of two seconds": change(lambda rows: np.vstack([rows[:1].repeat(2 * FPS, axis=0), rows])),
 }
 

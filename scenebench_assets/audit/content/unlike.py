@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from scenebench_assets.audit.content.peers import FEWEST_PEERS, Flag, Peers, centre_and_spread
+from scenebench_assets.audit.content.profile import N_POSES
 from scenebench_assets.audit.faults import rounded
 
 _UNITS = {
@@ -130,8 +131,9 @@ class Usual:
         self.shapes = np.concatenate([peers.poses, peers["low"][:, None], peers["high"][:, None]], axis=1)
         self.centre, spread = centre_and_spread(self.shapes)
         self.spread = np.maximum(spread * peers.caution, np.maximum(0.08 * peers.travel, 1e-12))
-        self.is_plain = np.ones(len(peers.names), bool)
-        """False for rotations, which may be stored with either sign."""
+        turns = np.ptp(self.shapes, axis=(0, 1))[:, None] / [math.tau, 360]
+        self.is_plain = ~((turns > 0.97) & (turns < 1.001)).any(axis=1)
+        """False for angles that wrap, and for quaternions, which may be stored with either sign."""
         for first in quaternion_places(peers):
             self.is_plain[first : first + 4] = False
         follows = peers["follows"]
@@ -221,10 +223,8 @@ def inversions(peers: Peers, usual: Usual) -> Iterator[Flag]:
 
 def _invertible(peers: Peers, usual: Usual) -> Iterator[tuple[np.ndarray, bool]]:
     """The fingers of each hand together, and each channel that moves. With whether that is a whole gripper."""
-    start = np.abs(usual.centre[0])
-    wraps = (np.abs(start / math.pi - 1) < 0.1) | (np.abs(start / 180 - 1) < 0.1)
     # A channel that only drifts, from wherever it was left, has no usual course.
-    moves = usual.is_plain & ~wraps & (peers.travel > 0.3 * peers.ranges) & ~peers.is_resting
+    moves = usual.is_plain & (peers.travel > 0.3 * peers.ranges) & ~peers.is_resting
     for vector in peers.vectors:
         fingers = [at for at in vector[moves[vector]] if peers.grips[at]]
         hands = [[at for at in fingers if ("left" in peers.names[at].lower()) == on_left] for on_left in (True, False)]
@@ -256,7 +256,10 @@ def _mirrored(peers: Peers, usual: Usual, group: np.ndarray, is_gripper: bool) -
         # A task of its own may start with a full gripper.
         same_task = peers.tasks == peers.tasks[row]
         is_exception = np.count_nonzero(same_task) > 2 * np.count_nonzero(same_task[rows])
-        proven = is_gripper and is_exception and starts[at] > _FAR and shifted[at] - after[at] > 0.8
+        # Operators leave a gripper half open at times, and so start from there.
+        ends = np.abs(peers.poses[row, [0, -1]][:, group] - centre[[0, N_POSES - 1]]) / peers.travel[group]
+        is_opposite = ends[0].mean() > 0.9 and ends[1].mean() > 0.5 and after[at] < 1.2 / peers.caution**2
+        proven = is_gripper and is_exception and is_opposite and starts[at] > _FAR and shifted[at] - after[at] > 0.8
         detail = (
             f"{peers.listed(group)}: a mirror image of the usual course. `{peers.names[shown]}` "
             f"{_course(usual.shapes[row, :, shown], usual.centre[:, shown])}. Likely it is inverted"
