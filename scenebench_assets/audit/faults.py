@@ -66,7 +66,7 @@ FAULTS = {
     "inverted_channel": Fault("error", "content", "A gripper, a hand or a command runs the other way."),
     "channel_order": Fault("error", "content", "Channels are in another order than in the other episodes."),
     "quaternion_order": Fault("error", "content", "A quaternion is xyzw among wxyz, or the reverse."),
-    "unlike_source": Fault("warn", "content", "One of those repairs fits, but an unusual demonstration could too."),
+    "unlike_source": Fault("warn", "content", "Values are far from the usual ones, which a rare task could explain."),
     "jump": Fault("warn", "content", "A channel leaps within one frame, far more than in other episodes."),
     "idle_ends": Fault("warn", "content", "The robot rests for over 3 s at the start or the end."),
     "action_lag": Fault("warn", "content", "The state follows the action sooner or later than in other episodes."),

@@ -127,6 +127,13 @@ def test_a_third_of_the_episodes_in_degrees_are_all_found(tmp_path):
     assert set(scanned(tmp_path, episodes)[0]) == {("other_units", index) for index in range(0, 21, 3)}
 
 
+@pytest.mark.parametrize(("n", "expected"), [(5, []), (20, [("unlike_source", 3)])])
+def test_another_calibration_takes_many_episodes_to_tell(tmp_path, n, expected):
+    episodes = [arm(seed) for seed in range(n)]
+    change(lambda rows: rows + 2 * np.eye(len(NAMES))[1])(episodes[3])
+    assert list(scanned(tmp_path, episodes)[0]) == expected
+
+
 def wrapped(rows):
     rows[:, 3] = (rows[:, 3] + math.pi) % math.tau - math.pi
     return rows

@@ -54,7 +54,7 @@ def _conventions(peers: Peers) -> dict[int, Flag]:
     if len(alike) >= FEWEST_PEERS:
         usual = unlike.Usual(alike)
         flags += unlike.quaternion_orders(alike)
-        for check in (unlike.channel_orders, unlike.opposed_actions, unlike.inversions):
+        for check in (unlike.channel_orders, unlike.opposed_actions, unlike.inversions, unlike.far_values):
             flags += check(alike, usual)
     chosen: dict[int, Flag] = {}
     for flag in sorted(flags, key=_severity):

@@ -67,10 +67,14 @@ class Peers:
         return self["high"] - self["low"]
 
     @cached_property
+    def limits(self) -> tuple[np.ndarray, np.ndarray]:
+        """How low and high each channel goes in the source, without the episodes that go furthest."""
+        low = np.quantile(self["low"], 0.15, axis=0, method="higher")
+        return low, np.quantile(self["high"], 0.85, axis=0, method="lower")
+
+    @cached_property
     def ranges(self) -> np.ndarray:
-        """Of each channel over the source, without the episodes that go furthest."""
-        high = np.quantile(self["high"], 0.85, axis=0, method="lower")
-        return high - np.quantile(self["low"], 0.15, axis=0, method="higher")
+        return self.limits[1] - self.limits[0]
 
     @cached_property
     def travel(self) -> np.ndarray:

@@ -26,6 +26,8 @@ _OTHER_UNIT = 12
 """The least factor between two units. An episode can well move a few times further than the others."""
 _FAR = 5
 """Spreads from the usual value."""
+_FEWEST_FOR_RANGE = 16
+"""Fewer episodes may all miss one of the places in which a task is done."""
 _RARE = 0.1
 """The largest share of episodes that a doubtful repair may fit. More are another way to do the task."""
 
@@ -265,6 +267,25 @@ def _mirrored(peers: Peers, usual: Usual, group: np.ndarray, is_gripper: bool) -
             f"{_course(usual.shapes[row, :, shown], usual.centre[:, shown])}. Likely it is inverted"
         )
         yield Flag(peers.episodes[row], "inverted_channel" if proven else "unlike_source", detail, shown)
+
+
+def far_values(peers: Peers, usual: Usual) -> list[Flag]:
+    """A channel that stays far outside what other episodes reach, where no repair is known."""
+    if len(peers) < _FEWEST_FOR_RANGE:
+        return []
+    low, high = peers.limits
+    reach = np.maximum(peers.ranges, 0.5 * peers.scales) * peers.caution
+    beyond = np.sort(np.maximum(low - peers.poses, peers.poses - high), axis=1)[:, N_POSES // 2] / reach
+    beyond[:, ~usual.is_plain | (reach == 0)] = 0
+    flags = []
+    for row in np.flatnonzero(beyond.max(axis=1) > 1):
+        shown = int(beyond[row].argmax())
+        detail = (
+            f"`{peers.names[shown]}` {_course(usual.shapes[row, :, shown], usual.centre[:, shown])}. "
+            "Likely another calibration, scale or frame"
+        )
+        flags.append(Flag(peers.episodes[row], "unlike_source", detail, shown))
+    return _without_common_doubts(flags, len(peers))
 
 
 def _course(own: np.ndarray, usual: np.ndarray) -> str:
