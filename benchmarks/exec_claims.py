@@ -10,6 +10,7 @@ import scipy
 from exec_gaps import chances
 from harness import run
 
+from scenebench_assets.stats.exact import weighted_sign_flip
 from scenebench_assets.stats.gaps import ALPHA, Arms, Gap, paired_gap, unpaired_gap
 from scenebench_assets.stats.proportions import average_interval
 from scenebench_assets.stats.rankings import agreement, mmrv, pearson
@@ -128,7 +129,11 @@ def averages(rng: np.random.Generator, studies: int) -> Iterator[Setting]:
         true, columns = np.resize(rates, len(sizes)), np.repeat(np.arange(len(sizes)), sizes)
         won = rng.random((studies, len(columns))) < true[columns]
         low, high = np.array([average_interval(each, columns, np.arange(len(columns))) for each in won]).T
-        yield {"sizes": sizes[:4], "rates": rates, "covered": np.mean((low <= true.mean()) & (true.mean() <= high))}
+        covered = np.mean((low <= true.mean()) & (true.mean() <= high))
+        p_values = [
+            weighted_sign_flip(nets) for nets in (won.astype(int) - np.roll(won, 1, axis=0)) / np.take(sizes, columns)
+        ]
+        yield {"sizes": sizes[:4], "rates": rates, "covered": covered, "false": np.mean(np.less(p_values, ALPHA))}
 
 
 def tracks(rng: np.random.Generator, studies: int) -> Iterator[Setting]:

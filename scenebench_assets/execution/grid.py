@@ -15,6 +15,7 @@ from scenebench_assets.execution.schemas import AVERAGE, ExecGrid
 from scenebench_assets.execution.trials import Trials, by_track, numbered
 from scenebench_assets.execution.verdicts import holds_when_scored
 from scenebench_assets.formats.cells import normalized
+from scenebench_assets.stats.exact import weighted_sign_flip
 from scenebench_assets.stats.proportions import Z_95, average_interval
 from scenebench_assets.stats.rankings import letters
 from scenebench_assets.stats.seeds import SeedMeans
@@ -91,6 +92,9 @@ def _averages(trials: Trials, columns: pd.DataFrame) -> pd.DataFrame:
                 "seed_sd": means.spread[0] if seeded else np.nan,
                 "even": sizes.min() == sizes.max(),
                 "df": means.n_seeds[0] - 1 if seeded else np.inf,
+                "clusters": trials.cluster[own],
+                "won": trials.success[own] / sizes[values[own]],
+                "granted": (trials.success | ~trials.scored)[own] / sizes[values[own]],
                 "unscored": 1 - (np.bincount(values[own], trials.scored[own]) / sizes).mean(),
             }
         )
@@ -100,7 +104,7 @@ def _averages(trials: Trials, columns: pd.DataFrame) -> pd.DataFrame:
 def _average_pairs(averages: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame | None:
     """With columns of one size, the average is the overall rate and has its test.
 
-    Otherwise the two averages' intervals are squared and added (Newcombe, 1998), which gains nothing from pairing.
+    Otherwise cells that ran the same queries have a sign-flip test, and others' intervals are squared and added.
     """
     if averages["even"].all() or len(averages) < 2:
         return pairs
@@ -114,6 +118,11 @@ def _average_pairs(averages: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame 
     # B's errors and missing results are granted to it, so that they make no gap.
     gap = (a["rate"] - b["rate"] - b["unscored"]).clip(lower=0)
     p_value = 2 * scipy.special.stdtr(np.minimum(a["df"], b["df"]).clip(upper=1e9), -gap / np.hypot(*errors))
+    matched = pairs[(pairs["n_common"] > 0) & (pairs["n_left_out"] == 0)]
+    paired = {frozenset(cells) for cells in matched[["cell_a", "cell_b"]].to_numpy()}
+    for at, (one, other) in enumerate(zip(a.itertuples(), b.itertuples(), strict=True)):
+        if frozenset((one.cell, other.cell)) in paired and np.array_equal(one.clusters, other.clusters) and gap[at]:
+            p_value[at] = weighted_sign_flip(np.bincount(one.clusters, one.won - other.granted))
     found = judged(pd.DataFrame({"cell_a": a["cell"], "cell_b": b["cell"], "n_a": 1, "gap": gap, "p_value": p_value}))
     return found.assign(p_holm_scored=found["p_holm"], gap_scored=gap)
 

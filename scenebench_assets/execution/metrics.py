@@ -13,8 +13,9 @@ from scenebench_assets.core.checks import TableResult
 from scenebench_assets.execution.comparing import Design, comparisons
 from scenebench_assets.execution.pairs import judged, stacked_as
 from scenebench_assets.execution.schemas import ExecMetricPairs, ExecMetrics
-from scenebench_assets.execution.trials import Trials, by_track, numbered
+from scenebench_assets.execution.trials import Trials, by_track, numbered, over_seeds
 from scenebench_assets.stats.gaps import ALPHA
+from scenebench_assets.stats.means import mean_interval
 from scenebench_assets.stats.proportions import clustered_wilson
 from scenebench_assets.stats.seeds import seed_gap
 from scenebench_assets.stats.skewed import Skewed, clustered_mean, stratified_difference
@@ -52,11 +53,14 @@ def _mean(values: np.ndarray, clusters: np.ndarray, seeds: np.ndarray, is_flag: 
         return math.nan, math.nan, math.nan
     seeds, clusters = numbered(seeds), numbered(clusters)
     if seeds.max():
-        values, clusters = np.bincount(seeds, values) / np.bincount(seeds), np.arange(seeds.max() + 1)
-    elif is_flag:
+        totals, counts = np.bincount(seeds, values), np.bincount(seeds)
+        mean, low, high = mean_interval(totals / counts)
+        if is_flag:
+            return mean, *over_seeds(totals[None], counts[None]).rate_intervals()[0]
+        return (mean, math.nan, math.nan) if math.isclose(low, high) else (mean, low, high)
+    if is_flag:
         return float(values.mean()), *clustered_wilson(np.bincount(clusters, values), np.bincount(clusters))
-    low, high = np.clip(clustered_mean(values, clusters).interval(), *((0, 1) if is_flag else (None, np.inf)))
-    return float(values.mean()), low, high
+    return float(values.mean()), *clustered_mean(values, clusters).interval()
 
 
 def compare_metrics(scores: pd.DataFrame, *, paired: bool = True) -> TableResult:

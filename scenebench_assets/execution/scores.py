@@ -153,7 +153,10 @@ def score_results(
         "queries_not_run": len(queries) - scores["query_id"].nunique(),
         "success_is_reaching": reaching,
         "episodes_restart": given.facts["episodes_restart"] and bool(queries["episode_id"].isna().all()),
-        "order": {name: sources.order(cells) for name, cells in ({"cell": scores["cell"]} | columns).items()},
+        # Results by plan come in no order of the user's.
+        "order": {
+            name: sources.order(own) for name, own in ({"cell": scores["cell"]} | columns).items() if stands_alone
+        },
     }
     names = [scores["cell"], scores["track"], *columns.values()]
     warnings = [*_warnings(scores, results.lost), _distinct_names(names), _lifts_reported(scores, matched)]

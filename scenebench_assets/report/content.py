@@ -63,6 +63,8 @@ class TableBlock:
     """Printed at the end of `scenebench run`, so keep it narrow. The report folds the other tables away."""
     panels: int = 1
     """On a page, the columns after the leading text ones are cut into this many parts, set one under another."""
+    stacked: bool = False
+    """On a page, each row's intervals stand under its values, so that twice as many columns fit."""
     links: Callable[[dict[str, Any]], dict[str, Filters]] | None = None
     """For a row of the frame, the report's links to its cases, by their text."""
     sql_name: str = ""

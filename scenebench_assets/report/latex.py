@@ -29,6 +29,7 @@ PREAMBLE = r"""% pdfLaTeX stops at a character that it has no font for, so there
 \ProvideDocumentCommand{\sbChar}{mm}{\ifdefined\Umathcode#2\else\ifcsname u8:\detokenize{#2}\endcsname
   {\def\TextSymbolUnavailable##1{[U+#1]}#2}\else{[U+#1]}\fi\fi}
 \providecommand{\sbInterval}[1]{{\scriptsize #1}}
+\providecommand{\sbIntervals}[1]{#1}
 \providecommand{\sbLetters}[1]{\textsuperscript{#1}}
 """
 
@@ -94,8 +95,12 @@ def _panel(block: TableBlock, names: dict[str, str]) -> str:
     rows = cells(block)
     widest = widest_intervals(rows)
     letters = [max((cell.letters for cell in column), key=len) for column in zip(*rows, strict=True)]
+    inline = [""] * len(widest) if block.stacked else widest
     for row in rows:
-        lines.append(_row(_cell(*parts, names) for parts in zip(row, block.columns, widest, letters, strict=True)))
+        lines.append(_row(_cell(*parts, names) for parts in zip(row, block.columns, inline, letters, strict=True)))
+        if block.stacked:
+            below = (_interval(cell.interval) if cell.interval else "" for cell in row)
+            lines.append(rf"\sbIntervals{{{_row(below)}[2pt]}}")
     return "\n".join(lines)
 
 
@@ -114,12 +119,16 @@ def _cell(cell: Cell, column: Column, widest: str, letters: str, names: dict[str
         return value
     lacking = "".join((Counter(_shape(widest)) - Counter(_shape(cell.interval))).elements())
     padding = rf"\hphantom{{{lacking}}}" if lacking else ""
-    return rf"{value} \sbInterval{{{escape(cell.interval).replace('{[}', '[').replace('{]}', ']')}{padding}}}"
+    return f"{value} {_interval(cell.interval, padding)}"
+
+
+def _interval(text: str, padding: str = "") -> str:
+    return rf"\sbInterval{{{escape(text).replace('{[}', '[').replace('{]}', ']')}{padding}}}"
 
 
 def _shape(interval: str) -> str:
     """All digits are one width, and so are both signs."""
-    return re.sub(r"\d", "0", interval).replace("−", "+").replace("±", "+").replace(" ", "~")
+    return re.sub(r"\d", "0", interval).replace("−", "+").replace(" ", "~")
 
 
 def comment(lines: Iterable[str]) -> str:

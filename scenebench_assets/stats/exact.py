@@ -64,3 +64,11 @@ def _hypergeometric(n_a: int, n_b: int, wins: int) -> tuple[int, np.ndarray]:
 def _log_choose(n: int, k: np.ndarray) -> np.ndarray:
     """Up to a term that does not depend on `k`."""
     return -scipy.special.gammaln(k + 1) - scipy.special.gammaln(n - k + 1)
+
+
+def weighted_sign_flip(nets: np.ndarray) -> float:
+    """`sign_flip` for nets that are no whole numbers, by the normal approximation with a continuity correction."""
+    sizes = np.abs(nets[np.abs(nets) > 1e-12])
+    if not len(sizes):
+        return 1.0
+    return float(2 * scipy.special.ndtr(-max(0, abs(nets.sum()) - sizes.mean()) / np.linalg.norm(sizes)))

@@ -107,19 +107,18 @@ def seed_gap(a: SeedMeans, b: SeedMeans, *, of_rates: bool = True) -> SeedGap:
     """Welch's test, where one side at least has several seeds. A side with one is taken to vary as the other does.
 
     Below five seeds the degrees of freedom are the smaller side's (Hsu), and never over twice that. Seeds vary less
-    near a rate of 0 or 1, so as in a score test a side's variance is scaled up to the other's rate. Nor is it ever less
+    near a rate of 0 or 1, so as in a score test a side's variance is scaled up to the common rate. Nor is it ever less
     than its trials alone give.
     """
-    variances, freedoms, per_seed = [], [], np.zeros(1)
-    for own, other in ((a, b), (b, a)):
-        several = own.n_seeds > 1
-        variance = own.variance(np.where(several, own.spread, other.spread))
-        if of_rates:
-            room, others_room = (each.value * (1 - each.value) for each in (own, other))
-            variance = np.maximum(variance * np.maximum(1, ratio(others_room, room)), own.chance_variance)
-        variances.append(variance)
-        freedoms.append(np.maximum(1, np.where(several, own.n_seeds, other.n_seeds) - 1))
-        per_seed = per_seed + variances[-1] * own.n_seeds
+    sides = ((a, b), (b, a))
+    variances = [own.variance(np.where(own.n_seeds > 1, own.spread, other.spread)) for own, other in sides]
+    freedoms = [np.maximum(1, np.where(own.n_seeds > 1, own.n_seeds, other.n_seeds) - 1) for own, other in sides]
+    if of_rates:
+        of_a, of_b = np.maximum(variances, [a.chance_variance, b.chance_variance])
+        common = ratio(a.value * of_b + b.value * of_a, of_a + of_b)
+        scales = [np.maximum(1, ratio(common * (1 - common), own.value * (1 - own.value))) for own in (a, b)]
+        variances = [np.maximum(variances[0] * scales[0], of_a), np.maximum(variances[1] * scales[1], of_b)]
+    per_seed = variances[0] * a.n_seeds + variances[1] * b.n_seeds
     total, fewest = variances[0] + variances[1], np.minimum(*freedoms)
     welch = ratio(total**2, variances[0] ** 2 / freedoms[0] + variances[1] ** 2 / freedoms[1])
     df = np.where(np.minimum(a.n_seeds, b.n_seeds) >= _WELCH_FROM, welch.clip(fewest, 2 * fewest), fewest)

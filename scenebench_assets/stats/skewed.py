@@ -8,6 +8,9 @@ import scipy
 
 from scenebench_assets.stats.means import Estimate, sum_of_means
 
+# On a handful of values the transformation has no useful bound.
+_MOST_STRETCH = 2
+
 
 class Skewed(NamedTuple):
     """Student's interval, extended on the skewed side to that of Hall's (1992) transformation."""
@@ -30,7 +33,7 @@ class Skewed(NamedTuple):
             return math.nan, math.nan
         t, skew = scipy.special.stdtrit(self.estimate.df, 0.975) * np.array([1, -1]), self._skew
         hall = 3 / skew * (np.cbrt(1 + skew * (t - skew / 6)) - 1) if abs(skew) > 1e-6 else t
-        bounds = self.estimate.value - self.estimate.error * np.concatenate([t, hall])
+        bounds = self.estimate.value - self.estimate.error * np.concatenate([t, hall.clip(*(_MOST_STRETCH * t[::-1]))])
         return float(bounds.min()), float(bounds.max())
 
     @property
@@ -40,7 +43,9 @@ class Skewed(NamedTuple):
             return math.nan
         t, skew = self.estimate.value / self.estimate.error, self._skew
         hall = t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6
-        return float(2 * scipy.special.stdtr(self.estimate.df, -max(0, min(abs(t), hall * np.sign(t)))))
+        return float(
+            2 * scipy.special.stdtr(self.estimate.df, -np.clip(hall * np.sign(t), abs(t) / _MOST_STRETCH, abs(t)))
+        )
 
 
 def clustered_mean(values: np.ndarray, clusters: np.ndarray) -> Skewed:

@@ -51,6 +51,16 @@ def test_a_pooled_lead_that_the_average_lacks_sets_nothing_in_bold_alone():
     assert grid(table([1000, 20, 1], a=[900, 8], b=[700, 12])).best.xs("average", level="value").all()
 
 
+def test_paired_averages_of_unequal_columns_keep_the_power_of_pairing():
+    rows = [
+        row
+        for cell, more in (("a", 6), ("b", 0))
+        for n in (40, 60)
+        for row in trials(cell, n // 2 + more, n, f"s{n}-", suite=n)
+    ]
+    assert grid(rows).best.xs("average", level="value").to_dict() == {"a": True, "b": False}
+
+
 def test_a_gap_that_is_made_of_errors_tells_nothing_apart():
     crashed = [row | {"error": "crash"} for row in trials("b", 0, 30, "r", suite="x")]
     assert grid(

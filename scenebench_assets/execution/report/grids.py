@@ -16,7 +16,8 @@ from scenebench_assets.stats.gaps import ALPHA
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_COLUMNS_A_PANEL, _DOTS, _LABELS, _HEADLINE_COLUMNS = 5, 8, 60, 16
+_COLUMNS_A_PANEL, _DOTS, _LABELS, _HEADLINE_COLUMNS = 6, 8, 60, 16
+_LEGEND_COLUMNS = 4
 _PARTS = ("ci_low", "ci_high", "n", "n_success", "letters", "best", "n_seeds", "seed_sd")
 
 
@@ -73,6 +74,7 @@ def _table(track: Track, by: str, grid: pd.DataFrame) -> TableBlock:
         source="exec_grid",
         headline=len(columns) <= _HEADLINE_COLUMNS,
         panels=math.ceil(len(columns) / _COLUMNS_A_PANEL),
+        stacked=True,
     )
 
 
@@ -115,7 +117,7 @@ def _figure(track: Track, by: str, grid: pd.DataFrame) -> FigureBlock:
     start, marked = f"Success by {by}{track.where}", "the highest rate of its column, or one not told apart from it"
     if n_values <= _DOTS and n_cells <= 2 * _DOTS:
         caption = f"{start}, with 95% intervals. A filled mark is {marked}."
-        size_in = (6.0, 2.6 + 0.2 * math.ceil(n_cells / 3))
+        size_in = (6.0, 2.6 + 0.2 * math.ceil(n_cells / _LEGEND_COLUMNS))
         return FigureBlock(name, title, " ".join([caption, *track.caveats]), frame, _draw_dots, size_in)
     caption = " ".join([f"{start}. A dot marks {marked}. The table has the intervals.", *track.caveats])
     size_in = (min(4.0 + 0.3 * n_cells, 12.0), 1.6 + 0.16 * min(n_values, _LABELS))
@@ -143,7 +145,15 @@ def _draw_dots(axes: Axes, frame: pd.DataFrame) -> None:
     axes.set(xlim=(-0.5, len(values) - 0.5), ylim=(floor, 100), ylabel="Success (%)")
     axes.tick_params(axis="x", length=0)
     axes.grid(axis="y")
-    axes.legend(handles, names, loc="lower left", bbox_to_anchor=(0, 1.06), ncols=3, borderaxespad=0)
+    axes.legend(
+        handles,
+        names,
+        loc="lower left",
+        bbox_to_anchor=(0, 1.06),
+        ncols=_LEGEND_COLUMNS,
+        columnspacing=1,
+        borderaxespad=0,
+    )
 
 
 def _draw_tiles(axes: Axes, frame: pd.DataFrame) -> None:
