@@ -100,6 +100,7 @@ FAULTS = {
     "a jump": ("jump", added(slice(40, None), -0.4), "at frame 40"),
     "a late action": ("action_lag", acting(8), "after 8 frames, and usually after 2"),
     "cut short": ("episode_length", lambda episode: episode.columns.update(arm(3, 35).columns), "for 35 frames"),
+    "a single frame": ("episode_length", change(lambda rows: rows[:1]), "its length is 1,"),
     "a duplicate": ("duplicate_episode", copy_of(), "equal those of episode 1"),
     "a duplicate with another goal": ("near_duplicate", copy_of(task="lift"), "Only the instruction"),
     "a noisy duplicate": ("near_duplicate", copy_of(noise=2e-4), "rounding or noise"),

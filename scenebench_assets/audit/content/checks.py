@@ -30,7 +30,9 @@ class Content:
 
 def check_content(peers: Peers) -> Content:
     """The findings of a source's episodes. Those that follow another convention are odd in every other way too."""
-    content, peers = Content(), peers.only(peers.lengths >= ENOUGH_FRAMES)
+    content = Content()
+    content.add(within.stubs(peers))
+    peers = peers.only(peers.lengths >= ENOUGH_FRAMES)
     too_few = f"fewer than {FEWEST_PEERS} episodes to compare" if len(peers) < FEWEST_PEERS else ""
     content.unchecked = dict.fromkeys(peers.episodes.tolist(), too_few)
     with np.errstate(all="ignore"):

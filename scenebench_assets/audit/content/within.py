@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from scenebench_assets.audit.channels import ENOUGH_FRAMES
 from scenebench_assets.audit.content.peers import FEWEST_PEERS, Flag, Peers, centre_and_spread
 from scenebench_assets.audit.faults import rounded
 
@@ -112,3 +113,13 @@ def lengths(peers: Peers, trims: np.ndarray) -> Iterator[Flag]:
             active, expected = np.exp([logs[row], usual])
             detail = f"it is active for {active:,.0f} frames, and {whose} usually {expected:,.0f}. Likely {cause}"
             yield Flag(peers.episodes[row], "episode_length", detail, peers.busiest(row))
+
+
+def stubs(peers: Peers) -> Iterator[Flag]:
+    """Episodes that are too short for any other check, in a source of long ones."""
+    usual = np.median(peers.lengths) if len(peers) >= FEWEST_PEERS else 0
+    for row in np.flatnonzero(peers.lengths < min(ENOUGH_FRAMES, usual / 3)):
+        detail = (
+            f"its length is {peers.lengths[row]}, and usually {usual:,.0f} frames. Likely it was started by mistake"
+        )
+        yield Flag(peers.episodes[row], "episode_length", detail)

@@ -64,7 +64,7 @@ def _lead(counts: dict[str, int], own: pd.DataFrame, others: pd.DataFrame) -> st
     doubts = {"with a warning": counts["warned episodes"], "not wholly checked": counts["unchecked episodes"]}
     if any(doubts.values()):
         sentences.append(f"Those kept include {' and '.join(f'{k:,} {what}' for what, k in doubts.items() if k)}.")
-    elif not dropped:
+    elif not dropped and left.empty:
         sentences.append("No check found a fault in an episode's own rows or videos.")
     return " ".join(sentences)
 
