@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from importlib.resources import files as package_files
 from pathlib import Path
 from urllib.parse import urlencode
@@ -95,13 +96,13 @@ def _templates(scrub: Scrub) -> jinja2.Environment:
     pages.tests["missing"] = pd.isna
     pages.filters |= {"thousands": "{:,}".format, "sentences": sentences, "kind": lambda block: type(block).__name__}
     pages.globals |= {"cells": cells, "origins": origins, "media_url": media_url, "ROWS": _ROWS}
-    pages.globals |= {"filtered_url": _filtered_url}
+    pages.globals |= {"filtered_url": partial(_filtered_url, scrub)}
     pages.tests["video"] = is_video
     return pages
 
 
-def _filtered_url(lane: str, filters: Filters) -> str:
-    return f"?{urlencode({f'{lane}.{name}': value for name, value in filters.items()})}#{lane}-cases"
+def _filtered_url(scrub: Scrub, lane: str, filters: Filters) -> str:
+    return f"?{urlencode({f'{lane}.{name}': scrub(value) for name, value in filters.items()})}#{lane}-cases"
 
 
 def _case_ids(block: TableBlock, review: Review | None, cases: Sequence[Case]) -> list[str | None]:
