@@ -67,6 +67,9 @@ class ExecScores(_OfCell):
     success: bool = pa.Field(description="Every `pick` answer lifted and every `navigate_only` answer reached.")
     success_strict: bool = pa.Field(description="Every answer lifted, unless the query itself asks only to reach.")
     answer_scoring: str = pa.Field(description="`pick` or `navigate_only` for each answer id, as a JSON object.")
+    answer_results: str = pa.Field(
+        nullable=True, description="`lifted`, `reached` or `not reached` for each answer id, where the results say."
+    )
     reached_gt: pd.BooleanDtype = pa.Field(
         nullable=True, description="Every true answer was reached. Null where no result says."
     )

@@ -1,11 +1,13 @@
 """Scoring every query that a cell was planned on."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import orjson
 import pandas as pd
 
 from scenebench_assets.core import limits
@@ -229,6 +231,7 @@ def _judged(trials: pd.DataFrame, rows: pd.DataFrame, answers: pd.DataFrame) -> 
         success=success,
         success_strict=strict,
         answer_scoring=trials["query_id"].map(_answer_scoring(answers)),
+        answer_results=_answer_results(each.assign(reached=reached, lifted=lifted), ran & measured),
         reached_gt=counts["unreached"].eq(0).astype("boolean").where((ran & measured) | trials["abstained"]),
         flip_reason=reasons.groupby(waived["trial"]).agg("; ".join).astype("str"),
         claimed_done=claim,
@@ -245,6 +248,15 @@ def _answer_scoring(answers: pd.DataFrame) -> pd.Series:
     entries = (ids + answers["navigate_only"].map({True: ': "navigate_only"', False: ': "pick"'})).astype("str")
     entries = entries.set_axis(pd.Index(answers["query_id"]))
     return "{" + (entries if entries.index.is_unique else entries.groupby(level=0).agg(", ".join)) + "}"
+
+
+def _answer_results(answers: pd.DataFrame, is_told: pd.Series) -> pd.Series:
+    told = answers[is_told.to_numpy()[answers["trial"]]]
+    words = np.select([told["lifted"], told["reached"]], ["lifted", "reached"], "not reached").tolist()
+    results: dict[int, dict[str, str]] = defaultdict(dict)
+    for trial, answer_id, word in zip(told["trial"].tolist(), told["answer_id"].tolist(), words, strict=True):
+        results[trial][answer_id] = word
+    return pd.Series({trial: orjson.dumps(own).decode() for trial, own in results.items()}, is_told.index, "str")
 
 
 def _distinct_names(columns: Sequence[pd.Series]) -> CheckResult:

@@ -89,7 +89,8 @@ def published(freshness: Freshness, selected: Collection[str] = (), built: Colle
             checks += not_run(table, ran, "the table was refused" if refusal else stale.get(name, ""))
     unbuilt = [name for name in stale if not freshness.stored(name)]
     stale = {name: cause for name, cause in stale.items() if name not in unbuilt}
-    causes, failures = (_by_lane(freshness, names) for names in (stale, filter(freshness.refusal, unbuilt)))
+    refused = [name for name in project.tables if name not in records and freshness.refusal(name)]
+    causes, failures = _by_lane(freshness, stale), _by_lane(freshness, refused)
     synthetic = project.config.synthetic
     return Published(project.root, records, checks, stale, synthetic, attempted, unbuilt, causes, failures)
 

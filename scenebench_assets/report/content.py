@@ -34,6 +34,8 @@ class Column:
     """A boolean column that marks cells with too few cases to cite."""
     group: str = ""
     """A header that spans neighbouring columns."""
+    link: str = ""
+    """Which of the table's `links` its cells open in the report."""
     spread: str | None = None
     """A column of standard deviations. Where a row has one, it is shown after ± in place of the interval."""
     bold: str | None = None
@@ -192,6 +194,8 @@ class Section:
     cases: Callable[[], Sequence[Case]] = tuple
     """Called only for the report, since there may be 20,000."""
     review: Review | None = None
+    cases_note: str = ""
+    """Stands above the cases, as where they are not all that there are."""
 
 
 @dataclass

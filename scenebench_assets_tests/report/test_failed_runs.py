@@ -42,3 +42,9 @@ def test_a_bad_row_is_named_by_lane_file_and_row_on_a_first_run_and_on_a_later_o
     (cause,) = small.run().outputs.tables.causes["exec"]
     assert cause.startswith("results.csv, row 3")
     assert "[exec] results.csv, row 3" in small.paper()["STALE.txt"].decode()
+
+
+def test_a_lane_whose_results_were_never_built_leads_with_the_cause(small):
+    small.write("scores.csv", "query_id,strategy,model,loc\nq0,blind,m,high\n")
+    visibility = next(section for section in small.run().outputs.sections if section.lane == "visibility")
+    assert visibility.findings[0].startswith("Some results could not be built: scores.csv, row 2")

@@ -6,6 +6,7 @@ import pandas as pd
 
 from scenebench_assets.execution.report import grids, measures
 from scenebench_assets.execution.report.blocks import blocks
+from scenebench_assets.execution.report.cases import with_cases
 from scenebench_assets.execution.report.findings import findings, on_the_inputs, with_interval
 from scenebench_assets.execution.report.track import MODELS, Track, tracks_of
 from scenebench_assets.execution.verdicts import best_cell
@@ -43,7 +44,7 @@ def section(tables: Published) -> Section:
         columns = [Column("what", "What"), Column("n", "n", "count")]
         found.append(TableBlock("exec_plans", "Plans", caption, frame, columns, "plans", headline=not tracks))
         numbers |= {f"n {key}": f"{counts[key]:,}" for key in _PLAN_COUNTS}
-    return replace(scored, findings=said, blocks=found, numbers=numbers)
+    return with_cases(tables, replace(scored, findings=said, blocks=found, numbers=numbers))
 
 
 def section_of(tracks: list[Track]) -> Section:
