@@ -60,23 +60,15 @@ def scan_sources(settings: AuditSettings, root: Path = Path(), work: WorkContext
     work = work or WorkContext()
     sources = {name: _open(settings.sources[name], root) for name in sorted(settings.sources)}
     frames = sum(episode.length for source in sources.values() for episode in source.dataset.episodes)
-    for plan, scan, part, kind in (
-        (_data_files, scan_rows, "episodes", "rows"),
-        (_videos, scan_video, "clips", "videos"),
-    ):
-        planned = [entry for source in sources.values() for entry in plan(source)]
-        jobs = [job for job, _, _ in planned]
-        gil_s = max(len(jobs) / 750, frames / 1_200_000)
-        results = scan_files(scan, jobs, work, f"audit_{kind}", f"Checking {kind}", gil_s=gil_s)
-        for (_, episodes, into), result in zip(planned, results, strict=True):
-            for at, episode in enumerate(episodes):
-                into[episode.index] = result if "error" in result else result[part][at]
-    del planned, results
+    files = sum(len({episode.data for episode in source.dataset.episodes}) for source in sources.values())
+    # Of all sources together, so that many small ones are worth processes too.
+    gil_s = max(files / 750, frames / 1_200_000)
     rows: list[dict[str, Any]] = []
     facts: dict[str, dict[str, Any]] = {}
     for name in list(sources):
-        # A source's scans take more memory than its rows of the table.
-        own, findings = _examined(source := sources.pop(name), root, work)
+        # One source's scans are held at a time, as they take far more memory than its rows of the table.
+        _scan(name, source := sources.pop(name), work, gil_s)
+        own, findings = _examined(source, root, work)
         rows += [{"source": name} | row for row in own]
         info = source.dataset.info
         facts[name] = {"version": info.codebase_version, "fps": None if info.damage else info.fps}
@@ -113,6 +105,20 @@ def _open(settings: SourceSettings, root: Path) -> _Source:
     layout = layout_of(dataset.info, settings)
     stored = read_stored(dataset, layout) if is_lerobot(dataset) else Stored()
     return _Source(settings, dataset, layout, os.path.relpath(dataset.root, root), stored)
+
+
+def _scan(name: str, source: _Source, work: WorkContext, gil_s: float) -> None:
+    for plan, scan, part, kind in (
+        (_data_files, scan_rows, "episodes", "rows"),
+        (_videos, scan_video, "clips", "videos"),
+    ):
+        planned = list(plan(source))
+        jobs = [job for job, _, _ in planned]
+        busy_s = max(gil_s, len(jobs) / 750)
+        results = scan_files(scan, jobs, work, f"audit_{kind}", f"Checking {kind}", scope=[name], gil_s=busy_s)
+        for (_, episodes, into), result in zip(planned, results, strict=True):
+            for at, episode in enumerate(episodes):
+                into[episode.index] = result if "error" in result else result[part][at]
 
 
 def _data_files(source: _Source) -> Iterator[tuple[Any, list[Episode], dict[int, Any]]]:
