@@ -84,6 +84,8 @@ class Design:
     @cached_property
     def seeded(self) -> np.ndarray:
         """Whether each cell has several seeds in some block."""
+        if not self.trials.seed.any():
+            return np.zeros(len(self.trials.cells), bool)
         counts = self.trials.seed_sums(np.ones(len(self.blocks)), self.blocks)
         return (np.count_nonzero(counts, axis=-1) > 1).any(axis=-1)
 
