@@ -20,6 +20,9 @@ _POLICY_WORDS = ("policy", "method", "model", "strategy", "checkpoint", "ckpt", 
 POLICY_COLUMNS = [f"{word}{ending}" for word in _POLICY_WORDS for ending in ("", "_name", "_id", "_type", "_path")]
 TASK_COLUMNS = ("benchmark", "suite", "task", "task_id", "task_index", "task_name", "instruction", "level", "env",
                 "env_id", "env_name", "scene", "scene_id")  # fmt: skip
+RUN_SEEDS = ("seed", "train_seed", "run_seed", "model_seed")
+"""Columns that may be a `training_seed`."""
+SEED_COLUMNS = (*RUN_SEEDS, "env_seed", "episode_seed", "eval_seed", "environment_seed")
 _NEVER_POLICIES = {*TASK_COLUMNS, "query_id", "episode_id", "episode", "shard", "split", "seed", "date"}
 
 

@@ -8,10 +8,11 @@ import pandas as pd
 
 from scenebench_assets.core import limits
 from scenebench_assets.core.checks import Check, CheckResult
-from scenebench_assets.execution.inputs import refuse
+from scenebench_assets.execution.cell_names import RUN_SEEDS
+from scenebench_assets.execution.inputs import refuse, refuse_blanks
 from scenebench_assets.execution.settings import RateUnit
-from scenebench_assets.formats.cells import Field, convert, normalized
-from scenebench_assets.formats.headers import TOTALS
+from scenebench_assets.execution.totals import adding_up, named_as_totals
+from scenebench_assets.formats.cells import Field, convert
 from scenebench_assets.formats.tables import row_error
 
 RATES_FIT = Check("rates_fit_trials", "warn", "Every rate is a whole number of its trials, to its last digit.")
@@ -45,19 +46,27 @@ def split_counts(rows: pd.DataFrame, n_trials: int | None, unit: RateUnit | None
     if not counted.any():
         return Counts(rows, rows.iloc[:0], RATES_FIT.passed())
     given = rows[counted].assign(**stated[counted].to_dict("series"))
-    named = given.filter(list({"task", "query_id", *map(normalized, strata)}))
-    is_total = named.map(normalized).isin([*TOTALS, "avg"]).any(axis=1)
-    found, fit = _as_counts(given[has_count[counted] & (~is_total | is_total.all())], n_trials, unit)
-    return Counts(rows[~counted], found, fit, len(given) - len(found))
+    found, off = _as_counts(given[has_count[counted] & ~named_as_totals(given, strata)], n_trials, unit)
+    found = found[~adding_up(found, strata)]
+    refuse_blanks(found, strata)
+    problem = "rates that no whole number of `n_trials` gives, and that are rounded to the nearest. Is it right?"
+    fit = RATES_FIT.none_of(found.loc[off[found.index], ["given", "n_trials", "_file", "_row"]], problem)
+    return Counts(rows[~counted], found.drop(columns="given"), fit, len(given) - len(found))
 
 
-def _as_counts(rows: pd.DataFrame, n_trials: int | None, unit: RateUnit | None) -> tuple[pd.DataFrame, CheckResult]:
+def _as_counts(rows: pd.DataFrame, n_trials: int | None, unit: RateUnit | None) -> tuple[pd.DataFrame, pd.Series]:
+    """The rows with whole numbers, and whether each had to be rounded to get there."""
+
     def numbers(text: pd.Series, name: str, whole: bool = False) -> pd.Series:
         wanted = Field(name, "integer" if whole else "number")
         return convert(text, wanted, lambda index, problem: row_error(rows.loc[index], problem)).astype(float)
 
     text = rows["n_success"].fillna(rows["success_rate"]).fillna(rows[WIDE_VALUE])
     fraction = text.str.extract(r"^(\d+)\s*/\s*(\d+)$")
+    spread = "{given} is a mean with a spread, which no number of trials stands for. Give each seed's own rate"
+    refuse(rows.assign(given=text)[text.str.contains(r"±|\+/?-")], f"{spread}, or the mean alone")
+    other_n = fraction[1].notna() & rows["n_trials"].notna() & (fraction[1] != rows["n_trials"])
+    refuse(rows.assign(given=text)[other_n], "{given} is not of this row's {n_trials} trials")
     n = numbers(fraction[1].fillna(rows["n_trials"]), "n_trials", whole=True).fillna(n_trials or np.nan)
     is_count, is_percent = rows["n_success"].notna() | fraction[0].notna(), text.str.endswith("%")
     digits = fraction[0].fillna(text).str.rstrip("% ")
@@ -76,13 +85,14 @@ def _as_counts(rows: pd.DataFrame, n_trials: int | None, unit: RateUnit | None) 
     refuse(rows[(wins > n + 1e-9) & (units == "count")], "{given} successes are more than its {n_trials} trials")
     refuse(rows[wins > n + 1e-9], "the rate {given} is above 100%")
     refuse(rows[(units == "count") & (wins % 1 != 0)], "{given} is not a whole number of successes")
+    also = pd.to_numeric(rows["success_rate"].str.rstrip("% "), errors="coerce").where(rows["n_success"].notna())
+    differs = ((also - wins / n).abs() > 0.051) & ((also - 100 * wins / n).abs() > 1)
+    refuse(rows[differs], "{given} of {n_trials} is not this row's success_rate, {success_rate}")
     # A rate is rounded or cut at its last digit, and a program's may have been a float32.
     decimals = digits.str.replace(r"^[^.,]*[.,]?", "", regex=True).str.len()
     last_digit = np.minimum(10.0**-decimals, np.where(units == "share", 0.01, 1))
     off = (wins - wins.round()).abs() > np.maximum(0.99 * last_digit * scale, 1e-6 * n)
-    problem = "rates that no whole number of `n_trials` gives, and that are rounded to the nearest. Is it right?"
-    fit = RATES_FIT.none_of(rows.loc[off, ["given", "n_trials", "_file", "_row"]], problem)
-    return rows.drop(columns="given").assign(n_success=wins.round().astype("Int64")), fit
+    return rows.assign(n_success=wins.round().astype("Int64")), off
 
 
 def _unit(rows: pd.DataFrame, value: pd.Series, n: pd.Series) -> RateUnit:
@@ -128,13 +138,26 @@ def as_trials(counts: Counts, metrics: Sequence[str]) -> pd.DataFrame:
     return pd.concat([part.drop(columns=[*_STATED, "n_trials"], errors="ignore") for part in parts], ignore_index=True)
 
 
-def with_ids(rows: pd.DataFrame) -> pd.DataFrame:
+def with_ids(rows: pd.DataFrame, strata: Sequence[str], in_path: Sequence[str]) -> pd.DataFrame:
     """Where a file names no trial, each gets an id that no other cell has, so that nothing is paired."""
     named = rows["query_id"].notna() | rows["plan_id"].notna()
     nameless = rows["from_counts"] | ~rows["_file"].isin(rows.loc[named, "_file"].unique())
     if not nameless.any():
         return rows
     cells = rows.loc[nameless, "cell"]
-    refuse(rows[nameless][cells.isna()], "cell is blank. Every row needs its own: fill it down")
+    refuse_blanks(rows[nameless], ["cell", *strata])
+    _refuse_pooled_seeds(rows[nameless], strata, in_path)
     numbers = (cells.groupby(cells).cumcount() + 1).astype("str")
     return rows.assign(query_id=rows["query_id"].mask(nameless, cells + " #" + numbers))
+
+
+def _refuse_pooled_seeds(rows: pd.DataFrame, strata: Sequence[str], in_path: Sequence[str]) -> None:
+    """Pooling training runs makes gaps that are not real, and with no ids nothing else would show it."""
+    for name in (name for name in RUN_SEEDS if name in rows and name not in strata and "eval_seed" not in rows):
+        whole = rows[(rows["from_counts"] | (name in in_path)) & rows["training_seed"].isna()]
+        several = whole.groupby(["track", "cell"], dropna=False)[name].transform("nunique") > 1
+        advice = (
+            f"{{cell}} has results under several values of `{name}`. If they are training runs, add `training_seed = "
+            f'"{name}"` under [exec.columns]. If one checkpoint was evaluated again, add `eval_seed = "{name}"` there'
+        )
+        refuse(whole[several], advice)

@@ -10,6 +10,7 @@ from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.execution.comparing import Design
 from scenebench_assets.execution.settings import Gate
 from scenebench_assets.execution.trials import Trials, by_track
+from scenebench_assets.stats.proportions import Z_95
 
 NO_REGRESSION = Check("no_regression", "error", "The interval rules out a drop of more than the gate's margin.")
 
@@ -46,6 +47,8 @@ def _judged(scores: pd.DataFrame, gate: Gate, paired: bool) -> dict[str, Any]:
         return row | dict.fromkeys(("gap", "gap_ci_low", "gap_ci_high", "test")) | {"verdict": "undecided"}
     # The baseline's errors must not lower the bar, nor may the candidate pass by leaving out what is hard.
     low = min(row["gap_ci_low"], _compared(design, trials.scored | ~of_baseline, gate.candidate)["gap_ci_low"])
+    if row["test"] not in ("mcnemar", "sign_flip"):
+        low = min(low, _on_the_baselines_mix(design, of_baseline, row["gap"] - row["gap_ci_low"]))
     unmatched = row["n_unmatched"] / of_baseline.sum()
     low = low * (1 - unmatched) - unmatched
     verdict = "passed" if low >= -gate.margin else "worse" if row["gap_ci_high"] < 0 else "undecided"
@@ -61,6 +64,21 @@ def _compared(design: Design, counted: np.ndarray, candidate: str) -> dict[str, 
     gaps = ("gap_ci_low", "gap", "gap_ci_high")
     row = dict(zip(gaps, sorted(sign * found[name] + 0.0 for name in gaps), strict=True))
     return row | {"n_candidate": found[sizes[0]], "n_baseline": found[sizes[1]], "test": found["test"]}
+
+
+def _on_the_baselines_mix(design: Design, of_baseline: np.ndarray, margin: float) -> float:
+    """The lower bound with each task weighted as the baseline ran it. The test discounts one with few trials."""
+    blocks, won = design.blocks, design.trials.success
+    n, wins = (
+        np.array([np.bincount(blocks, values * side) for side in (of_baseline, ~of_baseline)]) for values in (1, won)
+    )
+    n, wins = (each[:, n.all(axis=0)] for each in (n, wins))
+    shares = n / n.sum(axis=1, keepdims=True)
+    if np.allclose(*shares):
+        return 1.0
+    smoothed = (wins + shares[0]) / (n + 2 * shares[0])
+    error = np.sqrt((shares[0] ** 2 * smoothed * (1 - smoothed) / n).sum())
+    return max(-1.0, float(shares[0] @ np.diff(wins / n, axis=0)[0] - max(margin, Z_95 * error)))
 
 
 def describe(row: pd.Series, name_track: bool) -> str:

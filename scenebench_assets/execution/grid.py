@@ -71,6 +71,7 @@ def _averages(trials: Trials, columns: pd.DataFrame) -> pd.DataFrame:
         values[strata[label]] = number
     totals, counts = (trials.seed_sums(each, values) for each in (trials.success, np.ones(len(values))))
     rows, n_seeds = [], columns.groupby("cell")["n_seeds"].max()
+    unranked = set(columns.loc[columns["unranked"].notna(), "cell"])
     for cell, own in trials.by_cell(np.arange(len(values))).items():
         if not (sizes := counts[cell].sum(axis=1)).all():
             continue
@@ -91,6 +92,7 @@ def _averages(trials: Trials, columns: pd.DataFrame) -> pd.DataFrame:
                 "n_seeds": n_seeds[trials.cells[cell]],
                 "seed_sd": means.spread[0] if seeded else np.nan,
                 "even": sizes.min() == sizes.max(),
+                "same_mix": trials.cells[cell] not in unranked,
                 "df": means.n_seeds[0] - 1 if seeded else np.inf,
                 "clusters": trials.cluster[own],
                 "won": trials.success[own] / sizes[values[own]],
@@ -119,10 +121,16 @@ def _average_pairs(averages: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame 
     gap = (a["rate"] - b["rate"] - b["unscored"]).clip(lower=0)
     p_value = 2 * scipy.special.stdtr(np.minimum(a["df"], b["df"]).clip(upper=1e9), -gap / np.hypot(*errors))
     matched = pairs[(pairs["n_common"] > 0) & (pairs["n_left_out"] == 0)]
+    leads = {
+        (a, b) if gap > 0 else (b, a): p for a, b, gap, p in pairs[["cell_a", "cell_b", "gap", "p_value"]].to_numpy()
+    }
     paired = {frozenset(cells) for cells in matched[["cell_a", "cell_b"]].to_numpy()}
     for at, (one, other) in enumerate(zip(a.itertuples(), b.itertuples(), strict=True)):
         if frozenset((one.cell, other.cell)) in paired and np.array_equal(one.clusters, other.clusters) and gap[at]:
             p_value[at] = weighted_sign_flip(np.bincount(one.clusters, one.won - other.granted))
+        if not (one.same_mix and other.same_mix):
+            # Their columns hold different tasks, so the lead must also show on what both ran.
+            p_value[at] = max(p_value[at], leads.get((one.cell, other.cell), 1))
     found = judged(pd.DataFrame({"cell_a": a["cell"], "cell_b": b["cell"], "n_a": 1, "gap": gap, "p_value": p_value}))
     return found.assign(p_holm_scored=found["p_holm"], gap_scored=gap)
 

@@ -71,6 +71,14 @@ def refuse(rows: pd.DataFrame, problem: str) -> None:
         raise row_error(rows.iloc[0], problem.format_map(rows.iloc[0].to_dict()))
 
 
+def refuse_blanks(rows: pd.DataFrame, names: Sequence[str]) -> None:
+    """In a typed sheet, a blank below a name is most often a merged cell."""
+    for name in filter(rows.columns.__contains__, names):
+        named = rows["_file"].isin(rows.loc[rows[name].notna(), "_file"].unique())
+        problem = "is blank here, but not in other rows. Unmerge the cells, and fill it down"
+        refuse(rows[named & rows[name].isna()], f"{name} {problem}")
+
+
 def is_set(cells: pd.Series) -> pd.Series:
     """For a column that holds a flag or a reason, such as `error`: `false`, `0` and `none` are neither."""
     return cells.notna() & ~cells.str.lower().isin(_NOTHING)

@@ -6,13 +6,15 @@ import pandas as pd
 
 from scenebench_assets.core.checks import Check, CheckResult, TableResult
 from scenebench_assets.execution import suspects
+from scenebench_assets.execution.cell_names import SEED_COLUMNS
 from scenebench_assets.execution.counts import OUTCOMES, as_trials, repeated_counts, split_counts, with_ids
-from scenebench_assets.execution.inputs import is_set
+from scenebench_assets.execution.inputs import is_set, refuse_blanks
 from scenebench_assets.execution.meanings import crashes, restarted_episodes, with_episodes
 from scenebench_assets.execution.plans import NO_DUPLICATES
-from scenebench_assets.execution.results import Results, metric_fields
+from scenebench_assets.execution.results import RESULT_FIELDS, Results
+from scenebench_assets.execution.schemas import TRACKS
 from scenebench_assets.execution.settings import RateUnit
-from scenebench_assets.formats.cells import convert, normalized
+from scenebench_assets.formats.cells import Field, convert, normalized
 from scenebench_assets.formats.tables import row_error
 
 HAS_RESULTS = Check("has_results", "block", "The results path holds at least one result.")
@@ -32,7 +34,9 @@ def prepared(
     """
     strata, metrics = [*map(normalized, strata)], [*map(normalized, metrics)]
     rows = results.rows
-    for wanted in (wanted for wanted in metric_fields(metrics) if wanted.name in rows):
+    # Over all files at once, so that seconds in one are not compared with minutes in another.
+    for name in sorted(set(metrics).intersection(rows) - {field.name for field in RESULT_FIELDS}):
+        wanted = Field(name, "number", blanks=True, unit=True)
         values = convert(rows[wanted.name], wanted, lambda index, problem: row_error(results.rows.loc[index], problem))
         rows = rows.assign(**{wanted.name: values})
     if rows.empty:
@@ -43,6 +47,8 @@ def prepared(
         problem = "counts that no column tells apart. Remove one, or add a column or a {name} in the path that does"
         return _withheld(NO_DUPLICATES.none_of(twice[["cell", "_file", "_row"]], problem))
     rows = as_trials(counts, metrics)
+    if not set(rows["track"].dropna().unique()) <= set(TRACKS):
+        refuse_blanks(rows, ["track"])
     if stands_alone:
         for name in reversed(results.path_strata):
             rows["query_id"] = rows[name] + "/" + rows["query_id"]
@@ -65,7 +71,7 @@ def prepared(
         counters = restarted_episodes(rows, results.path_strata if rows["query_id"].notna().any() else strata)
     pooled = [
         *results.path_others,
-        *(name for name in suspects.SEED_COLUMNS if name in counts.rows and len(counts.rows)),
+        *(name for name in SEED_COLUMNS if name in counts.rows and len(counts.rows)),
     ]
     facts = {
         "lost": list(results.lost),
@@ -77,7 +83,7 @@ def prepared(
         "has_counts": not counts.rows.empty,
     }
     rows = rows.assign(error=errors, episode_id=rows["episode_id"] if counters is None else counters)
-    return TableResult(with_ids(rows) if stands_alone else rows, outcomes, facts)
+    return TableResult(with_ids(rows, strata, results.path_others) if stands_alone else rows, outcomes, facts)
 
 
 def _withheld(outcome: CheckResult) -> TableResult:

@@ -52,12 +52,6 @@ class Results:
     """The other columns of the path that name neither the cell, its track, its seed nor a query."""
 
 
-def metric_fields(metrics: Sequence[str]) -> list[Field]:
-    """For those that are not among our own columns."""
-    ours = {wanted.name for wanted in RESULT_FIELDS}
-    return [Field(name, "number", blanks=True, unit=True) for name in {*map(normalized, metrics)} - ours]
-
-
 def read_results(
     pattern: Path,
     columns: Renames | None = None,
@@ -83,9 +77,10 @@ def read_results(
     folders = folder_names(pattern, list(files), spent)
     # The user's own words are not ours to refuse, so flags are read as text.
     fields = [replace(each, kind="text") if each.name in _FLAGS else each for each in (*RESULT_FIELDS, *COUNT_FIELDS)]
-    fields += [] if wide else metric_fields(metrics)
     headers = [*wide.headers.values()] if wide else []
-    source = ResultFiles(folders, expected_names([*fields, *map(Field, headers)], columns), encoding)
+    source = ResultFiles(
+        folders, expected_names([*fields, *map(Field, [*headers, *map(normalized, metrics)])], columns), encoding
+    )
     also = None if strata is None else [*strata, *metrics, *headers]
     rows = typed_files(source.parts(files), fields, columns, also)
     rows["_file"] = rows["_file"].astype("category")

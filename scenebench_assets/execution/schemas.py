@@ -279,7 +279,8 @@ class ExecGate(_OfTrack):
     n_unmatched: int = count("The baseline's trials whose query or stratum the candidate lacks.")
     gap: float = _gap("The candidate's rate minus the baseline's.", True)
     gap_ci_low: float = _gap(
-        "Its lower bound: the lesser with the baseline's errors and without, and with every unmatched trial lost.", True
+        "Its lower bound: the least with the baseline's errors, without them and on its mix; less unmatched trials.",
+        True,
     )
     gap_ci_high: float = _gap("Its upper bound.", True)
     test: str = pa.Field(isin=tuple(TESTS), nullable=True, description="As in `exec_pairs`.")

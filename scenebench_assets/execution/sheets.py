@@ -8,6 +8,7 @@ import pandas as pd
 
 from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.execution.counts import DASHES, WIDE_VALUE
+from scenebench_assets.execution.inputs import refuse_blanks
 from scenebench_assets.execution.settings import Words
 from scenebench_assets.execution.words import translated
 from scenebench_assets.formats.cells import normalized
@@ -55,8 +56,11 @@ def lengthened(
     long[WIDE_VALUE] = text = long[WIDE_VALUE].mask(long[WIDE_VALUE].isin(DASHES))
     numeric = text.str.fullmatch(r"[\d.,%/\s]+")
     unknown = translated(text, "success", words)[1]
-    if (numeric & unknown).any() or (numeric.any() and (has_n or long["n_trials"].notna().any())):
+    # Among yes and no, an odd number is a slip or a partial score.
+    mostly_numbers = (numeric & unknown).sum() > (text.notna() & ~unknown).sum()
+    if mostly_numbers or (numeric.any() and (has_n or long["n_trials"].notna().any())):
         return long.assign(query_id=long["query_id"].mask(long["query_id"].str.fullmatch(r"row \d+")))
+    refuse_blanks(long[text.notna()], strata)
     return long[_was_run(long, wide.target, strata)].assign(success=text).drop(columns=WIDE_VALUE)
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from scenebench_assets.core.checks import Check, CheckResult
 from scenebench_assets.core.errors import some
-from scenebench_assets.execution.cell_names import TASK_COLUMNS
+from scenebench_assets.execution.cell_names import SEED_COLUMNS, TASK_COLUMNS
 from scenebench_assets.execution.inputs import is_set
 from scenebench_assets.execution.matching import RUN
 from scenebench_assets.execution.mix import TOLERANCE
@@ -23,7 +23,6 @@ _CUT_OFF = ("truncated", "timeout", "timed_out", "time_out", "time_limit_truncat
 _REASONS = ("error", "reason", "end_reason", "termination", "termination_reason", "done_reason", "status")
 _STEPS = ("steps", "n_steps", "num_steps", "episode_steps", "episode_length", "length")
 _STEP_LIMITS = ("max_steps", "max_episode_steps", "step_limit", "time_limit", "horizon")
-SEED_COLUMNS = ("seed", "env_seed", "episode_seed", "eval_seed", "environment_seed")
 _ENVIRONMENTS = ("env_id", "env_index", "env_idx", "env", "worker")
 _MEASURES = (*_STEPS, "sum_reward", "max_reward", "reward", "return", "elapsed_sec", "duration", "time")
 _PLACE = ["_file", "_row"]
@@ -54,7 +53,10 @@ def timeout_successes(rows: pd.DataFrame) -> CheckResult:
         suites = _groups(rows, ["suite", "benchmark"])
         longest = steps.groupby(suites).transform("max")
         piled = (steps == longest).groupby(suites).transform("sum") > 2
-        limit = limit.fillna(longest.where(piled & (longest % 10 == 0)))
+        # Lengths vary, where a column of training steps holds a few values.
+        shorter = steps.where(steps < longest).groupby(suites)
+        varied = shorter.transform("nunique") >= shorter.transform("count").clip(1, 10)
+        limit = limit.fillna(longest.where(piled & varied & (longest % 10 == 0)))
     cut_off = is_set(_first(rows, _CUT_OFF)) | (steps >= limit)
     for name in filter(rows.columns.__contains__, _REASONS):
         cut_off |= rows[name].str.contains(r"(?i)^(?:time[ _-]?(?:out|limit)|timed[ _-]?out|truncated|max_steps)")
@@ -62,7 +64,7 @@ def timeout_successes(rows: pd.DataFrame) -> CheckResult:
     by_design = cut_off.groupby(cells).transform("all") & ~won.groupby(cells).transform("all")
     found = rows[won & cut_off & ~is_set(_first(rows, ["terminated"])) & ~by_design]
     problem = f"of {won.sum():,} successes, those that the time limit cut off"
-    return NO_TIMEOUT_SUCCESSES.none_of(found[["cell", "query_id", *_PLACE]], problem)
+    return NO_TIMEOUT_SUCCESSES.none_of(found.filter(["cell", *_CUT_OFF, *_STEPS, *_REASONS, *_PLACE]), problem)
 
 
 def one_seed(rows: pd.DataFrame, in_path: Sequence[str], strata: Sequence[str]) -> CheckResult:

@@ -181,7 +181,10 @@ def _numbers(cells: pd.Series, wanted: Field, fail: Fail, decimal_comma: bool | 
         if wanted.unit and len(units := text.dropna().str.replace(r"^.*[\d.,]\s*", "", regex=True).unique()) == 1:
             text = text.str.removesuffix(units[0] if units[0] in _UNITS else "").str.strip()
         given = text.dropna()
-        _refuse(~given.str.fullmatch(_NUMBER.pattern), given, fail, f"{name} is {{!r}}, which is not a finite number")
+        problem = f"{name} is {{!r}}, which is not a finite number"
+        if wanted.unit:
+            problem += ". Give plain numbers, in one unit over all rows and files: 65 for 1:05"
+        _refuse(~given.str.fullmatch(_NUMBER.pattern), given, fail, problem)
         _refuse(_ambiguous(given, wanted, decimal_comma), given, fail, f"{name} is {{!r}}, where the mark could "
                 "be a decimal one or separate thousands. Save the numbers without thousands separators, "
                 "and with a decimal point")  # fmt: skip

@@ -24,7 +24,7 @@ _KINDS = {
     "nested": re.compile(r"(?s)[\[{].*[\]}]"),
 }
 _VALUES = {"bit", "number", "yes or no"}
-TOTALS = {
+_TOTALS = {
     "total",
     "totals",
     "grand_total",
@@ -97,6 +97,8 @@ def sections(rows: NumberedRows, expected: Expected, path: Path) -> list[Section
     found: list[Section] = []
     for row, cells in rows:
         if cells is header or (not spellings.isdisjoint(cells) and _heads_alike(cells, header, expected)):
+            if title and found and found[-1].body and len(_placed(found[-1].body[-1][1])) == 1:
+                _drop_second_title(found[-1].body, title, path)
             if not found or cells != found[-1].header:
                 found.append(Section(row, cells, []))
         else:
@@ -165,7 +167,7 @@ def _ends_in_a_total(body: NumberedRows) -> bool:
     """Whether the last row is one such as `Total,,15`. A strategy named `mean` has rows like the others, and stays."""
 
     def is_named(cells: Sequence[Any]) -> bool:
-        return not TOTALS.isdisjoint(_names(cells)[:1])
+        return not _TOTALS.isdisjoint(_names(cells)[:1])
 
     last = body[-1][1]
     if not is_named(last):
@@ -175,6 +177,14 @@ def _ends_in_a_total(body: NumberedRows) -> bool:
         return False
     shapes = {_shape(cells) for cells in others if not is_named(cells)}
     return bool(shapes) and _shape(last) not in shapes
+
+
+def _drop_second_title(body: NumberedRows, title: NumberedRows, path: Path) -> None:
+    """Under the first one's title a table is more of the same. Under another, it is about something else."""
+    row, cells = body.pop()
+    if _names(cells) != _names(title[-1][1]):
+        remedy = "Put what tells the tables apart in a column, or save one a file"
+        raise InputError(f"another table begins here, under its own title. {remedy}", path, row)
 
 
 def _require_title(title: NumberedRows, first: Section, path: Path) -> None:

@@ -48,7 +48,9 @@ def as_model[Model: BaseModel](model: type[Model], document: Any, what: str, pat
     except ValidationError as error:
         problem = error.errors()[0]
         place = ".".join(map(str, problem["loc"]))
-        raise InputError(f"this is not {what}: {place}: {problem['msg']}", path) from error
+        raise InputError(
+            f"this is not {what}: {place}: {problem['msg'].partition(' or instance of ')[0]}", path
+        ) from error
 
 
 def _depth(text: str) -> int:

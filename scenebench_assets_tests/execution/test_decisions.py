@@ -62,6 +62,13 @@ def test_a_candidate_cannot_pass_by_skipping_what_is_hard_or_on_the_baselines_cr
     ]
 
 
+def test_nor_by_trying_it_only_a_few_times():
+    sizes = {("main", "a"): (900, 1000), ("main", "b"): (900, 1000), ("new", "a"): (910, 1000), ("new", "b"): (0, 10)}
+    assert gate([counted(cell, *size, task=task) for (cell, task), size in sizes.items()])[0] == ["undecided"]
+    sizes["new", "b"] = 720, 800
+    assert gate([counted(cell, *size, task=task) for (cell, task), size in sizes.items()])[0] == ["passed"]
+
+
 def test_the_gate_holds_on_every_track_of_the_baseline_unless_one_is_named():
     rows = [
         counted("main", 900, 1000, track="sim"),

@@ -68,6 +68,31 @@ def test_init_pairs_numbered_episodes_of_each_task(tmp_path):
     assert found == {"a": (3, 4), "b": (3, 4)}
 
 
+@pytest.mark.parametrize(
+    ("names", "pattern"),
+    [
+        (["A_real", "A_sim", "B_real", "B_sim"], "{cell}_{track}.csv"),
+        (["pour/mine", "pour/theirs", "stack/mine", "stack/theirs"], "{suite}/{cell}.csv"),
+        (["act/checkpoints/last/r", "dp/checkpoints/last/r"], "{cell}/checkpoints/last/r.csv"),
+        (["a_seed1", "a_seed1_again"], "a_{cell}.csv"),
+    ],
+)
+def test_init_guesses_what_each_part_of_a_path_is(tmp_path, names, pattern):
+    for name in names:
+        write(tmp_path, f"{name}.csv", "success\n1\n")
+    assert initialized(tmp_path)[0]["results"] == pattern
+
+
+def test_init_keeps_a_policys_checkpoints_apart(tmp_path):
+    write(tmp_path, "t.csv", "policy,checkpoint,success\nact,5k,0\nact,9k,1\ndp,5k,1\n")
+    assert list(initialized(tmp_path)[1]) == ["act/5k", "act/9k", "dp/5k"]
+
+
+def test_compare_reads_a_published_table(tmp_path):
+    path = write(tmp_path, "t.csv", "Table 2\n\nMethod;Spatial;Goal;Avg.\nDP;78,2;68,4;73,3\nOcto;78,8;84,6;81,7\n")
+    assert "Octo succeeds on 817 of 1,000" in invoke("compare", path, "--n-trials", 500).stdout
+
+
 def test_init_invents_no_denominator(tmp_path):
     write(tmp_path, "rates.csv", "method,success_rate\nours,0.8\nbase,0.6\n")
     assert "does not run yet: rates.csv, row 2: 0.8 is of how many trials" in invoke("init", tmp_path).stdout

@@ -61,6 +61,12 @@ def test_paired_averages_of_unequal_columns_keep_the_power_of_pairing():
     assert grid(rows).best.xs("average", level="value").to_dict() == {"a": True, "b": False}
 
 
+def test_lacking_a_hard_task_within_a_column_wins_no_average():
+    tasks = {"easy": ("x", 90), "hard": ("x", 10), "other": ("y", 50)}
+    rows = [counted(cell, wins, 100, suite=suite, task=task) for cell in "ab" for task, (suite, wins) in tasks.items()]
+    assert grid(rows[:4] + rows[5:]).best.all()
+
+
 def test_a_gap_that_is_made_of_errors_tells_nothing_apart():
     crashed = [row | {"error": "crash"} for row in trials("b", 0, 30, "r", suite="x")]
     assert grid(

@@ -150,3 +150,56 @@ def test_a_metric_may_carry_one_unit(sheet):
         sheet("cell,success,time\na,1,2 min\na,0,50 s\n", "metrics = ['time']")
     with pytest.raises(InputError, match="metrics: neither queries nor results have a column `tme`"):
         sheet("cell,success,time\na,1,2\n", "metrics = ['tme']")
+
+
+@pytest.mark.parametrize("label", ["All", "All tasks", "Avg. SR", "Overall average", "Total (2 tasks)", "", "std"])
+def test_a_row_that_sums_up_the_others_is_left_out(sheet, label):
+    text = f"cell,task,n_success,n_trials\na,x,8,10\na,{label},15,20\na,y,7,10\nb,{label},9,20\nb,x,4,10\nb,y,5,10\n"
+    built = sheet(text, "strata = ['task']")
+    assert (counts(built), built.facts["blank_counts"]) == ({"a": (15, 20), "b": (9, 20)}, 2)
+
+
+def test_a_level_called_average_stays(sheet):
+    text = "cell,operator,n_success\na,good,9\na,average,7\na,poor,2\nb,good,7\nb,average,6\nb,poor,5\n"
+    assert counts(sheet(text, "strata = ['operator']\nn_trials = 10")) == {"a": (18, 30), "b": (18, 30)}
+
+
+def test_seeds_of_counts_are_not_pooled_unasked_and_their_mean_is_no_seed(sheet):
+    text = "cell,seed,success_rate\na,1,0.6\na,2,0.8\na,mean,0.7\na,std,0.14\n"
+    with pytest.raises(InputError, match=r'row 2: a has results under several .* `training_seed = "seed"`'):
+        sheet(text, "n_trials = 10")
+    assert counts(sheet(text, "n_trials = 10\ncolumns.training_seed = 'seed'"), "training_seed") == {
+        "1": (6, 10),
+        "2": (8, 10),
+    }
+    assert counts(sheet(text, "n_trials = 10\ncolumns.eval_seed = 'seed'")) == {"a": (14, 20)}
+
+
+@pytest.mark.parametrize(
+    ("text", "section", "message"),
+    [
+        ("cell,task,success\na,x,1\na,,0\n", "strata = ['task']", "row 3: task is blank here.*fill it down"),
+        ("cell,task,n_success\na,x,1\na,,9\n", "strata = ['task']\nn_trials = 10", "row 3: task is blank here"),
+        ("task,base_success,ours_success\nx,1,1\n,0,1\n", WIDE + "strata = ['task']", "row 3: task is blank here"),
+        ("query_id,track,success\n1,real,1\n2,,0\n", "", "row 3: track is blank here"),
+        ("base_success,ours_success\n1,1\n0,11\n", WIDE, "row 3: success is '11'"),
+        ("Real\ncell,task,success\na,x,1\nSim\ncell,task,success\na,x,0\n", "", "row 4: another table begins here"),
+        ("cell,success_rate\na,78.3 ± 1.1\n", "n_trials = 100", "row 2: 78.3 ± 1.1 is a mean with a spread"),
+        ("cell,success_rate,n_trials\na,17/20,50\n", "", "row 2: 17/20 is not of this row's 50 trials"),
+        ("cell,n_success,n_trials,success_rate\na,17,20,0.3\n", "", "row 2: 17 of 20 is not this row's success_rate"),
+    ],
+)
+def test_a_sheet_that_could_be_misread_is_refused(sheet, text, section, message):
+    with pytest.raises(InputError, match=message):
+        sheet(text, section)
+
+
+def test_files_joined_with_their_one_title_are_one_table(sheet):
+    assert counts(sheet("Trials\ncell,task,success\na,x,1\nTrials\ncell,task,success\na,y,0\n")) == {"a": (1, 2)}
+
+
+def test_a_metric_has_one_unit_over_all_files(tmp_path):
+    for name, time in (("a", "65 s"), ("b", "1.1 min")):
+        write(tmp_path, f"{name}.csv", f"success,time\n1,{time}\n")
+    with pytest.raises(InputError, match=r"a\.csv, row 2: .*in one unit over all rows and files"):
+        read(tmp_path, "results = '{cell}.csv'\nmetrics = ['time']")

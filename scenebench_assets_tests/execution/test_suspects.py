@@ -22,6 +22,10 @@ def test_a_success_that_the_time_limit_cut_off_warns(name, values, more):
     assert "of 4 successes, those that the time limit cut off: 3" in failed(build(rows))["no_timeout_successes"]
 
 
+def test_a_column_of_training_steps_is_no_time_limit():
+    assert not failed(build(with_column(trials("a", 12, 12), "steps", [5000, 20000, 50000] * 4)))
+
+
 def test_episodes_that_all_run_to_the_limit_by_design_do_not():
     assert not failed(build(trials("a", 4, 5, truncated=True)))
     assert "no_timeout_successes" in failed(build(trials("a", 5, 5, truncated=True)))

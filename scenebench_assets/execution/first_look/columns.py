@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from scenebench_assets.execution.cell_names import POLICY_COLUMNS
+from scenebench_assets.execution.cell_names import POLICY_COLUMNS, RUN_SEEDS
 from scenebench_assets.execution.settings import Words
 from scenebench_assets.execution.words import guessed_words, translated
 
@@ -26,6 +26,10 @@ KNOWN_HEADERS = {*_OUTCOMES, *_TRIALS, *SUITES, *_TASKS, *_NUMBERS, *POLICY_COLU
     *_COUNTS.values()
 )
 TRACK_WORDS = re.compile(r"(?i)real([ _-]?(world|robot))?|sim(ulation|ulated)?")
+SUITE_WORDS = re.compile(
+    r"(?i)libero|spatial|object|goal|long|suite|task|metaworld|calvin|easy|hard|seen|clean|random"
+    r"|pick|place|pour|stack|lift|push|reach|grasp|insert|fold|wipe|drawer"
+)
 _WIDE = re.compile(r"(.+)_success(?:es|_rate)?|success_(?!rate)(.+)")
 _WIDEST_GRID = 60
 
@@ -61,8 +65,17 @@ def outcome_settings(rows: pd.DataFrame) -> list[Guess] | None:
     found = {match[1] or match[2]: name for name in rows if (match := _WIDE.fullmatch(name))}
     if len(found) < 2 and _first(rows, (*_TASKS, *_NUMBERS, "trial")) and not cell_column(rows):
         found = {name: name for name in rows if name not in KNOWN_HEADERS and _is_flag(rows[name])}
+    if len(found) < 2 and cell_column(rows):
+        # A published table, with methods down.
+        rates = [name for name in rows if rows[name].dropna().str.fullmatch(r"[\d.,]+ ?%?|[-–—]").all()]
+        marked = all(rows[name].str.endswith("%").any() for name in rates)
+        if marked or sum(map(bool, map(SUITE_WORDS.search, rates))) > 1:
+            found = {name: name for name in rates if not re.search("avg|average|mean|total", name) and name != trials}
+            return [Guess("across", "suite", list(found), "one column a suite"), *of_trials] if len(found) > 1 else None
     if len(found) < 2:
         return None
+    if all(map(SUITE_WORDS.search, found)):
+        return [Guess("across", "stage", found, "one column a task, or a stage of one"), *of_trials]
     if all(map(TRACK_WORDS.fullmatch, found)):
         return [Guess("across", "track", found, "one column a track"), *of_trials]
     return [*(Guess("wide", cell, name, "one column a policy") for cell, name in found.items()), *of_trials]
@@ -75,13 +88,23 @@ def _is_flag(cells: pd.Series) -> bool:
 
 def _is_worded(cells: pd.Series) -> bool:
     words = cells.dropna().unique()
-    return len(words) <= 8 and not any(re.search(r"\d", word) or len(word) > 30 for word in words)
+    return len(words) <= 15 and not any(re.search(r"\d", word) or len(word) > 30 for word in words)
 
 
 def cell_column(rows: pd.DataFrame) -> str | None:
     """One that tells policies apart, or else the first that names one."""
     given = [name for name in ("cell", *POLICY_COLUMNS) if name in rows and rows[name].notna().all()]
     return next((name for name in given if rows[name].nunique() > 1), next(iter(given), None))
+
+
+def finer_cells(rows: pd.DataFrame, cell: str) -> list[str]:
+    """With any other column, such as `checkpoint`, that tells policies apart within one of its values and one task."""
+    parts = [cell]
+    for name in (name for name in POLICY_COLUMNS if name in rows and name != cell and rows[name].notna().all()):
+        keys = [*parts, *(each for each in (*SUITES, *_TASKS, "training_seed", *RUN_SEEDS) if each in rows)]
+        if rows.groupby(keys, dropna=False)[name].nunique().max() > 1:
+            parts.append(name)
+    return parts
 
 
 def word_settings(rows: pd.DataFrame, outcomes: list[Guess]) -> list[Guess]:
@@ -124,14 +147,16 @@ def identity_settings(rows: pd.DataFrame, cells: pd.Series, in_path: Sequence[st
             runs.append(rows[track])
             yield Guess("columns", "track", track, "real and simulated trials")
     tasks = [rows[name] for name in dict.fromkeys((*SUITES, *_TASKS, "task_id", *in_path)) if name in rows]
-    if "training_seed" not in rows and (seed := _first(rows, ["train_seed", "seed"])):
+    if "training_seed" not in rows and (seed := _first(rows, RUN_SEEDS)):
         by_task = rows.groupby([*runs, *tasks], dropna=False)[seed]
         is_count = _first(rows, _OUTCOMES) is None and _first(
             rows, [name for each in _COUNTS.values() for name in each]
         )
         if 1 < by_task.nunique().max() <= 20 and (is_count or (by_task.size() >= 3 * by_task.nunique()).all()):
             runs.append(rows[seed])
-            yield Guess("columns", "training_seed", seed, "of training runs. Remove this if it seeds the evaluation")
+            yield Guess(
+                "columns", "training_seed", seed, "of training runs. If it seeds the evaluation, call it eval_seed"
+            )
     if number := _first(rows, ["query_id", *_NUMBERS]):
         own = [str(each.name) for each in tasks if each.name not in in_path and each.nunique() > 1]
         for parts in ([number], [*own, number]):

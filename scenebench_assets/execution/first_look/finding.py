@@ -18,7 +18,7 @@ from scenebench_assets.formats.tables import FileRows
 
 # Enough to show a layout. A folder may also hold a data set or a Python environment.
 _ENTRIES, _FILES, _FILE_BYTES, _BYTES = 200_000, 3000, 32 << 20, 256 << 20
-_SKIPPED = ("labels", "node_modules", "site-packages", "__pycache__", "videos", "checkpoints", "wandb")
+_SKIPPED = ("labels", "node_modules", "site-packages", "__pycache__", "videos", "wandb")
 
 
 def parts_of(files: Iterable[Path]) -> Iterator[FileRows]:

@@ -45,7 +45,8 @@ def guessed(files: Sequence[Path], root: Path) -> tuple[list[Guess], Named]:
     meanings = ", ".join(f"{{{name}}} is {some(dict.fromkeys(values), 3)}" for name, values in in_path.items())
     guesses = [Guess("", "results", pattern_of(levels), meanings)]
     path_strata = [name for name in in_path if name not in ("cell", "track", "training_seed")]
-    if strata := path_strata or columns.own_strata(rows):
+    across = [guess.key for guess in outcomes if guess.table == "across" and guess.key != "track"]
+    if strata := [*path_strata, *across] or columns.own_strata(rows):
         guesses.append(Guess("", "strata", strata, "the grid's columns"))
     if "success" in rows and (metrics := columns.metrics(rows)):
         guesses.append(Guess("", "metrics", metrics, "averaged beside success"))
@@ -56,7 +57,9 @@ def guessed(files: Sequence[Path], root: Path) -> tuple[list[Guess], Named]:
     ]
     cell = "cell" if "cell" in in_path else own_cell
     if cell not in (None, "cell") and not is_wide:
-        guesses.append(Guess("columns", "cell", cell, "the policies to compare"))
+        parts = columns.finer_cells(rows, str(cell))
+        guesses.append(Guess("columns", "cell", parts if len(parts) > 1 else cell, "the policies to compare"))
+        rows = rows.assign(**{str(cell): rows[parts].agg("/".join, axis=1)}) if len(parts) > 1 else rows
     guesses += columns.identity_settings(rows, rows[cell] if cell else pd.Series("", rows.index), path_strata)
     return [*guesses, *_reference(rows, guesses)], named
 

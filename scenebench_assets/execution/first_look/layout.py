@@ -7,15 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from scenebench_assets.execution.first_look.columns import TRACK_WORDS
+from scenebench_assets.execution.first_look.columns import SUITE_WORDS, TRACK_WORDS
 
 _SEED = re.compile(r"(?i)(.*?)((?<![a-z])seed[-_=]?|^s)(\d+)(.*)")
 _DATED = re.compile(r"\d{4}-?\d\d-?\d\d|\d\d[-:]\d\d[-:]\d\d")
 _SHARD = re.compile(r"(?i)(shard|rank|part|worker|chunk)[-_]?\d+")
 _POLICY = re.compile(
-    r"(?i)ours|base|vla|diffusion|octo|gr00t|policy|model|ckpt|checkpoint|(?<![a-z])(act|dp|bc|pi_?0\d?|rt-?[12])(?![a-z])"
+    r"(?i)ours|mine|base|vla|diffusion|octo|gr00t|policy|model|ckpt|checkpoint|(?<![a-z])(act|dp|bc|pi_?0\d?|rt-?[12])(?![a-z])"
 )
-_SUITE = re.compile(r"(?i)libero|spatial|object|goal|suite|task|metaworld|calvin|easy|hard|seen|clean|random")
 
 
 @dataclass(eq=False)
@@ -34,7 +33,7 @@ class Piece:
     def likeness(self) -> float:
         """How much more its values sound like policies than like suites."""
         names = set(self.values)
-        return sum(bool(_POLICY.search(name)) - bool(_SUITE.search(name)) for name in names) / len(names)
+        return sum(bool(_POLICY.search(name)) - bool(SUITE_WORDS.search(name)) for name in names) / len(names)
 
     @property
     def may_be_policies(self) -> bool:
@@ -58,7 +57,7 @@ def _of_stems(stems: list[str]) -> list[Piece]:
     start = re.sub(r"[^_\-. ]*$", "", os.path.commonprefix(stems), count=1)  # noqa: RUF071
     end = re.sub(r"[^_\-. ]*$", "", os.path.commonprefix([stem[::-1] for stem in stems]), count=1)[::-1]  # noqa: RUF071
     middles = [stem[len(start) : len(stem) - len(end)] for stem in stems]
-    if not all(middles) or any(middle[0].isdigit() and not _SUITE.search(start) for middle in middles):
+    if not all(middles) or any(middle[0].isdigit() and not SUITE_WORDS.search(start) for middle in middles):
         return _pieces(stems)
     return [Piece([start] * len(stems)), *_pieces(middles), Piece([end] * len(stems))]
 
@@ -69,10 +68,9 @@ def _pieces(values: list[str]) -> list[Piece]:
         before, words, numbers, after = map(list, zip(*seeds, strict=True))
         joints = [re.sub(r".*?([_\-. ]*)$", r"\1", name, count=1) for name in before]
         names = [name.removesuffix(joint) for name, joint in zip(before, joints, strict=True)]
-        if len(set(joints)) == 1 and len(set(map(bool, names))) == 1:
+        if len(set(joints)) == len(set(after)) == len(set(map(bool, names))) == 1:
             seed = Piece(numbers, "training_seed" if len(set(numbers)) > 1 else "")
-            rest = Piece(after, "*" if len(set(after)) > 1 else "")
-            return [*_pieces(names), Piece(joints), Piece(words), seed, rest]
+            return [*_pieces(names), Piece(joints), Piece(words), seed, Piece(after)]
     distinct = set(values)
     if len(distinct) == 1:
         return [Piece(values)]
@@ -83,7 +81,7 @@ def _pieces(values: list[str]) -> list[Piece]:
     if all(value.count("_") == 1 for value in distinct):
         left, right = (Piece(list(side)) for side in zip(*(value.split("_") for value in values), strict=True))
         if left.is_open and right.is_open and len(set(left.values)) * len(set(right.values)) == len(distinct):
-            return [left, Piece(["_"] * len(values)), right]
+            return [*_pieces(left.values), Piece(["_"] * len(values)), *_pieces(right.values)]
     return [Piece(values)]
 
 
