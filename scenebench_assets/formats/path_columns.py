@@ -45,8 +45,9 @@ def unmatched_part(pattern: Path) -> str:
     for depth, part in enumerate(parts, 1):
         found = glob.glob(PLACEHOLDER.sub("?*", "/".join(parts[:depth])), root_dir=base, recursive=True)  # noqa: PTH207
         if not found and depth == 1 and not PLACEHOLDER.search(part):
-            # What else the folder holds may be no business of the report's readers.
-            return f"`{part}` matches nothing"
+            # What else the folder holds may be no business of the report's readers. Nor may an outside folder's
+            # name, which the report hides where it is written as a path.
+            return f"`{base / part}/` matches nothing" if len(parts) > 1 else f"`{part}` matches nothing"
         if not found:
             folders = sorted(base / name for name in above if (base / name).is_dir())[:20]
             there = {spelled(path.name) for folder in folders for path in folder.iterdir() if not is_clutter(path.name)}

@@ -105,7 +105,7 @@ def test_settings_that_cannot_be_read_mark_the_outputs(small):
     assert small.marked_behind() == {"paper", "report", "checks.json", "checks.xml"}
 
     small.write("scenebench.toml", EXEC.replace("results.csv", "runs/*.csv"))
-    assert small.run().failed[0].message == "runs/*.csv: `results` matches no file: `runs` matches nothing"
+    assert small.run().failed[0].message == "runs/*.csv: `results` matches no file: `runs/` matches nothing"
     assert not small.marked_behind() and not (small.out / "replaced").exists()
 
 
