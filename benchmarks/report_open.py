@@ -23,7 +23,7 @@ TRIALS_A_QUERY = 12.33
 ANSWER = """(control, value) => new Promise((done) => {
     const start = performance.now();
     const painted = () => requestAnimationFrame(() => setTimeout(() => done((performance.now() - start) / 1000)));
-    new MutationObserver(painted).observe(document.querySelector(".cards"), { childList: true });
+    new MutationObserver(painted).observe(document.querySelector(".pager [role=status]"), { childList: true });
     control.value = value ?? control.options[1].value;
     control.dispatchEvent(new Event(value ? "input" : "change"));
 })"""
