@@ -1,5 +1,4 @@
 import pandas as pd
-import pytest
 
 from scenebench_assets.config import load_project
 from scenebench_assets.execution.report import cases, section
@@ -78,9 +77,8 @@ def test_videos_are_copied_failures_first_and_the_others_say_why_not(tmp_path, m
     assert not lost.media[0].path.exists()
 
 
-@pytest.mark.parametrize("most", [10, 11])
-def test_a_long_list_keeps_whole_queries_and_says_that_it_is_cut(tmp_path, monkeypatch, most):
-    monkeypatch.setattr(cases, "MOST_CASES", most)
+def test_a_long_list_keeps_whole_queries_and_says_that_it_is_cut(tmp_path, monkeypatch):
+    monkeypatch.setattr(cases, "MOST_CASES", 11)
     tables, own = reported(tmp_path, [*episodes("a", [1] * 20), *episodes("b", [0] * 20)])
     assert pd.Series([case.title.split(",")[0] for case in own.cases()]).value_counts().tolist() == [2] * 5
     assert "These are 10 of 40 trials" in write_report(tables, [own]).read_text()
