@@ -15,6 +15,7 @@ from scenebench_assets.audit.video.verdicts import SHIFT_S, Flaw, Verdict, exami
 from scenebench_assets.core.work import WorkContext
 
 _BATCH, _NEIGHBOURS = 200, 24
+_CLEAR_FIT = 0.35
 _CURVE_POINTS = 400
 
 type Verdicts = dict[int, dict[str, Verdict]]
@@ -53,7 +54,7 @@ def judge(episodes: Sequence[Listed], fps: float, loader: Loader, work: WorkCont
 def _late(usual: Usual) -> Iterator[tuple[str, Flaw]]:
     for camera, fitting in usual.fitting.items():
         lag = fitting.models[0].lag
-        if abs(lag) / usual.fps >= SHIFT_S and abs(lag) > 1:
+        if abs(lag) / usual.fps >= SHIFT_S and abs(lag) > 1 and camera not in usual.doubts:
             detail = (
                 f"all its videos run {shift_text(lag, usual.fps)} their rows, where under {SHIFT_S} s is usual. "
                 "The camera is slow, or its clock was not the robot's"
@@ -69,7 +70,7 @@ def _off_by_one(episodes: Sequence[Listed], usual: Usual, loader: Loader) -> Ite
     for which, pairs in (("next", pairwise(last)), ("previous", pairwise(reversed(last)))):
         repaired = learn_usual([replace(video, state=rows.state) for video, rows in pairs], usual.fps, cameras)
         for camera, fitting in repaired.fitting.items():
-            if camera not in repaired.doubts:
+            if camera not in repaired.doubts and fitting.fit > _CLEAR_FIT:
                 detail = (
                     f"its videos do not fit their own rows, and the last {len(last)} fit those of the {which} episode "
                     f"with {fitting.fit:.2f}. Files were probably numbered from another start"
@@ -85,13 +86,8 @@ def _take_frozen(verdicts: Verdicts) -> Iterator[tuple[str, Flaw]]:
         if len(frozen) >= max(3, 0.8 * len(filmed)):
             first = min(frozen)
             flaw = frozen[first].flaws[0]
-            yield (
-                camera,
-                Flaw(
-                    flaw.check,
-                    f"{len(frozen):,} of {len(filmed):,} videos are frozen. In episode {first} {flaw.detail}",
-                ),
-            )
+            detail = f"{len(frozen):,} of {len(filmed):,} videos are frozen. In episode {first} {flaw.detail}"
+            yield camera, Flaw(flaw.check, detail)
             for verdict in frozen.values():
                 verdict.flaws, verdict.doubt = verdict.flaws[1:], "it is frozen in most episodes"
 

@@ -3,8 +3,9 @@
 The other episodes vote. One of another scene resembles neither reading and abstains, so a source may hold many scenes.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -68,9 +69,32 @@ class Vote(NamedTuple):
         return self.is_won and self.explained > max(0.5, self.as_it_is + 1.5 * _GAIN)
 
 
-def likeness(look: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """The correlation of a look's edges with those of each of the others."""
-    return _cosines(look, others, _edges)
+@dataclass(frozen=True)
+class Looks:
+    """A camera's mean pictures, a row an episode, in the forms in which they are compared."""
+
+    episodes: np.ndarray
+    edges: np.ndarray
+    green_edges: np.ndarray
+    redness: np.ndarray
+    redness_of_objects: np.ndarray
+
+    @classmethod
+    def of(cls, looks: Mapping[int, np.ndarray]) -> Self:
+        pictures = np.array(list(looks.values()), np.float32)
+        edges, of_green = (_unit(_edges(colours)) for colours in (pictures, pictures[..., [1]]))
+        return cls(np.array(list(looks)), edges, of_green, _redness(pictures), _unit(_redness_of_objects(pictures)))
+
+    def where(self, chosen: np.ndarray) -> Self:
+        return type(self)(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+    def likeness(self, look: np.ndarray) -> np.ndarray:
+        """The correlation of a look's edges with those of each of these."""
+        return self.edges @ _unit(_edges(look[None].astype(np.float32)))[0]
+
+    def to_nearest(self) -> np.ndarray:
+        """The likeness of each to the one that is most like it."""
+        return np.sort(self.edges @ self.edges.T, axis=1)[:, -2]
 
 
 def has_detail(look: np.ndarray) -> bool:
@@ -83,16 +107,17 @@ def vote(as_it_is: np.ndarray, explained: np.ndarray) -> Vote:
     return _counted(explained > as_it_is + _GAIN, as_it_is > explained + _GAIN, as_it_is, explained)
 
 
-def vote_on_colours(look: np.ndarray, others: np.ndarray) -> Vote:
+def vote_on_colours(look: np.ndarray, others: Looks) -> Vote:
     """BGR reverses red and blue everywhere. Another light reverses only the cast, and another object only itself."""
-    others = others[likeness(look[..., [1]], others[..., [1]]) > 0.25]
-    own, theirs = _redness(look[None]), _redness(others)
+    seen = Looks.of({0: look})
+    others = others.where(others.green_edges @ seen.green_edges[0] > 0.25)
+    own, theirs = seen.redness, others.redness
     is_colourful = (np.abs(own) > _COLOURFUL) & (np.abs(theirs) > _COLOURFUL)
     n_colourful = is_colourful.sum(axis=1)
     opposed = (is_colourful & (own * theirs < 0)).sum(axis=1) / np.maximum(n_colourful, 1)
-    of_objects = _cosines(look, others, _redness_of_objects)
+    of_objects = others.redness_of_objects @ seen.redness_of_objects[0]
     is_opposite = (opposed > 0.8) & (n_colourful > 0.1 * own.size) & (of_objects < -0.4)
-    overall = _cosines(look, others, _redness)
+    overall = _unit(theirs) @ _unit(own)[0]
     return _counted(is_opposite, of_objects > -0.2, overall, -overall)
 
 
@@ -101,10 +126,8 @@ def _counted(is_for: np.ndarray, is_against: np.ndarray, as_it_is: np.ndarray, e
     return Vote(int(is_for.sum()), int(is_against.sum()), *usual)
 
 
-def _cosines(look: np.ndarray, others: np.ndarray, measure: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    values = measure(np.concatenate([look[None], others], dtype=np.float32)).reshape(len(others) + 1, -1)
-    sizes = np.linalg.norm(values, axis=1) + 1e-6
-    return values[1:] @ values[0] / (sizes[1:] * sizes[0])
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6)
 
 
 def _edges(looks: np.ndarray) -> np.ndarray:
@@ -114,7 +137,7 @@ def _edges(looks: np.ndarray) -> np.ndarray:
 
 
 def _redness(looks: np.ndarray) -> np.ndarray:
-    return (looks[..., 0].astype(np.float32) - looks[..., 2]).reshape(len(looks), looks.shape[1] * looks.shape[2])
+    return (looks[..., 0] - looks[..., 2]).reshape(len(looks), -1)
 
 
 def _redness_of_objects(looks: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from scenebench_assets.audit.video.episodes import Listed, Loaded
 from scenebench_assets.audit.video.flow_model import FlowModel, Pair, learn
+from scenebench_assets.audit.video.looks import Looks
 from scenebench_assets.audit.video.stillness import stills_in_motion
 from scenebench_assets.audit.video.watching import step_of
 
@@ -52,7 +53,7 @@ class Usual:
     reach: float
     """The range of a state channel that works."""
     goals: dict[int, str]
-    looks: dict[str, dict[int, np.ndarray]] = field(default_factory=dict)
+    looks: dict[str, Looks] = field(default_factory=dict)
     n_unseen: dict[str, int] = field(default_factory=dict)
     """The episodes in which a camera's picture stands still while the robot moves, as if it were out of sight."""
     fitting: dict[str, Fitting] = field(default_factory=dict)
@@ -71,7 +72,9 @@ def learn_usual(episodes: Sequence[Loaded], fps: float, cameras: Sequence[str] =
     usual = Usual(fps, reach, {episode.listed.index: episode.listed.goal for episode in episodes})
     for camera in cameras or dict.fromkeys(camera for episode in episodes for camera in episode.seen):
         filmed = [episode for episode in episodes if camera in episode.seen]
-        usual.looks[camera] = {episode.listed.index: episode.seen[camera].look for episode in filmed}
+        if not filmed:
+            continue
+        usual.looks[camera] = Looks.of({episode.listed.index: episode.seen[camera].look for episode in filmed})
         usual.n_unseen[camera] = sum(
             any(
                 not (still.jumps or still.is_whole)

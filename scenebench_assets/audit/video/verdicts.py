@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scenebench_assets.audit.video.episodes import Loaded
-from scenebench_assets.audit.video.looks import TURNS, Turn, Vote, has_detail, likeness, vote, vote_on_colours
+from scenebench_assets.audit.video.looks import TURNS, Looks, Turn, Vote, has_detail, vote, vote_on_colours
 from scenebench_assets.audit.video.stillness import stills_in_motion
 from scenebench_assets.audit.video.usual import FEWEST_STEPS, Fitting, Usual, noise_of
 from scenebench_assets.audit.video.watching import step_of
@@ -63,9 +63,9 @@ class _Case:
     def __init__(self, episode: Loaded, camera: str, usual: Usual) -> None:
         self.episode, self.camera, self.usual = episode, camera, usual
         self.index, self.seen = episode.listed.index, episode.seen[camera]
-        self.others = {index: look for index, look in usual.looks.get(camera, {}).items() if index != self.index}
-        self.looks = np.array(list(self.others.values())).reshape(-1, *self.seen.look.shape)
-        self.likeness = likeness(self.seen.look, self.looks)
+        looks = usual.looks.get(camera) or Looks.of({self.index: self.seen.look})
+        self.others = looks.where(looks.episodes != self.index)
+        self.likeness = self.others.likeness(self.seen.look)
 
     def verdict(self) -> Verdict:
         colours = list(self._colours())
@@ -152,10 +152,10 @@ class _Case:
         return f"Its motion fits the rows with {self.fit:.2f}, and {fit:.2f} {how}, where {fitting.fit:.2f} is usual"
 
     def _nearest(self, look: np.ndarray) -> int | None:
-        return list(self.others)[likeness(look, self.looks).argmax()] if self.others else None
+        return int(self.others.episodes[self.others.likeness(look).argmax()]) if self.likeness.size else None
 
     def _turn_vote(self, turn: Turn) -> Vote:
-        return vote(self.likeness, likeness(turn.undo(self.seen.look), self.looks))
+        return vote(self.likeness, self.others.likeness(turn.undo(self.seen.look)))
 
     def _by_look(self) -> list[Flaw]:
         """The explanation that most episodes vote for, if any wins."""
@@ -169,16 +169,16 @@ class _Case:
                 detail = f"the picture seems {name}. {_vote_text(votes, 'once that is undone')}"
                 won.append((votes, Flaw(check, detail, like=self._nearest(turn.undo(look)))))
         for camera, theirs in self.usual.looks.items():
-            if camera != self.camera and (both := [index for index in self.others if index in theirs]):
-                as_own = likeness(look, np.array([self.others[index] for index in both]))
-                if (votes := vote(as_own, likeness(look, np.array([theirs[index] for index in both])))).is_won:
+            if camera != self.camera:
+                _, own, same = np.intersect1d(self.others.episodes, theirs.episodes, return_indices=True)
+                if (votes := vote(self.likeness[own], theirs.likeness(look)[same])).is_won:
                     check = "exchanged_cameras" if votes.is_decisive else "unusual_picture"
                     detail = f"this seems to be the view of {camera}. {_vote_text(votes, 'as that camera')}"
                     won.append((votes, Flaw(check, detail, like=self._nearest(look))))
         return [flaw for _, flaw in sorted(won, key=lambda each: each[0].explained)[-1:]]
 
     def _colours(self) -> Iterator[Flaw]:
-        if (votes := vote_on_colours(self.seen.look, self.looks)).is_won:
+        if (votes := vote_on_colours(self.seen.look, self.others)).is_won:
             detail = f"red and blue are exchanged, as when OpenCV's BGR is saved as RGB. {_vote_text(votes, 'in RGB')}"
             check = "bgr_video" if votes.is_decisive else "unusual_picture"
             yield Flaw(check, detail, like=self._nearest(self.seen.look[..., ::-1]))
@@ -187,7 +187,7 @@ class _Case:
         """A picture also stands still while the robot is out of its sight, and other episodes show if that happens."""
         usual, episode = self.usual, self.episode
         stills = list(stills_in_motion(self.seen.stills, episode.motion, usual.reach, step_of(usual.fps)))
-        n_unseen, n_episodes = usual.n_unseen.get(self.camera, 0), len(self.others) + 1
+        n_unseen, n_episodes = usual.n_unseen.get(self.camera, 0), len(self.others.episodes) + 1
         sees_robot = n_unseen <= max(1, n_episodes / 10)
         if sees_robot and (frozen := [still for still in stills if still.is_whole or still.jumps or still.is_at_end]):
             check = "frozen_video" if self.camera == episode.listed.shown else "frozen_other_camera"
@@ -203,7 +203,7 @@ class _Case:
 
     def _judge_misfit(self, verdict: Verdict, fitting: Fitting) -> None:
         """The model says nothing of a view or a task that it fails on in other episodes too."""
-        nearest = [list(self.others)[place] for place in np.argsort(-self.likeness)]
+        nearest = self.others.episodes[np.argsort(-self.likeness)].tolist()
         alike = [fitting.fits[index] for index in nearest if index in fitting.fits][:5]
         goal = self.episode.listed.goal
         same_task = [
@@ -216,20 +216,20 @@ class _Case:
         elif any(len(fits) > 1 and np.median(fits) < _SOUND * fitting.fit for fits in (alike, same_task)):
             verdict.doubt = "the rows do not predict the picture in episodes like it"
         else:
-            to_nearest = [np.sort(likeness(look, self.looks))[-2] for look in self.looks]
-            is_familiar = len(same_task) >= 25 and self.likeness.max() > np.quantile(to_nearest, 0.25)
-            is_sure = (
-                is_familiar and self.fit < _NO_FIT * fitting.fit and np.quantile(same_task, 0.2) > _SOUND * fitting.fit
-            )
+            check, cause = "video_unlike_rows", "It may be another recording's, or the camera moved"
+            if self._is_surely_wrong(same_task, fitting):
+                check, cause = "wrong_video", "The video and the rows are not of one recording"
             detail = (
-                f"its motion fits the rows with {self.fit:.2f}, where {fitting.fit:.2f} is usual, and no shift helps. "
-                + (
-                    "The video and the rows are not of one recording"
-                    if is_sure
-                    else "It may be another recording's, or the camera moved"
-                )
+                f"its motion fits the rows with {self.fit:.2f}, where {fitting.fit:.2f} is usual, and no shift helps"
             )
-            verdict.flaws.insert(0, Flaw("wrong_video" if is_sure else "video_unlike_rows", detail, is_of_motion=True))
+            verdict.flaws.insert(0, Flaw(check, f"{detail}. {cause}", is_of_motion=True))
+
+    def _is_surely_wrong(self, same_task: list[float], fitting: Fitting) -> bool:
+        """No fit at all, in a familiar view of a task whose many other episodes fit well."""
+        if self.fit >= _NO_FIT * fitting.fit or len(same_task) < 25:
+            return False
+        is_familiar = self.likeness.max() > np.quantile(self.others.to_nearest(), 0.25)
+        return bool(is_familiar and np.quantile(same_task, 0.2) > _SOUND * fitting.fit)
 
 
 def shift_text(frames: int, fps: float) -> str:
