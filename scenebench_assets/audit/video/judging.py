@@ -4,19 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import batched, pairwise
-from typing import Any
 
-import numpy as np
-
-from scenebench_assets.audit.video.episodes import Listed, Loaded, Loader
+from scenebench_assets.audit.video.episodes import Listed, Loader
 from scenebench_assets.audit.video.owners import find_owners
-from scenebench_assets.audit.video.usual import Usual, learn_usual, spread_over
+from scenebench_assets.audit.video.usual import FEWEST_EPISODES, Usual, learn_usual, spread_over
 from scenebench_assets.audit.video.verdicts import SHIFT_S, Flaw, Verdict, examine, shift_text
 from scenebench_assets.core.work import WorkContext
 
 _BATCH, _NEIGHBOURS = 200, 24
 _CLEAR_FIT = 0.35
-_CURVE_POINTS = 400
 
 type Verdicts = dict[int, dict[str, Verdict]]
 """By episode and camera."""
@@ -64,7 +60,8 @@ def _late(usual: Usual) -> Iterator[tuple[str, Flaw]]:
 
 def _off_by_one(episodes: Sequence[Listed], usual: Usual, loader: Loader) -> Iterator[tuple[str, Flaw]]:
     """Where every video is its neighbour's, none is left to learn from. So such pairs are tried too."""
-    if not (cameras := [camera for camera in usual.looks if camera not in usual.fitting]):
+    cameras = [camera for camera in usual.looks if camera not in usual.fitting]
+    if not cameras or len(episodes) <= FEWEST_EPISODES:
         return
     last = sorted(loader.load(episodes[-_NEIGHBOURS:]), key=lambda episode: episode.listed.index)
     for which, pairs in (("next", pairwise(last)), ("previous", pairwise(reversed(last)))):
@@ -97,15 +94,3 @@ def _examine(episodes: Sequence[Listed], loader: Loader, usual: Usual) -> Verdic
         episode.listed.index: {camera: examine(episode, camera, usual) for camera in episode.listed.views}
         for episode in loader.load(episodes)
     }
-
-
-def motion_curves(episode: Loaded, camera: str, usual: Usual) -> list[Any]:
-    """The strongest motion that the rows predict, and the same in the video, at even times over the episode."""
-    assert episode.state is not None
-    model = usual.fitting[camera].model_for(episode.listed.index)
-    expected, observed = model.expected(episode.state)[:, 0], model.observed(episode.seen[camera].flow)[:, 0]
-    frames = np.linspace(0, episode.listed.length - 1, _CURVE_POINTS)
-    return [
-        np.interp(frames, np.arange(len(expected)) + model.lag, expected).round(2).tolist(),
-        np.interp(frames, np.arange(len(observed)) * model.signals.step, observed).round(2).tolist(),
-    ]

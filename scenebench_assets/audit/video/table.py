@@ -16,10 +16,10 @@ from scenebench_assets.audit.jpegs import keep_only
 from scenebench_assets.audit.settings import AuditSettings
 from scenebench_assets.audit.sources import info_of
 from scenebench_assets.audit.video.clips import Clip
-from scenebench_assets.audit.video.episodes import Listed, Loader, View
+from scenebench_assets.audit.video.episodes import Listed, Loaded, Loader, View
 from scenebench_assets.audit.video.full_pass import watch_all
-from scenebench_assets.audit.video.judging import Judged, judge, motion_curves
-from scenebench_assets.audit.video.pictures import Evidence, Strip, draw
+from scenebench_assets.audit.video.judging import Judged, judge
+from scenebench_assets.audit.video.pictures import Evidence, Plot, Strip, draw
 from scenebench_assets.audit.video.verdicts import Flaw, Verdict
 from scenebench_assets.audit.video.watching import CameraFile
 from scenebench_assets.core.cache import Cache
@@ -188,7 +188,7 @@ def _draw(source: _Source, judged: Judged, loader: Loader, folder: Path, work: W
             for shown in (index, flaw.like)
             if shown is not None and (view := source.episodes[shown].views.get(camera))
         ]
-        evidence[index] = Evidence(strips, motion_curves(episode, camera, judged.usual) if flaw.is_of_motion else [])
+        evidence[index] = Evidence(strips, _plots(episode, camera, flaw, source, judged, loader))
     return dict(
         zip(
             evidence,
@@ -196,3 +196,16 @@ def _draw(source: _Source, judged: Judged, loader: Loader, folder: Path, work: W
             strict=True,
         )
     )
+
+
+def _plots(episode: Loaded, camera: str, flaw: Flaw, source: _Source, judged: Judged, loader: Loader) -> list[Plot]:
+    if not flaw.is_of_motion or episode.state is None:
+        return []
+    model, flow = judged.usual.fitting[camera].model_for(episode.listed.index), episode.seen[camera].flow
+    plots = [Plot.of("its rows", episode.state, flow, model)]
+    if flaw.shift:
+        plots.append(Plot.of(f"its rows, shifted by {flaw.shift} frames", episode.state, flow, model, flaw.shift))
+    for owner, state in loader.states([] if flaw.like is None else [source.episodes[flaw.like]]):
+        if state is not None:
+            plots.append(Plot.of(f"the rows of episode {owner.index}", state, flow, model))
+    return plots

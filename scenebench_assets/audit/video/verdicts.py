@@ -35,6 +35,8 @@ class Flaw(NamedTuple):
     like: int | None = None
     """The episode to show beside it."""
     is_of_motion: bool = False
+    shift: int = 0
+    """The frames by which the video runs behind its rows."""
 
 
 @dataclass
@@ -129,7 +131,7 @@ class _Case:
                 f"{self._fit_text(best, 'at that shift', fitting)}. It was probably cut at the wrong time"
             )
             check = "video_shift" if is_clear and seconds >= SHIFT_S else "video_lag"
-            yield best / fitting.fit, Flaw(check, detail, is_of_motion=True)
+            yield best / fitting.fit, Flaw(check, detail, is_of_motion=True, shift=shift)
         if self.fit >= _SOUND * fitting.fit:
             return
         for name, turn in TURNS.items():
