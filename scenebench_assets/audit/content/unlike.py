@@ -196,7 +196,7 @@ def _best_places(costs: np.ndarray) -> np.ndarray:
     """Where each channel fits best, no two in one place. It stays unless it clearly gains."""
     from scipy.optimize import linear_sum_assignment
 
-    return linear_sum_assignment(costs - 0.5 * np.eye(len(costs)))[1]
+    return linear_sum_assignment(np.fmin(costs, 1e6) - 0.5 * np.eye(len(costs)))[1]
 
 
 def opposed_actions(peers: Peers, usual: Usual) -> Iterator[Flag]:
