@@ -5,6 +5,8 @@ Both sides decode the same rollouts. The package scores every prediction, and ea
 """
 
 import functools
+import shutil
+import time
 from functools import partial
 from pathlib import Path
 
@@ -29,6 +31,10 @@ package = functools.cache(reference)
 def drifts(frame, actions, seed):
     noise = np.random.default_rng(seed).normal(0, 3, frame.shape)
     return [np.clip(np.roll(frame, 2, axis=1) + noise, 0, 255).astype(np.uint8)]
+
+
+def dims(frame, actions):
+    return [(np.roll(frame, 1, axis=1) * 0.98).astype(np.uint8)]
 
 
 def steps_of(study: Study):
@@ -68,6 +74,22 @@ def whole_table(study: Study) -> None:
     wm_frame_metrics(study, *studies.rolled_out(study))
 
 
+def second_model(scratch: Path) -> None:
+    """Under one condition, each from an empty cache."""
+    models = {name: {"kind": "python", "function": f"{Path(__file__).stem}:{name}"} for name in ("drifts", "dims")}
+    timings = []
+    for count in (1, 2):
+        shutil.rmtree(scratch / "out" / "cache" / "wm_metrics", ignore_errors=True)
+        chosen = dict(list(models.items())[:count])
+        study = studies.study(scratch, chunk=1, steps=8, n=[8], lpips_net="vgg", models=chosen)
+        episodes, rollouts = studies.rolled_out(study)
+        warm_ours(study)
+        start = time.process_time()
+        wm_frame_metrics(study, episodes, rollouts)
+        timings.append(time.process_time() - start)
+    print(f"LPIPS-vgg, a second model adds {timings[1] / timings[0] - 1:.2f} of the first's {timings[0]:.1f} CPU s")
+
+
 def main(scratch: Path, scale: float) -> None:
     size = (max(64, round(640 * scale**0.5)), max(36, round(360 * scale**0.5)))
     frames = [scene.render(one, size=size).rgb for one in scene.pick_and_place(0, steps=27).scenes[::3]]
@@ -85,6 +107,7 @@ def main(scratch: Path, scale: float) -> None:
             compare(f"LPIPS-{net} at {size[0]}×{size[1]}, {name} (within {gap:.0e})", fast, slow, gap < 1e-4, *targets)
         timing = measure(partial(whole_table, study), partial(warm_ours, study))
         report(f"LPIPS-{net}, the sweep's wm_frame_metrics with PSNR and SSIM", timing)
+    second_model(scratch)
 
 
 if __name__ == "__main__":

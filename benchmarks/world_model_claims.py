@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from harness import run
 
-from scenebench_assets.stats.proportions import clustered_wilson
-from scenebench_assets.world_model.claims import spread_is_signal, trusted
+from scenebench_assets.stats.proportions import clustered_wilson, holm
+from scenebench_assets.world_model.claims import better_model, spread_is_signal, trusted
+from scenebench_assets.world_model.comparison import paired_means
 from scenebench_assets.world_model.horizon import improvement
 from scenebench_assets.world_model.seeds import auroc
 from scenebench_assets.world_model.study import TableRow
@@ -80,9 +81,33 @@ def spread(studies: int) -> Iterator[dict[str, float]]:
         yield {"positive": positive, "negative": negative, "signal": called / studies}
 
 
+def comparison(studies: int) -> Iterator[dict[str, float]]:
+    """Two models on LPIPS, PSNR and SSIM, which are independent here, as is least favourable to Holm's correction."""
+    noises = {"normal": lambda shape: rng.normal(0, 1, shape), "skewed": lambda shape: rng.gamma(2, 0.5**0.5, shape)}
+    for episodes, noise, gap in itertools.product((3, 6, 12, 32), noises, (0, 1)):
+        # Only one model has the noise, so skewed noise gives skewed differences.
+        differences = noises[noise]((studies, 3, episodes)) - (noise == "skewed") * 2**0.5 + gap
+        covered = called = 0
+        for study in differences:
+            tests = [paired_means(one, np.zeros(episodes)) for one in study]
+            covered += tests[0]["ci_low"] <= gap <= tests[0]["ci_high"]
+            adjusted = holm(np.array([test["p_value"] for test in tests]))
+            names = {"metric": "psnr", "model_a": "a", "model_b": "b", "n_episodes": episodes}
+            called += any(
+                better_model(TableRow(**names, **test, p_holm=p)) for test, p in zip(tests, adjusted, strict=True)
+            )
+        yield {
+            "episodes": episodes,
+            "noise": noise,
+            "gap": gap,
+            "covered": covered / studies,
+            "better": called / studies,
+        }
+
+
 def main(_: Path, scale: float) -> None:
     studies = max(10, round(2000 * scale))
-    for design in (on_the_level, power, persistence, spread):
+    for design in (on_the_level, power, persistence, spread, comparison):
         print(f"\n{design.__name__}: {studies:,} studies a row")
         print(pd.DataFrame(design(studies)).to_string(index=False), flush=True)
 

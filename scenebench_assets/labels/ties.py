@@ -30,7 +30,7 @@ def tied(
     """
     stored = _read(path)
     ties, today = dict(stored.ties), todays(votes, spec, cases)
-    rows = votes.loc[votes[spec.evidence].isna() & today.notna(), [*spec.key_names, spec.value.name, ROUND, "rater"]]
+    rows = votes.loc[votes[spec.evidence].isna(), [*spec.key_names, spec.value.name, ROUND, "rater"]]
     # Whoever adds the column for a second round is likely to mark the other rows as the first.
     rows[ROUND] = rows[ROUND].mask(rows[ROUND].isin(["0", "1"]))
     said = rows.astype(object).where(rows.notna(), "").to_numpy().tolist()
@@ -42,11 +42,13 @@ def tied(
     for name, (*row, _), evidence in zip(names, said, first[rows.index], strict=True):
         if name not in ties:
             # A rater who is named, or named otherwise, still gave the same judgement.
-            same = gone[_name(*row)]
-            ties[name] = ties.pop(same.pop()) if same else evidence
+            if same := gone[_name(*row)]:
+                ties[name] = ties.pop(same.pop())
+            elif pd.notna(evidence):
+                ties[name] = evidence
     if ties != stored.ties:
         write(path, _Ties(ties=dict(sorted(ties.items()))).model_dump_json(indent=0) + "\n")
-    found = pd.Series([ties[name] for name in names], rows.index, "str")
+    found = pd.Series([ties.get(name) for name in names], rows.index, "str")
     return votes.assign(**{spec.evidence: votes[spec.evidence].fillna(found)})
 
 

@@ -2,23 +2,26 @@
 
 import io
 import json
+import threading
 import time
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any, Literal, Self
 from urllib.parse import quote
 
 import httpx
 import numpy as np
 from PIL import Image
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from scenebench_assets.core.cache import Cache
+from scenebench_assets.core.digests import digest
 from scenebench_assets.models.http import Server, ServerError, ServerSettings
 
 CHUNK = 16
 SIZE = (640, 540)
 # The server would squeeze 540 rows into a multiple of 16, out of line with the real frames. They are cut here instead.
 _ROWS_SENT = 528
+_DELETE_ROUNDS = 4
 _PROMPT_WITHOUT_TEXT = "A robot arm manipulates objects on a table."
 
 
@@ -29,6 +32,16 @@ class CosmosSettings(ServerSettings):
     """Chooses this backend."""
     model: str = Field("nvidia/Cosmos3-Nano", min_length=1)
     """The name that the server was started with. It refuses any other, and chunks are cached under this one."""
+    actions: Literal["normalized", "raw"] = "normalized"
+    """What the checkpoint was trained on. NVIDIA's recipe for post-training uses raw actions."""
+    prompt: Literal["text", "json"] = "text"
+    """The form that it was trained to read the instruction in. That recipe uses JSON."""
+    framing: str | None = None
+    """For a JSON prompt: the description of the cameras in the prompts that the checkpoint was trained on."""
+    trained_fps: float = Field(15, gt=0)
+    """The steps a second that it was trained on. Any other `fps` is refused."""
+    version: str = ""
+    """Change this text to have chunks made again, such as those that were stored after a lossy encoding."""
     guardrails: bool | None = None
     """Sent only if set. The server's own default is on, which may block a prompt or blur faces."""
     job_timeout_s: float = Field(1800, gt=0)
@@ -37,6 +50,12 @@ class CosmosSettings(ServerSettings):
     """Times that a chunk is submitted if its job fails on the server, is forgotten or runs out of time."""
     poll_s: float = Field(1, gt=0)
     """The longest wait between two looks at a job."""
+
+    @model_validator(mode="after")
+    def _framed(self) -> Self:
+        if (self.prompt == "json") != bool(self.framing):
+            raise ValueError('`prompt = "json"` and `framing`, the description of the cameras in it, go together')
+        return self
 
 
 class _Problem(BaseModel):
@@ -53,7 +72,9 @@ class _Lost(ServerError):
     """A job that gave no video, and might if it were submitted again."""
 
 
-def form(settings: CosmosSettings, actions: np.ndarray, seed: int, prompt: str | None, fps: float) -> dict[str, str]:
+def form(
+    settings: CosmosSettings, actions: np.ndarray, seed: int, text: str | None, fps: float, lossless: bool = True
+) -> dict[str, str]:
     """A request's fields. All are sent, since the server's defaults are those of text-to-video."""
     if actions.shape != (CHUNK, 10):
         raise ValueError(f"the server would pad or cut actions of shape {actions.shape} without a word")
@@ -65,12 +86,15 @@ def form(settings: CosmosSettings, actions: np.ndarray, seed: int, prompt: str |
         "view_point": "concat_view",
         "action": actions.tolist(),
     }
+    if lossless:
+        # At the server's CRF 18, a perfect model would score an LPIPS of 0.04, and be chained from those frames.
+        extra["video_codec_options"] = {"crf": "0"}
     if settings.guardrails is not None:
         extra["guardrails"] = settings.guardrails
     return {
         "model": settings.model,
         # The server takes an empty field for a missing one.
-        "prompt": prompt or _PROMPT_WITHOUT_TEXT,
+        "prompt": _prompt(settings, text or _PROMPT_WITHOUT_TEXT, fps),
         "num_frames": str(CHUNK + 1),
         "fps": f"{fps:g}",
         "size": f"{SIZE[0]}x{_ROWS_SENT}",
@@ -82,12 +106,31 @@ def form(settings: CosmosSettings, actions: np.ndarray, seed: int, prompt: str |
     }
 
 
+def _prompt(settings: CosmosSettings, text: str, fps: float) -> str:
+    if settings.prompt == "text":
+        return text
+    seconds = (CHUNK + 1) / fps
+    sentence = text if text.endswith((".", "!", "?")) else f"{text}."
+    return json.dumps(
+        {
+            "cinematography": {"framing": settings.framing},
+            "actions": [{"time": "0:00-{}:{:02d}".format(*divmod(round(seconds), 60)), "description": sentence}],
+            "duration": f"{int(seconds)}s",
+            "fps": float(fps),
+            # Training pads the composite to this size, and names that.
+            "resolution": {"H": 544, "W": 736},
+            "aspect_ratio": "4,3",
+        }
+    )
+
+
 class Cosmos:
     """Safe to share between threads. `jobs` remembers what was submitted, so that a killed run collects it."""
 
     def __init__(self, settings: CosmosSettings, server: Server, jobs: Cache) -> None:
         self._settings, self._server, self._jobs = settings, server, jobs
         self._videos = "videos" if settings.url.endswith("/v1") else "v1/videos"
+        self._leftovers, self._lock = digest("leftovers", settings.url), threading.Lock()
 
     def generate(self, key: str, frame: np.ndarray, fields: dict[str, str]) -> bytes:
         """The MP4 of one chunk, whose frame 0 is the conditioning frame. Raises `ServerError`."""
@@ -102,9 +145,29 @@ class Cosmos:
     def release(self, key: str) -> None:
         """Delete a chunk's job: the server keeps every video on its disk, and goes on with one that is abandoned."""
         if job := self._jobs.get_json(key):
+            if not self._deleted(job):
+                with self._lock:
+                    self._jobs.put_json(self._leftovers, [*(self._jobs.get_json(self._leftovers) or ()), job])
             self._jobs.put_json(key, None)
-            with suppress(ServerError):
-                self._server.request("DELETE", self._path(job), final=lambda _: True)
+
+    def delete_leftovers(self) -> int:
+        """Try again the jobs that this run or an earlier one could not delete. Returns how many are still there."""
+        if not (left := self._jobs.get_json(self._leftovers)):
+            return 0
+        for attempt in range(_DELETE_ROUNDS):
+            time.sleep(attempt * self._settings.poll_s)
+            self._jobs.put_json(self._leftovers, left := [job for job in left if not self._deleted(job)])
+            if not left or self._server.down:
+                break
+        return len(left)
+
+    def _deleted(self, job: str) -> bool:
+        """The server answers 409 while it is still stopping a job."""
+        try:
+            response = self._server.request("DELETE", self._path(job), final=lambda _: True)
+        except ServerError:
+            return False
+        return response.is_success or response.status_code == 404
 
     def _path(self, job: str) -> str:
         return f"{self._videos}/{quote(job, safe='')}"
@@ -122,8 +185,15 @@ class Cosmos:
         if failure := self._wait(job):
             self.release(key)
             raise failure
-        response = self._server.request("GET", f"{self._path(job)}/content")
+        try:
+            response = self._server.request("GET", f"{self._path(job)}/content")
+        except ServerError:
+            # A server that cannot be reached keeps the job, and the next run collects it.
+            if self._deleted(job):
+                self._jobs.put_json(key, None)
+            raise
         if not response.is_success:
+            self.release(key)
             raise _Lost(f"the job's video is gone: {self._server.describe(response)}")
         return response.content
 

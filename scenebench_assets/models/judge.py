@@ -88,6 +88,11 @@ class Judge:
                 break
         return Judgement(reply, error and f"malformed reply: {error}", raw)
 
+    def has_answered(self, parts: Sequence[Part], shape: type[BaseModel]) -> bool:
+        """Whether the cache holds a valid reply to this question."""
+        raw = self._cache.get_json(digest(self._body(parts, shape)))
+        return bool(raw) and _read(raw[-1], shape, lambda _: None)[0] is not None
+
     def _body(self, parts: Sequence[Part], shape: type[BaseModel]) -> dict[str, Any]:
         # Strict mode wants every property required, and no other allowed.
         schema = shape.model_json_schema() | {"required": list(shape.model_fields), "additionalProperties": False}

@@ -1,5 +1,6 @@
 """A lane's table of every label beside the machine's answer, and the checks that no label goes astray."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -31,15 +32,19 @@ def review_table(
     unknown: str,
     machine: pd.DataFrame | None,
     machine_name: str,
+    rekeyed: Callable[[pd.DataFrame], pd.DataFrame] = lambda earlier: earlier,
 ) -> TableResult:
-    """`within` describes `cases` and `unknown`, and `answers` the machine. The table declares `REVIEW_CHECKS`."""
+    """`within` describes `cases` and `unknown`, and `answers` the machine. The table declares `REVIEW_CHECKS`.
+
+    `rekeyed` gives the last run's table today's keys, in a lane where a case can be renamed.
+    """
     project, spec = step.project, labels.spec
     beside, lost = project.root / BESIDE_LABELS, project.root / LOST_FOLDER / f"{spec.lane}-*.csv"
     step.reads(beside, lost)
     built = answers(*within(labels, cases, unknown), machine, machine_name)
     # A table that is missing or damaged has nothing to compare with.
     with suppress(InputError):
-        keep_lost(project.store.read(table_name(model)), labels, lost.parent)
+        keep_lost(rekeyed(project.store.read(table_name(model))), labels, lost.parent)
     step.reads(lost)
     return replace(built, outcomes=[none_lost(expand(lost), labels), _placed(step, spec, expand(beside))])
 

@@ -3,6 +3,7 @@
 Each function returns a `TableResult`, whose `frame` is the table of the same name.
 """
 
+from scenebench_assets.world_model.comparison import wm_comparison
 from scenebench_assets.world_model.control import wm_control
 from scenebench_assets.world_model.episodes import wm_episodes
 from scenebench_assets.world_model.horizon import wm_horizon
@@ -15,10 +16,12 @@ from scenebench_assets.world_model.study import Study
 from scenebench_assets.world_model.summary import wm_summary, wm_summary_dynamic
 from scenebench_assets.world_model.verdicts import wm_verdicts
 from scenebench_assets.world_model.videos import wm_videos
+from scenebench_assets.world_model.views import wm_views
 
 __all__ = [
     "Study",
     "WorldModelSettings",
+    "wm_comparison",
     "wm_control",
     "wm_episodes",
     "wm_frame_metrics",
@@ -31,4 +34,5 @@ __all__ = [
     "wm_summary_dynamic",
     "wm_verdicts",
     "wm_videos",
+    "wm_views",
 ]

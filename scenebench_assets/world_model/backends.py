@@ -14,8 +14,8 @@ from scenebench_assets.models import cosmos
 from scenebench_assets.models.http import Server, ServerError
 from scenebench_assets.models.origins import Origin, origin
 from scenebench_assets.world_model.calls import Request
+from scenebench_assets.world_model.model_settings import PythonSettings
 from scenebench_assets.world_model.python_model import python_model
-from scenebench_assets.world_model.settings import PythonSettings
 from scenebench_assets.world_model.study import LOCAL, Study
 
 
@@ -40,7 +40,9 @@ class _Cosmos:
 
     @property
     def identity(self) -> str:
-        return digest(cosmos.form(self.settings, np.zeros((cosmos.CHUNK, 10)), 0, None, self.fps), *self.origin.shelf)
+        """How replies are encoded is no part of it, so a chunk is used however it came."""
+        asked = cosmos.form(self.settings, np.zeros((cosmos.CHUNK, 10)), 0, None, self.fps, lossless=False)
+        return digest(asked, *self.origin.shelf, *filter(None, [self.settings.version]))
 
     def predict(self, key: str, request: Request) -> bytes:
         fields = cosmos.form(self.settings, request.actions, request.seed, request.instruction, self.fps)
@@ -56,16 +58,19 @@ class _Cosmos:
 
 
 @contextmanager
-def model_of(study: Study, work: WorkContext = LOCAL) -> Iterator[Model | None]:
-    """None for recorded videos. No server is called until a chunk is missing."""
-    backend = study.settings.backend
+def model_of(study: Study, work: WorkContext = LOCAL, is_first: bool = False) -> Iterator[Model | None]:
+    """Of a study of one model, or None for recorded videos. `is_first` says that no chunk is cached yet."""
+    backend = study.backend
     if isinstance(backend, PythonSettings):
-        yield python_model(study, backend, work)
+        yield python_model(study, backend, work, is_first)
     elif isinstance(backend, cosmos.CosmosSettings):
         # Unlike the chunks, the jobs are only ever those of a server.
         servers, jobs = study.proper.cache("cosmos_servers"), study.proper.cache("jobs")
-        answers = origin(backend, "world_model.backend", servers, jobs, study.root, "wm_rollouts")
+        answers = origin(backend, f"world_model.{study.section}", servers, jobs, study.root, "wm_rollouts")
         with Server(backend) as server:
-            yield _Cosmos(backend, cosmos.Cosmos(backend, server, study.cache("jobs")), study.settings.fps, answers)
+            client = cosmos.Cosmos(backend, server, study.cache("jobs"))
+            yield _Cosmos(backend, client, study.settings.fps, answers)
+            if left := client.delete_leftovers():
+                work.progress.say(f"Jobs that the server would not delete yet, which the next run tries again: {left}")
     else:
         yield None

@@ -18,10 +18,21 @@ class Request:
     actions: np.ndarray
     seed: int
     instruction: str | None
+    wordings: str | None = None
+    """The text that `instruction` is the first wording of. Chunks are stored under the whole."""
 
     def key(self, identity: str) -> str:
         """What a model's chunk is cached under."""
-        return digest(identity, footage.frame_digest(self.frame), self.actions, self.seed, self.instruction)
+        return digest(
+            identity, footage.frame_digest(self.frame), self.actions, self.seed, self.wordings or self.instruction
+        )
+
+
+def first_wording(text: str | None) -> str | None:
+    """DROID gives up to three wordings of one instruction, as `a | b | c`, of which any may be blank."""
+    if not text or "|" not in text:
+        return text
+    return next(filter(None, map(str.strip, text.split("|"))), None)
 
 
 def predicted(named: UserFunction, request: Request, needs_seed: bool = False) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What the evidence lets the lane claim: "trusted", "beats persistence", and that the spread is a signal."""
+"""What the evidence lets the lane claim: "trusted", "beats persistence", "better", and that the spread is a signal."""
 
 import math
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from scenebench_assets.stats.proportions import Z_95
 from scenebench_assets.world_model.study import TableRow, rows
 
 _ALPHA = 0.05
+FEWEST_EPISODES = 6
+"""Fewer can all favour one model by chance, and the t-test would then rest wholly on their being normal."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,14 @@ def episodes_to_decide(rate: float, level: float) -> int:
 def beats_persistence(curve: pd.DataFrame) -> Reach:
     """How long the model is shown to be closer to the truth than persistence, from `open_loop`'s rows."""
     return _reach(curve, curve["ci_low"] > 0, curve["ci_high"] <= 0)
+
+
+def better_model(row: TableRow) -> str | None:
+    """The model that a row of `wm_comparison` shows to be better, if it shows either."""
+    if row.p_holm is None or row.p_holm >= _ALPHA or row.n_episodes < FEWEST_EPISODES:
+        return None
+    is_lower_better = row.metric == "lpips"
+    return row.model_a if (row.gap < 0) == is_lower_better else row.model_b
 
 
 def spread_is_signal(row: TableRow) -> bool:

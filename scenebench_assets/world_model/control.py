@@ -13,9 +13,10 @@ from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.work import WorkContext
 from scenebench_assets.stats.means import mean_interval
 from scenebench_assets.world_model.metrics import Comparer, Frame
+from scenebench_assets.world_model.per_model import joined, split
 from scenebench_assets.world_model.python_model import ONE_MODEL
 from scenebench_assets.world_model.regrounding import predicted_frames
-from scenebench_assets.world_model.rollouts import COMPLETE, wm_rollouts
+from scenebench_assets.world_model.rollouts import COMPLETE, rollouts_of_model
 from scenebench_assets.world_model.study import LOCAL, Study, TableRow, rows
 
 LISTENS = Check("listens_to_actions", "warn", "The model is clearly further from the truth with the wrong actions.")
@@ -23,18 +24,27 @@ CHECKS = [COMPLETE, ONE_MODEL, LISTENS]
 
 
 def wm_control(study: Study, episodes: pd.DataFrame, metrics: pd.DataFrame, work: WorkContext = LOCAL) -> TableResult:
-    """Two errors an episode, given `wm_episodes` and `wm_frame_metrics`."""
+    """Two errors an episode, given `wm_episodes` and `wm_frame_metrics`, for each model that can be called."""
+    scored = split(metrics)
+    called = {name: own for name, own in study.by_model().items() if own.settings.generates and name in scored}
+    if metrics.empty or not called:
+        problem = "no model that can be called has metrics to compare with"
+        return TableResult(pd.DataFrame(), [COMPLETE.passed(), ONE_MODEL.passed(), LISTENS.failed(problem)])
+    return joined({name: _of_model(own, episodes, scored[name], work) for name, own in called.items()})
+
+
+def _of_model(study: Study, episodes: pd.DataFrame, metrics: pd.DataFrame, work: WorkContext) -> TableResult:
     settings = study.settings
     n, seed = settings.n[-1], settings.seeds[0]
     swapped = _swapped(episodes[episodes["error"].isna()], settings.sample_seed)
     trial = replace(study, settings=settings.model_copy(update={"n": [n], "seeds": [seed]}), name="wm_control")
-    made = wm_rollouts(trial, swapped, work)
+    made = rollouts_of_model(trial, swapped, work, is_first=False)
     by_episode = {rollout.episode_id: rollout for rollout in rows(made.frame)}
     jobs = [(episode, by_episode[episode.episode_id]) for episode in rows(swapped)]
     own = metrics[(metrics["n"] == n) & (metrics["seed"] == seed) & metrics["step"].isin(settings.chunk_ends)]
     frame = swapped[["episode_id", "actions_from"]].assign(
         lpips=swapped["episode_id"].map(own.groupby("episode_id")["lpips"].mean()).astype(float),
-        lpips_swapped=list(work.map(partial(_error, trial), jobs, "Control", most=1)),
+        lpips_swapped=list(work.map(partial(_mean_error, trial), jobs, "Control", most=1)),
         lpips_net=settings.lpips_net,
         error=[rollout.error for _, rollout in jobs],
     )
@@ -59,7 +69,12 @@ def _swapped(episodes: pd.DataFrame, seed: int) -> pd.DataFrame:
     chosen = [donor for name in episodes["episode_id"] if (donor := donors[name])]
     if not ring or len(chosen) < len(ring):
         raise InputError("`control` needs two episodes with different actions of the same shape")
-    return episodes.assign(actions=[one.actions for one in chosen], actions_from=[one.episode_id for one in chosen])
+    taken = {"actions": "actions", "raw_actions": "raw_actions", "actions_from": "episode_id"}
+    return episodes.assign(**{column: [getattr(one, theirs) for one in chosen] for column, theirs in taken.items()})
+
+
+def _mean_error(study: Study, job: tuple[TableRow, TableRow]) -> float:
+    return float(np.mean([_error(own, job) for own in study.by_view().values()]))
 
 
 def _error(study: Study, job: tuple[TableRow, TableRow]) -> float:

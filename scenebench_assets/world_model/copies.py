@@ -18,14 +18,15 @@ _BLURRED_SHARE, _ROUNDING_POWER = 0.65, 1.0
 
 
 def copies_truth(study: Study, episode: TableRow, n: int, rollout: TableRow) -> bool:
-    """In the whole frame, or in the view that is scored."""
+    """In the whole frame, or in a view that is scored."""
     settings, cache = study.settings, study.cache("copies")
-    key = digest(rollout.rollout, n, settings.chunk, settings.view)
+    key = digest(rollout.rollout, n, settings.chunk, settings.view, *settings.views.values())
     if (copied := cache.get_json(key)) is None:
-        copied = _is_copy_in(study, episode, n, rollout, lambda frame: frame[: rollout.height_px])
-        if settings.view and not copied:
-            copied = _is_copy_in(study, episode, n, rollout, partial(study.viewed, height=rollout.height_px))
-        cache.put_json(key, copied)
+        views = [partial(own.viewed, height=rollout.height_px) for own in study.by_view().values() if own.settings.view]
+        is_copy_in = partial(_is_copy_in, study, episode, n, rollout)
+        cache.put_json(
+            key, copied := is_copy_in(lambda frame: frame[: rollout.height_px]) or any(map(is_copy_in, views))
+        )
     return copied
 
 

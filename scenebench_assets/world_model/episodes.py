@@ -13,9 +13,9 @@ from scenebench_assets.core.checks import Check, CheckResult, TableResult
 from scenebench_assets.core.digests import digest
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.work import WorkContext
-from scenebench_assets.models import cosmos
 from scenebench_assets.world_model import footage, window
 from scenebench_assets.world_model.inspection import check_frame_size, inspect_window
+from scenebench_assets.world_model.recorded import clip_steps
 from scenebench_assets.world_model.schemas import WmEpisodes
 from scenebench_assets.world_model.settings import WorldModelSettings
 from scenebench_assets.world_model.sources import Recording, find_recordings, recordings_in
@@ -32,7 +32,7 @@ FAULT_CHECKS = {
 FRAME_RATE = Check("frame_rate", "error", "Each real video has the frame rate that the settings give.")
 CLAMPED = Check("clamped", "warn", "No episode has more than a tenth of its action values clamped.")
 POLARITY = Check("gripper_polarity", "warn", "Most episodes begin with the gripper open. For Cosmos this blocks.")
-OUTCOMES = Check("outcomes", "warn", "Every episode has an outcome.")
+OUTCOMES = Check("outcomes", "warn", "Every episode has an outcome, or none has.")
 CHECKS = [*FAULT_CHECKS.values(), FRAME_RATE, CLAMPED, POLARITY, OUTCOMES]
 
 _MOST_CLAMPED, _RATE_TOLERANCE = 0.1, 0.01
@@ -61,14 +61,19 @@ def wm_episodes(
     settings = study.settings
     found = recordings_in(listed, study) if isinstance(listed, pd.DataFrame) else listed
     found = find_recordings(study) if found is None else found
-    chosen = select([one for one in found if one.success is not None], settings.sample_size, settings.sample_seed)
-    if not chosen:
-        raise InputError("there is no episode with an outcome", settings.episodes)
+    finished = [one for one in found if one.success is not None] or found
+    if not (chosen := select(finished, settings.sample_size, settings.sample_seed)):
+        raise InputError("there is no episode", settings.episodes)
+    if not settings.steps:
+        study = study.fitted(pd.DataFrame({"steps": [_usual_steps(study, chosen)]}))
+        settings = study.settings
     records = list(work.map(partial(_examine, study), chosen, "Reading episodes"))
     _fault_shuffled_columns(records)
     frame = pd.DataFrame(records).reindex(columns=[*WmEpisodes.to_schema().columns, "begins_closed", "never_closes"])
     frame = frame.astype({**dict.fromkeys(["start_frame", "width_px", "height_px"], "Int64"), "dynamic": "boolean"})
-    unfinished = pd.DataFrame({"episode_id": [one.episode_id for one in found if one.success is None]})
+    frame = frame.astype({"success": "boolean"}).assign(steps=settings.steps)
+    has_outcomes = frame["success"].notna().any()
+    unfinished = pd.DataFrame({"episode_id": [one.episode_id for one in found if has_outcomes and one.success is None]})
     wrong_rate = ((frame["video_fps"] / settings.fps - 1).abs() > _RATE_TOLERANCE) & (settings.video_fps is None)
     outcomes = [
         *(
@@ -94,6 +99,22 @@ def wm_episodes(
     return TableResult(frame.drop(columns=["begins_closed", "never_closes"]), outcomes, facts)
 
 
+def _usual_steps(study: Study, recordings: Sequence[Recording]) -> int:
+    """The commonest length that an episode's real and predicted clips all reach, so one cut file shortens no other."""
+    lengths: Counter[int] = Counter()
+    settings, problem = study.settings, "no episode has a video"
+    for recording in (one for one in recordings if one.videos):
+        try:
+            probes = [_probe(recording, path) for path in recording.videos]
+            real = int(window.last_step(probes, None, settings)) - (recording.start_frame or 0)
+            lengths[min(real, *clip_steps(settings, recording.episode_id, real))] += 1
+        except InputError as error:
+            problem = study.shorten(str(error))
+    if not (usable := sorted(steps for steps in lengths if steps > 0)):
+        raise InputError(f"the clips' length could not be read: {problem if not lengths else 'each is one frame'}")
+    return max(usable, key=lengths.__getitem__)
+
+
 def _fault_shuffled_columns(records: list[dict[str, Any]]) -> None:
     """The model is given numbers by their place, so one table with its columns in another order would mislead it."""
     orders = Counter(record["action_columns"] for record in records if record.get("action_columns"))
@@ -113,7 +134,7 @@ def _polarity(frame: pd.DataFrame, settings: WorldModelSettings) -> CheckResult:
         f"{closed.sum()} of {len(closed)} episodes begin with the gripper closed, so its sign may be reversed. "
         'Set `gripper_closed` to "high" or "low" to say which end of the signal means closed'
     )
-    if isinstance(settings.backend, cosmos.CosmosSettings):
+    if settings.has_cosmos:
         raise InputError(problem)
     return POLARITY.failed(problem)
 
@@ -124,7 +145,7 @@ def _examine(study: Study, recording: Recording) -> dict[str, Any]:
     evidence = {"given": recording.dynamic, "object_motion": None, "events": recording.events_moved}
     fault = "files"
     try:
-        if recording.problem or (settings.backend and not recording.videos):
+        if recording.problem or (settings.backends and not recording.videos):
             raise InputError(recording.problem or "it has no video")
         probes = [_probe(recording, path) for path in recording.videos]
         row["video_fps"] = (

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from scenebench_assets.formats.video import rgb
 
 _THUMBNAIL = (64, 48)
 CHANGED_LEVELS = 16
+LOSSLESS, UNKNOWN_ENCODING = "lossless", "unknown"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,24 @@ def stream(path: Path, numbers: Sequence[int], start_s: float = 0) -> Iterator[n
         repeats = Counter(first + number for number in numbers)
         for index, frame in video.frames(repeats):
             yield from [frame] * repeats[index]
+
+
+def cropped(frame: np.ndarray, box: Sequence[int] | None, setting: str, path: Path) -> np.ndarray:
+    """The part at x, y, width and height. Without a box, all of it."""
+    if not box:
+        return frame
+    (x, y, width, height), (rows, columns, _) = box, frame.shape
+    if x + width > columns or y + height > rows:
+        raise InputError(f"`{setting}` reaches outside the frame, which is {columns}×{rows}", path)
+    return np.ascontiguousarray(frame[y : y + height, x : x + width])
+
+
+def encoding(mp4: bytes) -> str:
+    """How the start of a video says that x264 wrote it: `lossless`, `CRF 18` or the like, or else `unknown`."""
+    if not (said := re.search(rb" rc=(?:crf|cqp) .{0,40}?(crf|qp)=(\d+(?:\.\d+)?)", mp4)):
+        return UNKNOWN_ENCODING
+    level = float(said[2])
+    return f"{said[1].decode().upper()} {level:g}" if level else LOSSLESS
 
 
 def resized(frame: np.ndarray, size: tuple[int, int]) -> np.ndarray:

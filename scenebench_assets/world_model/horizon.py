@@ -10,6 +10,7 @@ from scenebench_assets.core.checks import TableResult
 from scenebench_assets.stats.means import cluster_margin, mean_interval
 from scenebench_assets.world_model.claims import beats_persistence
 from scenebench_assets.world_model.metrics import MEASURES
+from scenebench_assets.world_model.per_model import joined, split
 from scenebench_assets.world_model.settings import WorldModelSettings
 
 
@@ -47,6 +48,13 @@ def _fieller(model: np.ndarray, persistence: np.ndarray) -> tuple[float, float]:
 
 def wm_horizon(settings: WorldModelSettings, metrics: pd.DataFrame, n_planned: int | None = None) -> TableResult:
     """From a frame like `wm_frame_metrics`. `n_planned` counts the episodes that failed as well."""
+    settings = settings.fitted(metrics, "step")
+    return joined({name: _of_model(settings, own, n_planned) for name, own in split(metrics).items()})
+
+
+def _of_model(settings: WorldModelSettings, metrics: pd.DataFrame, n_planned: int | None) -> TableResult:
+    if metrics.empty:
+        return TableResult(pd.DataFrame(), facts={"lpips_net": settings.lpips_net, "beats_persistence_s": None})
     ends = metrics[metrics["step"].isin(settings.chunk_ends)]
     by_episode = ends.groupby(["n", "step", "episode_id"])[MEASURES].mean()
     planned, records = n_planned or metrics["episode_id"].nunique(), []
@@ -68,7 +76,7 @@ def wm_horizon(settings: WorldModelSettings, metrics: pd.DataFrame, n_planned: i
             }
         )
     frame = pd.DataFrame(records)
-    beaten_s = beats_persistence(open_loop(frame, settings.chunk)).held_s if records else None
+    beaten_s = beats_persistence(open_loop(frame, settings.chunk)).held_s
     return TableResult(frame, facts={"lpips_net": settings.lpips_net, "beats_persistence_s": beaten_s})
 
 

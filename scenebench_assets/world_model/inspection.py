@@ -14,10 +14,13 @@ _CUT_SHARE, _CUT_RATIO, _CUT_CONTEXT = 0.01, 5, 8
 
 
 def check_frame_size(study: Study, width: int, height: int) -> None:
-    x, y, view_width, view_height = study.settings.view or (0, 0, width, height)
-    if x + view_width > width or y + view_height > height:
-        raise InputError(f"`view` reaches outside the frame, which is {width}×{height}")
-    if isinstance(study.settings.backend, cosmos.CosmosSettings) and (width, height) != cosmos.SIZE:
+    settings = study.settings
+    boxes = {f"views.{name}": box for name, box in settings.views.items()} | {"view": settings.view or (0, 0, 1, 1)}
+    for setting, (x, y, view_width, view_height) in boxes.items():
+        if x + view_width > width or y + view_height > height:
+            frame = "`real_crop`" if settings.real_crop else "the frame"
+            raise InputError(f"`{setting}` reaches outside {frame}, which is {width}×{height}")
+    if settings.has_cosmos and (width, height) != cosmos.SIZE:
         raise InputError(f"Cosmos needs the 640×540 composite of three cameras, and these frames are {width}×{height}")
 
 
@@ -27,7 +30,7 @@ def inspect_window(study: Study, episode: TableRow) -> dict[str, Any]:
     key = digest(
         [(path, stamp(study.absolute(path))) for path in episode.videos],
         [episode.episode_id, episode.video_start_s, episode.tiles, episode.cameras, episode.start_frame],
-        study.settings.model_dump(include={"steps", "fps", "video_fps", "view", "composite_width"}),
+        study.settings.model_dump(include={"steps", "fps", "video_fps", "view", "composite_width", "real_crop"}),
     )
     if seen := cache.get_json(key):
         return seen

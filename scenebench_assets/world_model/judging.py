@@ -1,4 +1,4 @@
-"""Verdicts from a vision-language model that is shown the two final frames, and neither the outcome nor N."""
+"""Verdicts from a vision-language model that is shown the two final frames, and not the outcome, N or the model."""
 
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.frames import decode_image
 from scenebench_assets.models.judge import Judge, Part
 from scenebench_assets.models.origins import origin
+from scenebench_assets.world_model.calls import first_wording
 from scenebench_assets.world_model.labels import KEYS, MEANINGS
 from scenebench_assets.world_model.study import LOCAL, Study
 
@@ -47,15 +48,20 @@ def wm_judged(study: Study, episodes: pd.DataFrame, rollouts: pd.DataFrame, work
     def image(path: str) -> np.ndarray:
         return decode_image(study.absolute(path).read_bytes())
 
-    def ask(question: dict[Any, Any]) -> dict[str, Any]:
-        task = f" Its task: {question['instruction']}" if question["instruction"] else ""
-        parts: list[Part] = [
+    def worded(question: dict[Any, Any], instruction: str | None) -> list[Part]:
+        task = f" Its task: {instruction}" if instruction else ""
+        return [
             f"A robot arm carried out a sequence of actions.{task}\nThe real final frame:",
             image(question["real_image"]),
             "A world model's prediction of that frame:",
             image(question["predicted_image"]),
             QUESTION,
         ]
+
+    def ask(question: dict[Any, Any]) -> dict[str, Any]:
+        parts = worded(question, whole := question["instruction"])
+        if (first := first_wording(whole)) != whole and not judge.has_answered(parts, FinalState):
+            parts = worded(question, first)
         answer = judge.ask(parts, FinalState)
         if answer.reply is None:
             return question | {"error": answer.error}

@@ -1,5 +1,6 @@
 """The lane's label files, and which of their votes are on rollouts that still exist."""
 
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from scenebench_assets.core.cache import Cache
 from scenebench_assets.core.digests import digest, file_digest
 from scenebench_assets.formats.tables import Field
 from scenebench_assets.labels.drops import LabelSet, LabelSpec
+from scenebench_assets.world_model.settings import ONLY_MODEL, WorldModelSettings
 
 VERDICTS = ("match", "under_commit", "over_commit", "object_lost")
 MEANINGS = {
@@ -17,20 +19,64 @@ MEANINGS = {
     "over_commit": "the prediction shows more progress than really happened",
     "object_lost": "an object that matters has vanished or cannot be recognized in the prediction",
 }
-KEYS = ["episode_id", "n", "seed"]
+CASE_KEYS = ["episode_id", "n", "seed"]
+KEYS = [*CASE_KEYS, "model"]
 UNKNOWN = "no such rollout"
 
-SPEC = LabelSpec(
+UNNAMED_SPEC = LabelSpec(
     "world_model",
     keys=[Field("episode_id", required=True), Field("n", "integer", required=True), Field("seed", "integer")],
     value=Field("verdict", "choice", required=True, blanks=True, choices=VERDICTS),
     evidence="rollout",
 )
+"""Of labels that name no model."""
+SPEC = replace(UNNAMED_SPEC, keys=[*UNNAMED_SPEC.keys, Field("model")])
 
 
-def with_seeds(labels: LabelSet, first: int) -> LabelSet:
-    """A blank seed means the study's first."""
-    return replace(labels, votes=labels.votes.fillna({"seed": first}))
+def as_meant(labels: LabelSet, settings: WorldModelSettings) -> LabelSet:
+    """A blank seed means the study's first. An unnamed model may go by any one name in the files."""
+    votes = labels.votes.fillna({"seed": settings.seeds[0]})
+    if not settings.models:
+        named = votes["model"].mask(votes["model"] == ONLY_MODEL)
+        votes["model"] = named.mask(named.notna()) if named.nunique() == 1 else named
+    return replace(labels, votes=votes)
+
+
+def tied(labels: LabelSet, made: pd.DataFrame, tie: Callable[[LabelSet, pd.DataFrame], LabelSet]) -> LabelSet:
+    """With the rollout that each judged. Among several models, a row that names none has only its stored tie."""
+    votes, is_named = labels.votes, labels.votes["model"].notna()
+    only = made if made["model"].nunique() == 1 else made.iloc[:0]
+    unnamed = tie(replace(labels, spec=UNNAMED_SPEC, votes=votes[~is_named]), only)
+    named = tie(replace(labels, votes=votes[is_named]), made)
+    return replace(labels, votes=pd.concat([unnamed.votes, named.votes]).sort_index())
+
+
+def with_models(votes: pd.DataFrame, cases: pd.DataFrame) -> pd.DataFrame:
+    """A vote that names none of today's models goes to each that drew the frames which it judged.
+
+    Failing that, one that names no model is on the only one, and among several on none.
+    """
+    names, same = cases["model"].unique(), [*CASE_KEYS, "rollout"]
+    drawn = cases.dropna(subset="rollout").astype(votes.dtypes[same].to_dict())[[*same, "model"]]
+    stray = votes[~votes["model"].isin(names)]
+    found = stray.reset_index(names="_at").merge(drawn.rename(columns={"model": "_drew"}), "left", same)
+    found["model"] = found["_drew"].fillna(found["model"]).fillna(names[0] if len(names) == 1 else "")
+    placed = pd.concat([votes.drop(stray.index), found.set_index("_at").drop(columns="_drew")])
+    return placed.sort_index(kind="stable").reset_index(drop=True).astype({"model": "str"})
+
+
+def under_todays_names(earlier: pd.DataFrame, votes: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+    """An earlier `wm_review`, so that naming or renaming a model does not look like a loss of its labels."""
+    same = [*CASE_KEYS, "judged"]
+    earlier = earlier.reindex(columns=earlier.columns.union(["model", "judged"])).astype(
+        {"model": "str", "judged": "str"}
+    )
+    today = votes.rename(columns={"rollout": "judged"}).drop_duplicates(same)
+    found = earlier[same].merge(today, "left", same)["model"].set_axis(earlier.index)
+    blank = next(iter(names)) if len(names) == 1 else ""
+    return earlier.assign(
+        model=earlier["model"].where(earlier["model"].isin(names), found).fillna(earlier["model"]).fillna(blank)
+    )
 
 
 def cached_ties(votes: pd.DataFrame, cache: Cache) -> pd.Series:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ import pandas as pd
 from scenebench_assets.core.checks import TableResult
 from scenebench_assets.core.digests import digest, stamp
 from scenebench_assets.core.work import WorkContext
-from scenebench_assets.world_model import footage
+from scenebench_assets.world_model import alignment, footage
 from scenebench_assets.world_model.labels import KEYS
 from scenebench_assets.world_model.regrounding import predicted_frames
 from scenebench_assets.world_model.settings import WorldModelSettings
@@ -109,14 +109,29 @@ def ssim(real: np.ndarray, other: np.ndarray) -> float:
 def wm_frame_metrics(
     study: Study, episodes: pd.DataFrame, rollouts: pd.DataFrame, work: WorkContext = LOCAL
 ) -> TableResult:
-    """One episode is held at a time, a step at a time."""
-    made = rows_by_episode(rollouts[rollouts["error"].isna()])
-    jobs = [(episode, made[episode.episode_id]) for episode in rows(episodes) if episode.episode_id in made]
-    scored = list(work.map(partial(_score, study), jobs, "LPIPS", most=1))
+    """One episode is held at a time, a step at a time, for all models at once.
+
+    A model whose frames are out of line with the truth gets no rows, and fails the check `frames_aligned`.
+    """
+    study, made = study.fitted(episodes), rollouts[rollouts["error"].isna()]
+    found = alignment.misalignments(study, episodes, made, work)
+    withheld = [model for model, findings in found.items() if not all(one.is_accepted for one in findings)]
+    by_episode = rows_by_episode(made[~made["model"].isin(withheld)])
+    jobs = [(episode, by_episode[episode.episode_id]) for episode in rows(episodes) if episode.episode_id in by_episode]
+    scored = list(work.map(partial(_score_views, study), jobs, "LPIPS", most=1))
     frame = pd.concat(scored, ignore_index=True) if scored else pd.DataFrame()
     net = study.settings.lpips_net
-    facts = {"lpips_net": net, "view": list(study.settings.view or []), "n_failed": int(rollouts["error"].count())}
-    return TableResult(frame.assign(lpips_net=net), facts=facts)
+    facts = {
+        "lpips_net": net,
+        "view": list(study.settings.view or []),
+        "n_failed": int(rollouts["error"].count()),
+        "misaligned": [{"model": model, **asdict(one)} for model, findings in found.items() for one in findings],
+    }
+    return TableResult(frame.assign(lpips_net=net), [alignment.outcome(found)], facts)
+
+
+def _score_views(study: Study, job: tuple[TableRow, list[TableRow]]) -> pd.DataFrame:
+    return pd.concat(_score(own, job).assign(view=name) for name, own in study.by_view().items())
 
 
 def _score(study: Study, job: tuple[TableRow, list[TableRow]]) -> pd.DataFrame:

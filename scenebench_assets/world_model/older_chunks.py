@@ -16,8 +16,8 @@ from scenebench_assets.core.weights import checkpoint_files, spelled_weights, sy
 from scenebench_assets.world_model import footage
 from scenebench_assets.world_model.calls import Request
 from scenebench_assets.world_model.episodes import wm_episodes
+from scenebench_assets.world_model.model_settings import PythonSettings
 from scenebench_assets.world_model.samples import Chunk
-from scenebench_assets.world_model.settings import PythonSettings
 from scenebench_assets.world_model.study import Study, TableRow, rows
 
 

@@ -13,9 +13,9 @@ from scenebench_assets.core.weights import WEIGHTS
 from scenebench_assets.core.work import WorkContext
 from scenebench_assets.world_model import footage
 from scenebench_assets.world_model.calls import Request, predicted
+from scenebench_assets.world_model.model_settings import PythonSettings
 from scenebench_assets.world_model.older_chunks import older_chunks
 from scenebench_assets.world_model.samples import Chunk
-from scenebench_assets.world_model.settings import PythonSettings
 from scenebench_assets.world_model.study import Study
 
 ONE_MODEL = Check("one_model", "error", "No file of a Python model changed while its rollouts were made.")
@@ -46,7 +46,7 @@ class PythonModel:
 _latest: dict[tuple[Path, str], WatchedFunction[Chunk]] = {}
 
 
-def python_model(study: Study, backend: PythonSettings, work: WorkContext) -> PythonModel:
+def python_model(study: Study, backend: PythonSettings, work: WorkContext, is_first: bool) -> PythonModel:
     """The function as it now is.
 
     The control goes on with the model that the study proper has just used, so that its two errors are of one model.
@@ -56,7 +56,6 @@ def python_model(study: Study, backend: PythonSettings, work: WorkContext) -> Py
         function = replace(function, picks_sample=False)
     else:
         editions = _editions(study, backend.function.anew())
-        is_first = not any(editions.folder.parent.glob("wm_*chunks"))
         function = WatchedFunction(editions, proper.cache("samples"), Chunk, backend.version, backend.checkpoint)
         function = function.identified(work, is_first, partial(older_chunks, proper, backend, editions))
         _latest.clear()

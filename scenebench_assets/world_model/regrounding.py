@@ -9,7 +9,7 @@ import numpy as np
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.world_model import footage
 from scenebench_assets.world_model.backends import Model
-from scenebench_assets.world_model.calls import Request
+from scenebench_assets.world_model.calls import Request, first_wording
 from scenebench_assets.world_model.settings import WorldModelSettings
 from scenebench_assets.world_model.study import Study, TableRow
 
@@ -27,7 +27,7 @@ def check_size(frame: np.ndarray, episode: TableRow) -> None:
     if width != episode.width_px or height not in (episode.height_px, episode.height_px // 16 * 16):
         raise InputError(
             f"predicted frames are {width}×{height} and real ones {episode.width_px}×{episode.height_px}. "
-            "Nothing is resized, as that would misalign them"
+            "Nothing is resized, as that would misalign them. `crop` and `real_crop` take a part of a recorded video"
         )
 
 
@@ -58,11 +58,11 @@ class ChunkPredictor:
         """Each chunk's key and predicted frames under condition `n`. `real` holds the frames that may be fed in."""
         settings = self.study.settings
         actions = np.reshape(self.episode.actions, (settings.steps, -1))
-        frame = real[0]
+        frame, text = real[0], self.episode.instruction
         for start in range(0, settings.steps, settings.chunk):
             if settings.anchor(n, start + 1) == start:
                 frame = real[start]
-            request = Request(frame, actions[start : start + settings.chunk], self.seed, self.episode.instruction)
+            request = Request(frame, actions[start : start + settings.chunk], self.seed, first_wording(text), text)
             key = request.key(self.model.identity)
             frames = self._chunk(key, request)
             yield key, frames
@@ -105,8 +105,9 @@ def predicted_frames(study: Study, rollout: TableRow, first: int = 1) -> Iterato
     """A rollout's frames from step `first` on, exactly as the model gave them."""
     steps, chunk = study.settings.steps, study.settings.chunk
     if not rollout.chunks:
-        numbers = range(rollout.n_frames - 1 - steps + first, rollout.n_frames)
-        yield from footage.stream(study.absolute(rollout.video), numbers)
+        video = study.absolute(rollout.video)
+        for frame in footage.stream(video, range(first - rollout.first_step, steps + 1 - rollout.first_step)):
+            yield footage.cropped(frame, rollout.crop, "crop", video)
         return
     whole, part = divmod(first - 1, chunk)
     for place, key in enumerate(rollout.chunks[whole:]):

@@ -1,7 +1,7 @@
 """One rollout for each episode, condition and seed: generated or recorded, checked, and given a digest."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+import copy
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -19,10 +19,13 @@ from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.video import write_video
 from scenebench_assets.models.cosmos import CosmosSettings
 from scenebench_assets.models.judge import jpeg
-from scenebench_assets.world_model import footage, python_model
+from scenebench_assets.world_model import footage, python_model, recorded
 from scenebench_assets.world_model.backends import Model, model_of
 from scenebench_assets.world_model.copies import copies_truth
-from scenebench_assets.world_model.labels import KEYS
+from scenebench_assets.world_model.cosmos_actions import as_trained
+from scenebench_assets.world_model.labels import CASE_KEYS
+from scenebench_assets.world_model.model_settings import RecordedSettings
+from scenebench_assets.world_model.per_model import joined
 from scenebench_assets.world_model.regrounding import (
     ChunkPredictor,
     calls_per_episode,
@@ -31,7 +34,7 @@ from scenebench_assets.world_model.regrounding import (
     predicted_frames,
 )
 from scenebench_assets.world_model.schemas import WmRollouts
-from scenebench_assets.world_model.settings import RecordedSettings, WorldModelSettings
+from scenebench_assets.world_model.settings import WorldModelSettings
 from scenebench_assets.world_model.study import LOCAL, Study, TableRow, rows
 
 COMPLETE = Check("complete", "error", "Every episode that could be read has a rollout for each condition and seed.")
@@ -42,23 +45,30 @@ CHECKS = [COMPLETE, JOINS, SAME_START, FORESIGHT, *python_model.CHECKS]
 
 _OTHER_SCENE_SHARE = 0.25
 _MOVING_LEVELS, _STALL_RATIO = 0.3, 0.1
-_IMAGE_PX = 1280
+_IMAGE_PX, _HEAD_BYTES = 1280, 1 << 20
 _MARKS = ["doubled", "other_start", "copied"]
 
 
 def wm_rollouts(study: Study, episodes: pd.DataFrame, work: WorkContext = LOCAL) -> TableResult:
     """A rollout that fails is reported in its row, and the rest go on."""
-    settings, backend = study.settings, study.settings.backend
-    if backend is None:
+    if not study.settings.backends:
         raise InputError("rollouts need a `backend`")
-    if isinstance(backend, RecordedSettings) and len(episodes) > 1 and "{episode_id" not in str(backend.videos):
-        raise InputError("`backend.videos` needs `{episode_id}`, as there are several episodes")
+    is_first = not any((study.out / "cache").glob("wm_*chunks"))
+    studies = study.fitted(episodes).by_model()
+    return joined({name: rollouts_of_model(own, episodes, work, is_first) for name, own in studies.items()})
+
+
+def rollouts_of_model(study: Study, episodes: pd.DataFrame, work: WorkContext, is_first: bool) -> TableResult:
+    """For a study of one model. `is_first` says that the run began with no chunk cached."""
+    settings, backend = study.settings, study.backend
+    if isinstance(backend, RecordedSettings) and len(episodes) > 1 and not backend.names("episode_id"):
+        raise InputError(f"`{study.section}.videos` needs `{{episode_id}}`, as there are several episodes")
     jobs = [(episode, seed) for episode in rows(episodes) for seed in settings.seeds]
     facts: dict[str, Any] = {"backend": backend.kind}
     if settings.generates:
         facts["calls_per_episode"] = calls = calls_per_episode(settings) * len(settings.seeds)
         work.progress.say(f"At most {calls * episodes['error'].isna().sum():,} model calls. Cached chunks take none")
-    with model_of(study, work) as model:
+    with model_of(study, work, is_first) as model:
         roll = partial(_roll, study, model)
         if isinstance(backend, CosmosSettings):
             results = work.requests(roll, jobs, "Rollouts", backend.concurrency)
@@ -67,18 +77,22 @@ def wm_rollouts(study: Study, episodes: pd.DataFrame, work: WorkContext = LOCAL)
             results = work.map(roll, jobs, "Rollouts", most=1 if model else None)
         records = [record for result in results for record in result]
     frame = pd.DataFrame(records).reindex(columns=[*WmRollouts.to_schema().columns, *_MARKS])
-    frame = frame.astype({"height_px": "Int64"}).sort_values(["episode_id", "n"], kind="stable", ignore_index=True)
+    frame = frame.astype({"height_px": "Int64", "first_step": "Int64"}).sort_values(
+        ["episode_id", "n"], kind="stable", ignore_index=True
+    )
     readable = frame["episode_id"].isin(episodes.loc[episodes["error"].isna(), "episode_id"])
-    failed = frame.loc[frame["error"].notna() & readable, [*KEYS, "error"]]
+    failed = frame.loc[frame["error"].notna() & readable, [*CASE_KEYS, "error"]]
     outcomes = [
         COMPLETE.none_of(failed, "rollouts that failed"),
-        JOINS.none_of(frame.loc[frame["doubled"].eq(True), KEYS], "rollouts that stand still for a step at every join"),
+        JOINS.none_of(
+            frame.loc[frame["doubled"].eq(True), CASE_KEYS], "rollouts that stand still for a step at every join"
+        ),
         SAME_START.none_of(
-            frame.loc[frame["other_start"].eq(True), KEYS],
+            frame.loc[frame["other_start"].eq(True), CASE_KEYS],
             "check ids and `start_frame`. Videos whose first frame is not the window's conditioning frame",
         ),
         FORESIGHT.none_of(
-            frame.loc[frame["copied"].eq(True), KEYS],
+            frame.loc[frame["copied"].eq(True), CASE_KEYS],
             "unless the model is an exact simulator, it reads the real video. Rollouts that reproduce it",
         ),
     ]
@@ -88,15 +102,8 @@ def wm_rollouts(study: Study, episodes: pd.DataFrame, work: WorkContext = LOCAL)
     return python_model.described(built, study, model)
 
 
-def recorded_videos(backend: RecordedSettings, cases: Iterable[tuple[str, int, int]]) -> Iterator[Path]:
-    """The files of each episode, condition and seed. An id that cannot be a path fails its own rollout later."""
-    for episode_id, n, seed in cases:
-        with suppress(InputError):
-            yield fill(backend.videos, episode_id=episode_id, n=n, seed=seed)
-
-
 def _roll(study: Study, model: Model | None, job: tuple[TableRow, int]) -> list[dict[str, Any]]:
-    episode, seed = job
+    episode, seed = _as_given(study, job[0]), job[1]
     rollouts = _EpisodeRollouts(study, episode, seed, ChunkPredictor(study, model, episode, seed) if model else None)
     records = []
     for n in study.settings.n:
@@ -106,8 +113,19 @@ def _roll(study: Study, model: Model | None, job: tuple[TableRow, int]) -> list[
             made = rollouts.checked(n)
         except InputError as error:
             made = {"n_frames": 0, "error": study.shorten(str(error))}
-        records.append({"episode_id": episode.episode_id, "n": n, "seed": seed} | made)
+        records.append({"episode_id": episode.episode_id, "n": n, "seed": seed, "steps": study.settings.steps} | made)
     return records
+
+
+def _as_given(study: Study, episode: TableRow) -> TableRow:
+    """With the actions that this model takes, or with why there are none."""
+    if episode.error or not isinstance(backend := study.backend, CosmosSettings):
+        return episode
+    wants_raw, is_reversed = backend.actions == "raw", study.settings.gripper_closed == "high"
+    try:
+        return copy.replace(episode, actions=as_trained(episode.actions, episode.raw_actions, wants_raw, is_reversed))
+    except InputError as error:
+        return copy.replace(episode, error=str(error))
 
 
 @dataclass
@@ -145,21 +163,35 @@ class _EpisodeRollouts:
 
     def checked(self, n: int) -> dict[str, Any]:
         """Refuses the truth given as a recording. A model that is called sees no later frame, so may just be exact."""
-        study, made = self.study, self.rollout(n)
+        study, made = self.study, self._placed(self.rollout(n))
         video = study.absolute(made["video"])
         same_file = any(video.samefile(study.absolute(real)) for real in self.episode.videos)
-        copied = same_file or copies_truth(study, self.episode, n, TableRow(**made))
+        is_same_part = made["crop"] == list(study.settings.real_crop or ())
+        copied = (same_file and is_same_part) or copies_truth(study, self.episode, n, TableRow(**made))
         if copied and not self.predictor:
             problem = "this is the real video, or a copy or re-encoding of it, so it would be scored against itself"
-            raise InputError(f"{problem}. `backend.videos` must name the model's predictions", video)
-        return made | {"copied": copied}
+            raise InputError(f"{problem}. `{study.section}.videos` must name the model's predictions", video)
+        return made | {"copied": copied, "encoding": self._encoding(video, made["chunks"])}
+
+    def _placed(self, made: dict[str, Any]) -> dict[str, Any]:
+        """With where in its video the rollout is."""
+        if not isinstance(backend := self.study.backend, RecordedSettings):
+            return made | {"first_step": 0, "crop": []}
+        first = recorded.first_step(backend, made["n_frames"], self.study.settings.steps)
+        return made | {"first_step": first, "crop": list(backend.crop or ())}
+
+    def _encoding(self, video: Path, chunks: list[str]) -> str:
+        if chunks:
+            return ", ".join(sorted({footage.encoding(self.study.cache("chunks").get(key) or b"") for key in chunks}))
+        with video.open("rb") as file:
+            return footage.encoding(file.read(_HEAD_BYTES))
 
     def rollout(self, n: int) -> dict[str, Any]:
         study, episode, settings = self.study, self.episode, self.study.settings
         origin: list[Any]
-        if isinstance(settings.backend, RecordedSettings):
-            video = fill(settings.backend.videos, episode_id=episode.episode_id, n=n, seed=self.seed)
-            origin = [study.relative(video), stamp(video)]
+        if isinstance(backend := study.backend, RecordedSettings):
+            video = fill(backend.videos, episode_id=episode.episode_id, n=n, seed=self.seed)
+            origin = [study.relative(video), stamp(video), backend.crop, backend.first_step]
         else:
             assert self.predictor is not None
             origin = [self.predictor.model.identity, episode.actions, episode.instruction, settings.fps]
@@ -167,11 +199,12 @@ class _EpisodeRollouts:
         if (known := study.cache("rollouts").get_json(key)) and known["intact"] == self._intact(known):
             return known
         log = _FrameLog()
-        if self.predictor:
+        if isinstance(backend, RecordedSettings):
+            made = self._read(backend, video, log)
+        else:
+            assert self.predictor is not None
             video = study.out / f"{study.name}_rollouts" / file_stem(episode.episode_id)
             made = self._generate(self.predictor, n, video / f"n{n}_seed{self.seed}_{key[:8]}.mp4", log)
-        else:
-            made = self._read(video, log)
         height = len(log.last)
         given = {step: footage.thumbnail(frame[:height]) for step, frame in self.real.items()}
         made |= {
@@ -203,18 +236,16 @@ class _EpisodeRollouts:
         write_video(video, footage.even(frames()), self.study.settings.fps)
         return {"video": self.study.relative(video), "n_frames": len(log.digests) + 1, "chunks": keys}
 
-    def _read(self, video: Path, log: _FrameLog) -> dict[str, Any]:
-        settings, count = self.study.settings, footage.probe(video).frames
-        if count not in (settings.steps, settings.steps + 1):
-            doubled = count == settings.steps + len(settings.chunk_ends)
-            hint = ". Each chunk's conditioning frame seems to have been kept when they were joined" if doubled else ""
-            raise InputError(f"this has {count} frames, not {settings.steps + 1} or {settings.steps}{hint}", video)
-        made: dict[str, Any] = {"video": self.study.relative(video), "n_frames": count, "chunks": []}
-        frames: Iterable[np.ndarray] = predicted_frames(self.study, TableRow(**made), first=settings.steps + 1 - count)
-        for number, frame in enumerate(frames):
+    def _read(self, backend: RecordedSettings, video: Path, log: _FrameLog) -> dict[str, Any]:
+        count = footage.probe(video).frames
+        recorded.check_length(self.study.settings, backend, count, video)
+        made = self._placed({"video": self.study.relative(video), "n_frames": count, "chunks": []})
+        first = max(made["first_step"], 0)
+        frames = predicted_frames(self.study, TableRow(**made), first)
+        for step, frame in enumerate(frames, first):
             try:
                 check_size(frame, self.episode)
-                if number or count == settings.steps:
+                if step:
                     log.record(frame)
                 else:
                     check_aligned(frame, self.real[0])

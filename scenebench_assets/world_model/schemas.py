@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 import pandera.pandas as pa
 
-from scenebench_assets.core.schema import Table, count, share
+from scenebench_assets.core.schema import NAME, Table, count, share
 from scenebench_assets.labels.schemas import Answer
 from scenebench_assets.world_model.labels import KEYS, VERDICTS
 
@@ -13,6 +13,7 @@ FAULTS = ("files", "actions", "frame_count", "first_frame")
 SOURCES = ("human", "model", "judge")
 """In order of precedence."""
 NO_MATCH = "no_match"
+FRAME_METRICS, VERDICT_METRICS = ("lpips", "psnr", "ssim"), ("state_match", "outcome_accuracy")
 
 
 def _low() -> Any:
@@ -23,13 +24,26 @@ def _high() -> Any:
     return share("Upper bound of its 95% interval.", nullable=True)
 
 
+def _model() -> Any:
+    return pa.Field(description="The model's name in `models`. That of `backend` is `model`.")
+
+
+def _steps() -> Any:
+    return pa.Field(ge=1, description="Steps in the window, after its conditioning frame.")
+
+
+def _success() -> Any:
+    return pa.Field(nullable=True, description="Whether the real episode succeeded. Blank if none has an outcome.")
+
+
 class WmEpisodes(Table):
     """One selected episode, with the window of it that is replayed."""
 
     episode_id: str = pa.Field(description="The episode.")
     task: str = pa.Field(nullable=True, description="What the selection is balanced by.")
-    instruction: str = pa.Field(nullable=True, description="The text that model and judge are given.")
-    success: bool = pa.Field(description="Whether the real episode succeeded.")
+    instruction: str = pa.Field(nullable=True, description="Model and judge are given its first wording.")
+    success: pd.BooleanDtype = _success()
+    steps: int = _steps()
     start_frame: pd.Int64Dtype = pa.Field(ge=0, nullable=True, description="The step that is the window's step 0.")
     dynamic: pd.BooleanDtype = pa.Field(nullable=True, description="Whether the scene changes. Blank if unknown.")
     dynamic_basis: str = pa.Field(
@@ -46,6 +60,7 @@ class WmEpisodes(Table):
     height_px: pd.Int64Dtype = pa.Field(gt=0, nullable=True, description="Its height.")
     real: str = pa.Field(nullable=True, description="A digest of the window's real frames.")
     actions: list[float] = pa.Field(nullable=True, description="The window's action rows, one after another.")
+    raw_actions: list[float] = pa.Field(nullable=True, description="Cosmos' rows before normalizing, where known.")
     gripper_closed: list[int] = pa.Field(nullable=True, description="1 at each step whose command is to close.")
     clamped_share: float = share("The share of normalized action values that lay outside ±1.", nullable=True)
 
@@ -58,6 +73,7 @@ class _ByRollout(Table):
     episode_id: str = pa.Field(description="The episode.")
     n: int = pa.Field(ge=1, description="Chunks imagined before a real frame is fed in again.")
     seed: int = pa.Field(ge=0, description="The model's seed.")
+    model: str = _model()
 
 
 class WmRollouts(_ByRollout):
@@ -65,6 +81,12 @@ class WmRollouts(_ByRollout):
 
     video: str = pa.Field(nullable=True, description="The recorded video, or a copy of the generated one to watch.")
     n_frames: int = count("Frames in that video. 0 if the rollout failed.")
+    steps: int = _steps()
+    first_step: pd.Int64Dtype = pa.Field(nullable=True, description="The step that the video's first frame shows.")
+    crop: list[int] = pa.Field(nullable=True, description="Where in the video's frames the prediction is.")
+    encoding: str = pa.Field(
+        nullable=True, description="Of the frames that are scored, as their files say: `lossless`, `CRF 18`, `unknown`."
+    )
     rollout: str = pa.Field(nullable=True, description="A digest of the real and the predicted frames.")
     height_px: pd.Int64Dtype = pa.Field(gt=0, nullable=True, description="Rows that the model returned.")
     chunks: list[str] = pa.Field(nullable=True, description="The cache keys of the chunks that it is made of.")
@@ -78,8 +100,9 @@ class WmRollouts(_ByRollout):
 
 
 class WmFrameMetrics(_ByRollout):
-    """One predicted frame, and the persistence baseline, against the real frame on the chosen view."""
+    """One predicted frame, and the persistence baseline, against the real frame on one view."""
 
+    view: str = pa.Field(description="Its name in `views`. Without that setting, `all`.")
     step: int = pa.Field(ge=1, description="Steps since the conditioning frame, which is never scored.")
     lpips: float = pa.Field(ge=0, description="LPIPS of the prediction. Lower is better.")
     lpips_persistence: float = pa.Field(ge=0, description="LPIPS of the last real frame that the model was given.")
@@ -91,12 +114,13 @@ class WmFrameMetrics(_ByRollout):
 
     class Config:
         name = "wm_frame_metrics"
-        unique = [*KEYS, "step"]
+        unique = [*KEYS, "view", "step"]
 
 
 class WmHorizon(Table):
-    """One condition at the last step of one chunk, as means over episodes. Seeds are averaged first."""
+    """One condition at the last step of one chunk, as means over episodes. Seeds and views are averaged first."""
 
+    model: str = _model()
     n: int = pa.Field(ge=1, description="Chunks imagined before a real frame is fed in again.")
     step: int = pa.Field(ge=1, description="The chunk's last step.")
     horizon_s: float = pa.Field(gt=0, description="Seconds imagined since the last real frame.")
@@ -119,12 +143,56 @@ class WmHorizon(Table):
 
     class Config:
         name = "wm_horizon"
-        unique = ["n", "step"]
+        unique = ["model", "n", "step"]
+
+
+class WmViews(Table):
+    """One model, condition, view and metric, as the mean over episodes of their means over all steps."""
+
+    model: str = _model()
+    n: int = pa.Field(ge=1, description="Chunks imagined before a real frame is fed in again.")
+    view: str = pa.Field(description="Its name in `views`.")
+    metric: str = pa.Field(isin=FRAME_METRICS, description="What is measured.")
+    n_episodes: int = count("Episodes in the means.")
+    mean: float = pa.Field(description="The prediction's mean.")
+    ci_low: float = pa.Field(nullable=True, description="Lower bound of its 95% interval over episodes.")
+    ci_high: float = pa.Field(nullable=True, description="Upper bound of that interval.")
+    persistence: float = pa.Field(description="The baseline's mean.")
+
+    class Config:
+        name = "wm_views"
+        unique = ["model", "n", "view", "metric"]
+
+
+class WmComparison(Table):
+    """Two models under one condition and metric, on the episodes that both have."""
+
+    n: int = pa.Field(ge=1, description="Chunks imagined before a real frame is fed in again.")
+    metric: str = pa.Field(isin=(*FRAME_METRICS, *VERDICT_METRICS), description="What is compared.")
+    model_a: str = pa.Field(description="The model that `models` lists first.")
+    model_b: str = pa.Field(description="The other.")
+    n_episodes: int = count("Episodes that both have.")
+    n_only_a: int = count("Episodes left out because only A has them.")
+    n_only_b: int = count("Episodes left out because only B has them.")
+    n_unpaired: int = count("All the selected episodes that are left out, including those that neither has.")
+    mean_a: float = pa.Field(nullable=True, description="A's mean on the episodes that both have.")
+    mean_b: float = pa.Field(nullable=True, description="B's mean on them.")
+    gap: float = pa.Field(nullable=True, description="mean_a − mean_b.")
+    ci_low: float = pa.Field(nullable=True, description="Lower bound of its 95% interval, which is not corrected.")
+    ci_high: float = pa.Field(nullable=True, description="Upper bound of that interval.")
+    p_value: float = share("A paired t-test on episode means, or for verdicts an exact sign-flip test.", nullable=True)
+    p_holm: float = share("With Holm's correction over all the rows of this table that have a test.", nullable=True)
+    better: str = pa.Field(nullable=True, metadata=NAME, description="The model shown to be better. Blank: undecided.")
+
+    class Config:
+        name = "wm_comparison"
+        unique = ["n", "metric", "model_a", "model_b"]
 
 
 class WmSeedSpread(Table):
     """How far the seeds of one episode and condition end from each other. It needs no real future frame."""
 
+    model: str = _model()
     episode_id: str = pa.Field(description="The episode.")
     n: int = pa.Field(ge=1, description="Chunks imagined before a real frame is fed in again.")
     n_seeds: int = count("Seeds that gave a rollout.")
@@ -133,12 +201,13 @@ class WmSeedSpread(Table):
 
     class Config:
         name = "wm_seed_spread"
-        unique = ["episode_id", "n"]
+        unique = ["model", "episode_id", "n"]
 
 
 class WmSeedSignal(Table):
     """How well the spread between seeds picks out one kind of failure under one condition."""
 
+    model: str = _model()
     n: int = pa.Field(ge=1, description="Chunks imagined before a real frame is fed in again.")
     target: str = pa.Field(
         isin=("episode_failed", "model_wrong"),
@@ -155,12 +224,13 @@ class WmSeedSignal(Table):
 
     class Config:
         name = "wm_seed_signal"
-        unique = ["n", "target"]
+        unique = ["model", "n", "target"]
 
 
 class WmControl(Table):
     """One episode replayed with another's actions, under the longest condition and the first seed."""
 
+    model: str = _model()
     episode_id: str = pa.Field(description="The episode whose real frames the model was given.")
     actions_from: str = pa.Field(description="The episode whose actions it was given.")
     lpips: float = pa.Field(ge=0, nullable=True, description="Mean LPIPS at chunk ends, with its own actions.")
@@ -170,19 +240,23 @@ class WmControl(Table):
 
     class Config:
         name = "wm_control"
-        unique = ["episode_id"]
+        unique = ["model", "episode_id"]
 
 
 class WmVideos(Table):
-    """One episode's comparison video: the real window and each condition side by side."""
+    """One model's video of one episode: the real window and each condition side by side."""
 
+    model: str = _model()
     episode_id: str = pa.Field(description="The episode.")
     video: str = pa.Field(description="The MP4 of the first seed.")
     seed_videos: list[str] = pa.Field(description="The same for each of `seeds`. Empty text where it has no rollout.")
+    models_video: str = pa.Field(
+        nullable=True, description="With several models: a panel each, under the longest condition and the first seed."
+    )
 
     class Config:
         name = "wm_videos"
-        unique = ["episode_id"]
+        unique = ["model", "episode_id"]
 
 
 class WmJudged(_ByRollout):
@@ -200,7 +274,8 @@ class WmJudged(_ByRollout):
 class WmVerdicts(_ByRollout):
     """One planned rollout, and the verdict on its final state that the summary uses."""
 
-    success: bool = pa.Field(description="Whether the real episode succeeded.")
+    steps: int = _steps()
+    success: pd.BooleanDtype = _success()
     dynamic: pd.BooleanDtype = pa.Field(nullable=True, description="Whether its scene changes. Blank if unknown.")
     rollout: str = pa.Field(nullable=True, description="The rollout's digest. Blank without one.")
     status: str = pa.Field(
@@ -225,6 +300,7 @@ class WmVerdicts(_ByRollout):
 class WmSummary(Table):
     """One condition's verdicts. Counts are of rollouts, which with one seed are episodes."""
 
+    model: str = _model()
     n: int = pa.Field(ge=1, description="Chunks imagined before a real frame is fed in again.")
     horizon_s: float = pa.Field(gt=0, description="Seconds for which the final frame, which is judged, was imagined.")
     source: str = pa.Field(isin=(*SOURCES, "mixed", "none"), description="Where the verdicts came from.")
@@ -236,6 +312,7 @@ class WmSummary(Table):
     n_human: int = count("Verdicts that people gave. The others are machine labels.")
     n_episodes: int = count("Episodes with a verdict.")
     n_match: int = count("Verdicts that are `match`.")
+    n_no_outcome: int = count("Verdicts on episodes without `success`. No rate that needs an outcome has them.")
     n_failures: int = count("Verdicts on failed episodes.")
     n_failure_match: int = count("Matches among them.")
     n_successes: int = count("Verdicts on successful episodes.")
@@ -278,7 +355,7 @@ class WmSummary(Table):
 
     class Config:
         name = "wm_summary"
-        unique = ["n"]
+        unique = ["model", "n"]
 
 
 class WmSummaryDynamic(WmSummary):
@@ -289,7 +366,7 @@ class WmSummaryDynamic(WmSummary):
 
     class Config:
         name = "wm_summary_dynamic"
-        unique = ["n"]
+        unique = ["model", "n"]
 
 
 class WmReview(Answer):
@@ -298,6 +375,7 @@ class WmReview(Answer):
     episode_id: str = pa.Field(description="The episode.")
     n: pd.Int64Dtype = pa.Field(description="Chunks imagined before a real frame is fed in again.")
     seed: pd.Int64Dtype = pa.Field(description="The rollout's seed.")
+    model: str = pa.Field(description="The rollout's model. Empty if the label does not say, and nothing else does.")
     verdict: str = pa.Field(description="The answer.")
 
     class Config:

@@ -11,20 +11,29 @@ from scenebench_assets.core.digests import digest
 from scenebench_assets.core.work import WorkContext
 from scenebench_assets.stats.proportions import Z_95
 from scenebench_assets.world_model.metrics import Comparer, Frame
+from scenebench_assets.world_model.per_model import joined, split
 from scenebench_assets.world_model.regrounding import predicted_frames
 from scenebench_assets.world_model.study import LOCAL, Study, TableRow, rows
 from scenebench_assets.world_model.verdicts import source_of
 
 
 def wm_seed_spread(study: Study, rollouts: pd.DataFrame, work: WorkContext = LOCAL) -> TableResult:
-    """Final frames are compared on the scored view."""
+    """Final frames are compared on each scored view."""
+    return joined({name: _spreads(study.fitted(rollouts), own, work) for name, own in split(rollouts).items()})
+
+
+def _spreads(study: Study, rollouts: pd.DataFrame, work: WorkContext) -> TableResult:
     groups = {key: rows(group[group["error"].isna()]) for key, group in rollouts.groupby(["episode_id", "n"])}
     frame = pd.DataFrame(list(groups), columns=["episode_id", "n"]).assign(
         n_seeds=[len(group) for group in groups.values()],
-        spread=list(work.map(partial(_spread, study), list(groups.values()), "Seed spread", most=1)),
+        spread=list(work.map(partial(_mean_spread, study), list(groups.values()), "Seed spread", most=1)),
         lpips_net=study.settings.lpips_net,
     )
     return TableResult(frame, facts={"lpips_net": study.settings.lpips_net})
+
+
+def _mean_spread(study: Study, rollouts: list[TableRow]) -> float:
+    return float(np.mean([_spread(own, rollouts) for own in study.by_view().values()]))
 
 
 def _spread(study: Study, rollouts: list[TableRow]) -> float:
@@ -60,10 +69,15 @@ def auroc(positive: np.ndarray, negative: np.ndarray) -> tuple[float, float, flo
 
 def wm_seed_signal(spread: pd.DataFrame, verdicts: pd.DataFrame) -> TableResult:
     """From `wm_seed_spread` and `wm_verdicts`."""
+    judged = split(verdicts)
+    return joined({name: _signal(own, judged[name]) for name, own in split(spread).items()})
+
+
+def _signal(spread: pd.DataFrame, verdicts: pd.DataFrame) -> TableResult:
     # One wrong seed makes the model wrong, but it is right only once every seed is known to be.
     unknown = 0.5
     wrong = (verdicts["verdict"] != "match").astype(float).where(verdicts["verdict"].notna(), unknown)
-    marked = verdicts.assign(episode_failed=1.0 - verdicts["success"], model_wrong=wrong)
+    marked = verdicts.assign(episode_failed=1.0 - verdicts["success"].astype(float), model_wrong=wrong)
     targets = ["episode_failed", "model_wrong"]
     cases = spread.join(marked.groupby(["episode_id", "n"])[targets].max(), on=["episode_id", "n"])
     records = []

@@ -14,7 +14,8 @@ from scenebench_assets.core.layout import ProjectFolder
 from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.lerobot_images import ParquetImages
 from scenebench_assets.world_model import footage
-from scenebench_assets.world_model.settings import WorldModelSettings
+from scenebench_assets.world_model.model_settings import ModelSettings
+from scenebench_assets.world_model.settings import ONLY_MODEL, ONLY_VIEW, WorldModelSettings
 
 LOCAL = WorkContext()
 TableRow = SimpleNamespace
@@ -41,6 +42,33 @@ class Study(ProjectFolder):
     name: str = "wm"
     """Keeps the control's files apart from those of the study proper."""
 
+    def fitted(self, table: pd.DataFrame) -> Study:
+        return replace(self, settings=self.settings.fitted(table))
+
+    def by_model(self) -> dict[str, Study]:
+        """The study of each model alone."""
+        if not (models := self.settings.models):
+            return {ONLY_MODEL: self}
+        return {name: self._with(models={name: model}) for name, model in models.items()}
+
+    def by_view(self) -> dict[str, Study]:
+        """The study of each scored view alone."""
+        return {name: self._with(view=box, views={}) for name, box in self.settings.views.items()} or {ONLY_VIEW: self}
+
+    @property
+    def backend(self) -> ModelSettings:
+        """Of a study of one model."""
+        (backend,) = self.settings.backends.values()
+        return backend
+
+    @property
+    def section(self) -> str:
+        """Where `scenebench.toml` has that model."""
+        return self.settings.section(*self.settings.model_names)
+
+    def _with(self, **settings: object) -> Study:
+        return replace(self, settings=self.settings.model_copy(update=settings))
+
     @property
     def proper(self) -> Study:
         """With the caches of the study proper, where the control finds out which model it is given."""
@@ -61,10 +89,14 @@ class Study(ProjectFolder):
         wanted = [math.floor((episode.start_frame + step) * ratio + 1e-6) for step in range(settings.steps + 1)]
         streams = (self._view(episode, view, wanted) for view in range(len(episode.videos)))
         for frames in zip(*streams, strict=True):
-            views = list(frames)
+            paths = map(self.absolute, episode.videos)
+            views = [
+                footage.cropped(one, settings.real_crop, "real_crop", path)
+                for one, path in zip(frames, paths, strict=True)
+            ]
             if episode.tiles:
                 *places, length = episode.tiles
-                views = [np.array_split(frames[0], length, axis=1)[place] for place in places]
+                views = [np.array_split(views[0], length, axis=1)[place] for place in places]
             yield views[0] if len(views) == 1 else footage.composite(views, settings.composite_width)
 
     def _view(self, episode: TableRow, view: int, numbers: list[int]) -> Iterator[np.ndarray]:

@@ -9,6 +9,7 @@ from scenebench_assets.core.checks import TableResult
 from scenebench_assets.stats.proportions import clustered_wilson
 from scenebench_assets.world_model.claims import trusted
 from scenebench_assets.world_model.horizon import imagined_s
+from scenebench_assets.world_model.per_model import joined, split
 from scenebench_assets.world_model.settings import WorldModelSettings
 from scenebench_assets.world_model.verdicts import source_of
 
@@ -26,18 +27,31 @@ _RATES = {
 
 def wm_summary(settings: WorldModelSettings, verdicts: pd.DataFrame) -> TableResult:
     """From `wm_verdicts`. Intervals are Wilson's, widened where seeds share an episode or raters are split."""
+    return joined({name: _summary(settings.fitted(verdicts), own) for name, own in split(verdicts).items()})
+
+
+def wm_summary_dynamic(settings: WorldModelSettings, verdicts: pd.DataFrame) -> TableResult:
+    """A model that predicts no change gets a static failure right for free."""
+    return joined({name: _dynamic(settings.fitted(verdicts), own) for name, own in split(verdicts).items()})
+
+
+def _summary(settings: WorldModelSettings, verdicts: pd.DataFrame) -> TableResult:
     frame = pd.DataFrame(_condition(settings, n, verdicts[verdicts["n"] == n]) for n in settings.n)
     facts = {"label_source": source_of(verdicts), "trusted_horizon_s": trusted(frame, settings.min_accuracy).held_s}
     return TableResult(frame, facts=facts)
 
 
-def wm_summary_dynamic(settings: WorldModelSettings, verdicts: pd.DataFrame) -> TableResult:
-    """A model that predicts no change gets a static failure right for free."""
-    failure, dynamic = ~verdicts["success"], verdicts["dynamic"]
-    built = wm_summary(settings, verdicts[~failure | dynamic.fillna(False)])
+def _dynamic(settings: WorldModelSettings, verdicts: pd.DataFrame) -> TableResult:
+    (_, failure), dynamic = _outcomes(verdicts), verdicts["dynamic"]
+    built = _summary(settings, verdicts[~failure | dynamic.fillna(False)])
     for name, left_out in {"n_static": ~dynamic.fillna(True), "n_motion_unknown": dynamic.isna()}.items():
         built.frame[name] = [int((failure & left_out & (verdicts["n"] == n)).sum()) for n in settings.n]
     return built
+
+
+def _outcomes(rollouts: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """Which are of a success, and which of a failure. One without an outcome is of neither."""
+    return rollouts["success"].fillna(False).astype(bool), ~rollouts["success"].fillna(True).astype(bool)
 
 
 def _condition(settings: WorldModelSettings, n: int, planned: pd.DataFrame) -> dict[str, Any]:
@@ -75,12 +89,13 @@ def _condition(settings: WorldModelSettings, n: int, planned: pd.DataFrame) -> d
 
 def _counts(readings: pd.DataFrame) -> pd.DataFrame:
     """Which counts each reading of a rollout would add to."""
-    verdict, success = readings["readings"], readings["success"]
-    failure, match, decidable = ~success, verdict == "match", verdict != "object_lost"
-    drawn_as_failed = (verdict == "under_commit") | (failure & match)
+    verdict, (success, failure) = readings["readings"], _outcomes(readings)
+    match, decidable = verdict == "match", verdict != "object_lost"
+    drawn_as_failed = ((success | failure) & (verdict == "under_commit")) | (failure & match)
     counts = {
         "n_judged": verdict.notna(),
         "n_match": match,
+        "n_no_outcome": ~success & ~failure,
         "n_failures": failure,
         "n_failure_match": failure & match,
         "n_successes": success,

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 import pandas as pd
 
@@ -10,12 +11,12 @@ from scenebench_assets.formats.tables import refuse_repeats, typed
 from scenebench_assets.labels.drops import LabelSet, label_set
 from scenebench_assets.labels.evidence import CURRENT, all_current, within
 from scenebench_assets.world_model.horizon import imagined_s
-from scenebench_assets.world_model.labels import KEYS, SPEC, UNKNOWN, VERDICTS, with_seeds
+from scenebench_assets.world_model.labels import CASE_KEYS, KEYS, SPEC, UNKNOWN, VERDICTS, as_meant, with_models
 from scenebench_assets.world_model.schemas import NO_MATCH, SOURCES
-from scenebench_assets.world_model.settings import WorldModelSettings
+from scenebench_assets.world_model.settings import ONLY_MODEL, WorldModelSettings
 from scenebench_assets.world_model.sources import FIELDS
 
-KNOWN = Check("labels_known", "warn", "Every label names an episode, condition and seed of the study.")
+KNOWN = Check("labels_known", "warn", "Every label names an episode, condition, seed and model of the study.")
 COVERED = Check("all_judged", "warn", "Every rollout that was made has a verdict.")
 UNTIED = Check("no_ties", "warn", "Raters are never evenly split on whether a rollout is a match.")
 WHOLE = Check("whole_horizons", "warn", "Each condition's final frame ends its longest stretch of imagination.")
@@ -29,17 +30,19 @@ def wm_verdicts(
     rollouts: pd.DataFrame | None = None,
     judged: pd.DataFrame | None = None,
 ) -> TableResult:
-    """`episodes` needs `episode_id` and `success`, and `labels` may be a frame like a label file."""
+    """`episodes` needs only `episode_id`, and `labels` may be a frame like a label file."""
+    settings = settings.fitted(episodes)
     labels = label_set(labels, SPEC) if isinstance(labels, pd.DataFrame) else labels
     cases = _planned(settings, episodes)
-    made = cases[KEYS].assign(rollout=None) if rollouts is None else rollouts[[*KEYS, "rollout"]]
+    made = cases[KEYS].assign(rollout=None) if rollouts is None else _named(rollouts)[[*KEYS, "rollout"]]
     cases = cases.merge(made.astype({"episode_id": "str", "rollout": "str"}), how="left", on=KEYS, validate="1:1")
     failed = cases["rollout"].isna() & (rollouts is not None)
-    usable, misfits = within(with_seeds(labels, settings.seeds[0]), cases, UNKNOWN)
+    labels = as_meant(labels, settings)
+    usable, misfits = within(replace(labels, votes=with_models(labels.votes, cases)), cases, UNKNOWN)
 
     votes = usable.votes.assign(source=usable.votes["rater_kind"])
     if judged is not None:
-        votes = pd.concat([votes, judged.dropna(subset="verdict").assign(source="judge")])
+        votes = pd.concat([votes, _named(judged).dropna(subset="verdict").assign(source="judge")])
     cast = votes.groupby([*KEYS, "source"])["verdict"].agg(list).to_dict()
     decisions = [
         {"status": "failed"} if lost else _decision({source: cast.get((*key, source)) for source in SOURCES})
@@ -48,16 +51,26 @@ def wm_verdicts(
     decided = pd.DataFrame(decisions, columns=["status", "verdict", "source", "readings"], dtype=object)
     frame = cases.join(decided.astype({"status": "str", "verdict": "str", "source": "str"}))
 
-    shown = misfits[[*KEYS, "_file", "_row"]]
+    keys, unknown = CASE_KEYS, "labels not used, as the study has no such rollout"
+    if settings.models:
+        keys, unknown = (
+            KEYS,
+            f"among several models, a label needs its `model` or its `rollout`. {unknown.capitalize()}",
+        )
+    shown = misfits[[*keys, "_file", "_row"]]
     outcomes = [
-        KNOWN.none_of(shown[misfits["reason"] == UNKNOWN], "labels not used, as the study has no such rollout"),
+        KNOWN.none_of(shown[misfits["reason"] == UNKNOWN], unknown),
         all_current(usable, misfits),
-        COVERED.none_of(frame.loc[frame["status"] == "unjudged", KEYS], "rollouts without a verdict"),
-        UNTIED.none_of(frame.loc[frame["status"] == "tied", KEYS], "ties, which a further rater would settle"),
+        COVERED.none_of(frame.loc[frame["status"] == "unjudged", keys], "rollouts without a verdict"),
+        UNTIED.none_of(frame.loc[frame["status"] == "tied", keys], "ties, which a further rater would settle"),
         _whole_horizons(settings),
     ]
     facts = {"label_source": source_of(frame), "label_digest": labels.digest, "n_labels_unused": len(misfits)}
     return TableResult(frame, outcomes, facts)
+
+
+def _named(table: pd.DataFrame) -> pd.DataFrame:
+    return table if "model" in table else table.assign(model=ONLY_MODEL)
 
 
 def _decision(votes: dict[str, list[str] | None]) -> dict[str, object]:
@@ -109,4 +122,5 @@ def _planned(settings: WorldModelSettings, episodes: pd.DataFrame) -> pd.DataFra
     known = typed(episodes.filter(columns), FIELDS)
     refuse_repeats(known, ["episode_id"])
     conditions = pd.MultiIndex.from_product([settings.n, settings.seeds], names=["n", "seed"]).to_frame(index=False)
-    return known[columns].astype({"success": bool}).merge(conditions, how="cross")
+    cases = known[columns].merge(conditions, how="cross").assign(steps=settings.steps)
+    return pd.concat([cases.assign(model=name) for name in settings.model_names], ignore_index=True)

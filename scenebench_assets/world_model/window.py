@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from scenebench_assets.core.errors import InputError
-from scenebench_assets.models import cosmos
 from scenebench_assets.world_model import footage
 from scenebench_assets.world_model.actions import Motion
-from scenebench_assets.world_model.cosmos_actions import Q01, cosmos_actions, cosmos_problem, to_unit_range
+from scenebench_assets.world_model.cosmos_actions import Q01, cosmos_actions, cosmos_problem, is_raw, to_unit_range
 from scenebench_assets.world_model.settings import WorldModelSettings
 from scenebench_assets.world_model.sources import Recording
 
@@ -20,7 +19,8 @@ def _is_cosmos_shaped(motion: Motion) -> bool:
 
 
 def gripper_closed(motion: Motion, settings: WorldModelSettings) -> np.ndarray:
-    middle = 0 if _is_cosmos_shaped(motion) or motion.gripper.min() < -0.5 else 0.5
+    is_normalized = motion.rows is not None and _is_cosmos_shaped(motion) and not is_raw(motion.rows)
+    middle = 0 if is_normalized or motion.gripper.min() < -0.5 else 0.5
     end = settings.gripper_closed or ("low" if _is_cosmos_shaped(motion) else "high")
     return (motion.gripper > middle) == (end == "high")
 
@@ -46,7 +46,7 @@ def last_step(probes: Sequence[footage.Probe], motion: Motion | None, settings: 
 def place(recording: Recording, last: float, closed: np.ndarray, settings: WorldModelSettings) -> int:
     start = recording.start_frame or 0
     if recording.start_frame is None and settings.steps_before_close is not None:
-        if settings.backend and not len(closed):
+        if settings.backends and not len(closed):
             raise InputError("`steps_before_close` needs its actions")
         wanted = int(closed.argmax()) - settings.steps_before_close if closed.any() else 0
         start = int(max(0, min(wanted, last - settings.steps)))
@@ -68,18 +68,22 @@ def actions_of(motion: Motion, start: int, settings: WorldModelSettings) -> dict
     if motion.rows is None:
         assert motion.poses is not None
         closed = 1 - motion.gripper if settings.gripper_closed == "low" else motion.gripper
-        rows, clamped = to_unit_range(cosmos_actions(motion.poses[picked], closed[picked]))
-        return {"actions": rows.ravel().tolist(), "clamped_share": clamped}
+        rows, clamped = to_unit_range(raw := cosmos_actions(motion.poses[picked], closed[picked]))
+        return {"actions": rows.ravel().tolist(), "raw_actions": raw.ravel().tolist(), "clamped_share": clamped}
     if settings.action_stride > 1:
         raise InputError("`action_fps` needs poses: action rows may be changes, which cannot be thinned out")
     rows = motion.rows[picked[:-1]]
-    if isinstance(settings.backend, cosmos.CosmosSettings):
+    given = {"actions": rows.ravel().tolist()}
+    if settings.has_cosmos:
         if problem := cosmos_problem(rows):
             raise InputError(problem)
         if not np.array_equal(motion.gripper, motion.rows[:, -1]):
             raise InputError("Cosmos takes the gripper as the last number of an action, and here it is another column")
-        rows[:, -1] *= -1 if settings.gripper_closed == "high" else 1
-    return {"actions": rows.ravel().tolist()}
+        if is_raw(rows):
+            if settings.gripper_closed == "high":
+                rows[:, -1] = 1 - rows[:, -1]
+            return given | {"raw_actions": rows.ravel().tolist(), "clamped_share": to_unit_range(rows)[1]}
+    return given
 
 
 def objects_move(motion: Motion, start: int, settings: WorldModelSettings) -> bool | None:

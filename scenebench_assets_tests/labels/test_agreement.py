@@ -8,7 +8,7 @@ from scenebench_assets.labels.evidence import within
 from scenebench_assets.stats.proportions import wilson
 from scenebench_assets.visibility.labels import SPEC
 from scenebench_assets.visibility.schemas import VisibilityReview
-from scenebench_assets.world_model.labels import SPEC as VERDICTS
+from scenebench_assets.world_model.labels import UNNAMED_SPEC as VERDICTS
 
 MACHINE = pd.DataFrame({"query_id": list("abcdefg"), "seen": ["yes", "yes", "no", "no", "yes", None, "no"]})
 

@@ -25,6 +25,7 @@ EXTRA = {
     "action_chunk_size": 16,
     "image_size": 480,
     "view_point": "concat_view",
+    "video_codec_options": {"crf": "0"},
 }
 
 
@@ -49,9 +50,11 @@ class CosmosDouble:
     """`fates` are those of the first jobs: an HTTP status to fail with, `forgotten`, `stuck`, or a reply's bytes.
 
     `hiccups` are statuses that the next requests get, whatever they ask. 0 drops the connection.
+    `refuses` has the statuses that the next requests to `DELETE`, or for `content`, get.
     """
 
-    def __init__(self, fates=(), hiccups=()):
+    def __init__(self, fates=(), hiccups=(), **refuses):
+        self.refuses = refuses
         self.fates, self.hiccups = list(fates), list(hiccups)
         self.submitted, self.jobs, self.refusals, self.most_open = [], {}, [], 0
         self._lock = threading.Lock()
@@ -102,6 +105,8 @@ class CosmosDouble:
         name, _, rest = path.removeprefix("/v1/videos/").partition("/")
         if (job := self.jobs.get(name)) is None:
             return 404, {"detail": "Video not found"}
+        if statuses := self.refuses.get(rest or method):
+            return statuses.pop(0), {"detail": "not now"}
         if method == "DELETE":
             del self.jobs[name]
             return 200, {"id": name, "deleted": True, "object": "video.deleted"}

@@ -26,7 +26,8 @@ def test_from_a_deep_link_through_review_to_changed_numbers(page, tmp_path, run_
     episodes = tmp_path / "world_model/episodes.csv"
     pd.read_csv(episodes).head(2).assign(instruction=MARKUP).to_csv(episodes, index=False)
     machine = tmp_path / "labels/world_model/synthetic_machine_verdicts.csv"
-    pd.read_csv(machine).head(8).drop(columns="rollout").assign(verdict="match").to_csv(machine, index=False)
+    kept = pd.read_csv(machine).query("episode_id < 'ep02'")
+    kept.drop(columns="rollout").assign(verdict="match").to_csv(machine, index=False)
 
     def run_without_lpips():
         # Dagster wants an event loop of its own, and Playwright holds this thread's.
@@ -41,7 +42,7 @@ def test_from_a_deep_link_through_review_to_changed_numbers(page, tmp_path, run_
     cell = page.locator(".grid a").nth(3)
     episode = cell.get_attribute("aria-label").split()[0]
     page.goto(url + cell.get_attribute("href"))
-    expect(page.locator("#case h2")).to_have_text(f"{episode}, N = 8")
+    expect(page.locator("#case h2")).to_have_text(f"{episode}, N = 8, physics")
     page.wait_for_function("document.querySelector('#case video').currentTime > 0.3")
     assert (
         page.locator("#case canvas").evaluate_all("(all) => all.map((one) => one.width > one.height / 2)") == [True] * 2
@@ -78,7 +79,7 @@ def test_from_a_deep_link_through_review_to_changed_numbers(page, tmp_path, run_
 
     page.set_viewport_size(PHONE)
     page.locator(".gallery video").first.scroll_into_view_if_needed()
-    expect(page.locator(".gallery .panels").first.locator("canvas:visible")).to_have_count(5)
+    expect(page.locator(".gallery .panels").first.locator("canvas:visible")).to_have_count(3)
     assert page.locator(".gallery canvas").first.bounding_box()["width"] > 170
     begin(page, url, "민지", done=8)
 

@@ -69,12 +69,13 @@ def failed(built):
 def write_project(root, **settings):
     def value(given):
         if isinstance(given, dict):
-            return "{" + ", ".join(f"{name} = {value(inner)}" for name, inner in given.items()) + "}"
+            return "{" + ", ".join(f"{json.dumps(name)} = {value(inner)}" for name, inner in given.items()) + "}"
         return json.dumps(given, default=str)
 
     given = {"episodes": "episodes.csv", "chunk": 2, "steps": 16} | settings
     write(
-        root / "scenebench.toml", "[world_model]\n" + "".join(f"{key} = {value(one)}\n" for key, one in given.items())
+        root / "scenebench.toml",
+        "[world_model]\n" + "".join(f"{key} = {value(one)}\n" for key, one in given.items() if one is not None),
     )
     return root
 

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from scenebench_assets.core.errors import InputError
 from scenebench_assets.formats.robolab_episodes import Demo
 from scenebench_assets.world_model import actions
-from scenebench_assets.world_model.cosmos_actions import Q01, Q99, cosmos_actions, cosmos_problem, to_unit_range
+from scenebench_assets.world_model.cosmos_actions import Q01, Q99, cosmos_actions, cosmos_problem, is_raw, to_unit_range
 
 
 def test_droid_poses_give_the_reference_actions(shared_data):
@@ -20,7 +20,7 @@ def test_droid_poses_give_the_reference_actions(shared_data):
     np.testing.assert_allclose(raw, known["raw"], atol=1e-7)
     np.testing.assert_allclose(to_unit_range(raw)[0], known["normalized_clamped"], atol=1e-5)
     assert cosmos_problem(np.array(known["normalized_clamped"])) is None
-    assert "not normalized" in cosmos_problem(raw)
+    assert is_raw(raw) and not is_raw(to_unit_range(raw)[0])
 
 
 def test_a_move_is_in_the_grippers_own_axes_and_is_clamped():

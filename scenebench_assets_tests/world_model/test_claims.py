@@ -141,13 +141,6 @@ def test_ties_are_called_ties_wherever_the_rate_is_shown():
     assert {"tied", "no_match"} <= set(grid.frame["N = 8"]) <= set(grid.categories)
 
 
-def test_a_stored_summary_without_the_bounds_is_shown_and_trusts_nothing():
-    tables = judged({8: [MATCH] * 40})
-    tables.frames["wm_summary"] = tables["wm_summary"].drop(columns=["n_tied", "trust_ci_low", "trust_ci_high"])
-    numbers = section(tables).numbers
-    assert (numbers["trusted horizon s"], numbers["state_match n 8"]) == ("undecided", "100.0%")
-
-
 def test_a_verdict_is_reported_under_the_time_that_its_frame_was_imagined(tmp_path):
     write_episodes(tmp_path, length=129)
     given = study(tmp_path, n=[1, 2, 3, 4, 6, 8, 16], chunk=16, steps=128, backend=python(follow))

@@ -3,17 +3,20 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from pydantic import ValidationError
 
 from scenebench_assets.core.errors import InputError
+from scenebench_assets.formats.video import write_video
 from scenebench_assets.models.cosmos import Cosmos
 from scenebench_assets.world_model import wm_episodes, wm_rollouts, wm_videos
 from scenebench_assets.world_model.backends import model_of
+from scenebench_assets.world_model.calls import Request
 from scenebench_assets.world_model.footage import encode_losslessly
 from scenebench_assets.world_model.regrounding import predicted_frames
 from scenebench_assets.world_model.study import rows
 from scenebench_assets_tests.models.cosmos_double import CosmosDouble
 from scenebench_assets_tests.videos import read_frames
-from scenebench_assets_tests.world_model.studies import episodes_of, failed, numbered, study, write_episodes
+from scenebench_assets_tests.world_model.studies import episodes_of, failed, numbered, rolled_out, study, write_episodes
 
 pytestmark = pytest.mark.slow
 STILL = [0, 0.08, 0.02, 1, 0, 0, 0, 1, -0.04, 1]
@@ -151,3 +154,54 @@ def test_real_droid_episodes_go_through_composite_actions_rollout_and_video(tmp_
     assert episodes.frame["gripper_closed"].map(lambda closed: closed.index(1)).tolist() == [8] * 3
     assert all(job.extra["action"][0][9] >= 0 > job.extra["action"][8][9] for job in server.submitted)
     assert [len(list(read_frames(path))) for path in wm_videos(droid, episodes.frame, rollouts.frame).files] == [17] * 3
+
+
+@pytest.mark.parametrize(
+    ("refuses", "jobs"), [({"DELETE": [409] * 2}, 1), ({"content": [404]}, 2), ({"content": [500]}, 1)]
+)
+def test_no_job_is_left_when_the_server_puts_off_a_delete_or_withholds_a_video(tmp_path, examined, refuses, jobs):
+    with CosmosDouble(**refuses) as server:
+        roll(tmp_path, server, examined[:1], retries=0)
+    assert len(server.submitted) == jobs and not server.jobs
+
+
+def test_a_job_that_one_run_could_not_delete_is_deleted_by_the_next(tmp_path, examined):
+    with CosmosDouble(DELETE=[409] * 5) as server:
+        assert not failed(roll(tmp_path, server, examined[:1])[1]) and server.jobs
+        roll(tmp_path, server, examined[:1])
+    assert len(server.submitted) == 1 and not server.jobs
+
+
+def test_a_lossy_chunk_under_all_wordings_is_kept_and_said_to_be_and_a_new_one_gets_the_first(tmp_path, examined):
+    episode = examined[:1].assign(instruction=" | lift the cup | raise it")
+    lossy = write_video(tmp_path / "reply.mp4", [composites(1, 0)[0][:528]] * 17, 15, crf=18).read_bytes()
+    with CosmosDouble() as server:
+        served = study(tmp_path, chunk=16, steps=16, n=[2], backend=server.settings())
+        with model_of(served) as model:
+            asked = Request(composites(1, 0)[0], np.array([STILL] * 16), 0, episode["instruction"].item())
+            served.cache("chunks").put(asked.key(model.identity), lossy)
+        assert roll(tmp_path, server, episode)[1].frame["encoding"].item() == "CRF 18" and not server.submitted
+        assert roll(tmp_path, server, episode, version="2")[1].frame["encoding"].item() == "lossless"
+    assert [job.fields["prompt"] for job in server.submitted] == ["lift the cup"]
+
+
+def test_base_and_tuned_checkpoints_each_get_the_actions_and_prompt_that_they_were_trained_on(tmp_path, examined):
+    raw = [0, 0, 0.01, 1, 0, 0, 0, 1, 0, 1]
+    write_episodes(tmp_path, 1, composites, 17, lambda _: [raw] * 16, task="lift it")
+    with CosmosDouble() as server:
+        tuned = {"actions": "raw", "prompt": "json", "framing": "Three cameras."}
+        rolled_out(
+            study(tmp_path, chunk=16, n=[1], models={"base": server.settings(), "tuned": server.settings(**tuned)})
+        )
+        assert "its actions are normalized" in failed(roll(tmp_path, server, examined[:1], **tuned)[1])["complete"]
+    first, second = server.submitted
+    assert first.extra["action"][0][2] == pytest.approx(0.70, abs=0.005) and first.fields["prompt"] == "lift it"
+    assert second.extra["action"][0] == raw
+    assert json.loads(second.fields["prompt"])["actions"] == [{"time": "0:00-0:01", "description": "lift it."}]
+
+
+def test_a_rate_that_the_model_was_not_trained_on_is_refused(tmp_path):
+    backend = {"kind": "cosmos", "url": "http://127.0.0.1:1"}
+    with pytest.raises(ValidationError, match="trained on 15 steps a second"):
+        study(tmp_path, chunk=16, fps=5, action_fps=15, backend=backend)
+    assert study(tmp_path, chunk=16, fps=5, action_fps=15, backend=backend | {"trained_fps": 5}).settings.fps == 5

@@ -14,6 +14,7 @@ from scenebench_assets.formats.robolab_episodes import strip_cameras
 from scenebench_assets.formats.video import write_video
 from scenebench_assets.world_model import wm_episodes
 from scenebench_assets.world_model.actions import DROID_GRIPPER, DROID_POSE
+from scenebench_assets.world_model.cosmos_actions import as_trained
 from scenebench_assets.world_model.episodes import select
 from scenebench_assets.world_model.sources import Recording
 from scenebench_assets.world_model.study import rows
@@ -96,7 +97,7 @@ def slow(count, seed):
         (lambda root: save(root / "real/e0.mp4", textured(1, 3) + slow(16, 0)), {}, "first_frame", "another scene"),
         (lambda root: write_video(root / "real/e0.mp4", slow(17, 0), 30), {}, "frame_rate", "video_fps 30"),
         (lambda root: np.save(root / "real/e0.npy", np.ones((16, 2))), {}, "gripper_polarity", "1 of 1 episodes"),
-        (lambda root: np.save(root / "real/e0.npy", [RAW] * 16), COSMOS, "actions", "not normalized"),
+        (lambda root: np.save(root / "real/e0.npy", [[*RAW[:9], -1]] * 16), COSMOS, "actions", "from 0 for"),
         (lambda root: np.save(root / "real/e0.npy", [[1.4, *STILL[1:]]] * 16), COSMOS, "actions", "clamped to ±1"),
         (lambda root: None, COSMOS, "actions", "rows of 10 numbers"),
         (lambda root: np.save(root / "real/e0.npy", [STILL] * 16), COSMOS, "files", "640×540 composite"),
@@ -116,7 +117,8 @@ def test_a_reversed_gripper_never_reaches_cosmos_until_the_settings_say_which_wa
     )
     with pytest.raises(InputError, match="begin with the gripper closed"):
         wm_episodes(study(tmp_path, **COSMOS))
-    assert episodes_of(study(tmp_path, gripper_closed="high", **COSMOS))["actions"][0] == STILL * 16
+    given = episodes_of(study(tmp_path, gripper_closed="high", **COSMOS))["actions"][0]
+    assert as_trained(given, None, wants_raw=False, is_reversed=True) == STILL * 16
 
 
 def with_action_tables(root, tables):
@@ -152,9 +154,9 @@ def test_what_is_given_about_motion_wins_over_how_much_the_video_changes(tmp_pat
     ("text", "problem"),
     [
         ("episode_id,success\na,true\na,false\n", "row 3: episode_id a is also in .*, row 2"),
-        ("episode_id,success\na,\n", "row 2: success is blank"),
+        ("episode_id,success\na,\nb,1\n", "row 2: success is blank"),
         ("episode_id,success,wrist_video\na,true,w.mp4\n", "row 2: give either"),
-        ("episode_id,success\n", "no episode with an outcome"),
+        ("episode_id,success\n", "there is no episode"),
     ],
 )
 def test_a_bad_table_is_refused_with_its_row(tmp_path, text, problem):

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.files import write
 from scenebench_assets.formats.video import write_video
 from scenebench_assets.world_model import wm_episodes
@@ -93,8 +92,7 @@ def test_the_gripper_is_found_by_name_where_it_is_not_last(tmp_path, split):
 def test_a_real_lerobot_dataset_gives_the_reference_actions(tmp_path, shared_data):
     settings = {"episodes": shared_data / "lerobot/droid_v30", "backend": python(follow)}
     camera = {"cameras": ["observation.image.exterior_image_2_left"]}
-    with pytest.raises(InputError, match="records no success"):
-        wm_episodes(study(tmp_path, **settings))
+    assert episodes_of(study(tmp_path, **settings, **camera))[["success", "error"]].isna().all(axis=None)
     write(tmp_path / "outcomes.csv", "episode_id,success,start_frame\n0,yes,64\n")
     assert "wrist_image_left" in failed(wm_episodes(study(tmp_path, outcomes="outcomes.csv", **settings)))["files"]
     episode = rows(episodes_of(study(tmp_path, outcomes="outcomes.csv", **settings, **camera)))[0]

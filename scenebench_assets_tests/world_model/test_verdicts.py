@@ -9,6 +9,7 @@ from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.schema import validated
 from scenebench_assets.world_model import (
     WorldModelSettings,
+    judging,
     schemas,
     wm_judged,
     wm_summary,
@@ -210,6 +211,21 @@ def test_the_judge_sees_two_final_frames_and_nothing_that_tells_the_outcome_or_n
     assert len(double.asked) <= 4 and built.reusable and not failed(built)
     (text,) = {asked.text for asked in double.asked}
     assert "stack the mugs" in text and "e0" not in text
+
+
+@pytest.mark.slow
+def test_the_judge_is_sent_the_first_wording_unless_it_has_answered_on_them_all(tmp_path, monkeypatch):
+    write_episodes(tmp_path, task="stack the mugs | pile them")
+    with JudgeDouble(lambda _: {"reason": "alike", "verdict": "match"}) as double:
+        with monkeypatch.context() as patch:
+            patch.setattr(judging, "first_wording", lambda text: text)
+            judge(tmp_path, double)
+        assert all("pile them" in asked.text for asked in double.asked)
+        double.asked.clear()
+        assert set(judge(tmp_path, double)[1]["verdict"]) == {"match"} and not double.asked
+        write_episodes(tmp_path, task="lift the mugs | raise them")
+        judge(tmp_path, double)
+    assert double.asked and all("lift the mugs\n" in asked.text for asked in double.asked)
 
 
 @pytest.mark.slow

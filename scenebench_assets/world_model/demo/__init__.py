@@ -1,4 +1,4 @@
-"""Synthetic episodes for `[world_model]`, a toy model to replay them through, and machine-made verdicts."""
+"""Synthetic episodes for `[world_model]`, two toy models to replay them through, and machine-made verdicts."""
 
 import tomllib
 from dataclasses import replace
@@ -23,7 +23,7 @@ _OUTCOMES: tuple[Ending, ...] = ("success", "drop", "success", "missed_grasp", "
 _SECTION = f"""
 [world_model]
 episodes = "world_model/episodes.csv"  # success, three videos and a file of actions for each episode
-n = [1, 2, 4, 8]                       # chunks imagined before a real frame is fed in again
+n = [2, 8]                             # chunks imagined before a real frame is fed in again
 chunk = 3
 steps = {_STEPS}
 fps = {_FPS}
@@ -33,9 +33,13 @@ lpips_net = "vgg"
 # control = true                       # also replay each episode with another's actions
 # seeds = [0, 1, 2]                    # adds the spread between seeds
 
-[world_model.backend]
+[world_model.models.blurry]            # for one model, [world_model.backend] is enough
 kind = "python"
-function = "toy_world_model:predict"   # toy_world_model.py, beside this file
+function = "toy_world_model:blur"      # toy_world_model.py, beside this file
+
+[world_model.models.physics]
+kind = "python"
+function = "toy_world_model:predict"
 """
 
 

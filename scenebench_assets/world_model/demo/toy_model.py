@@ -1,12 +1,13 @@
-"""A toy world model for the demo. It finds the objects in a frame by colour, and pushes them through a toy physics.
+"""Two toy world models for the demo. They see nothing but the frame and the actions.
 
-It sees nothing but the frame and the actions. Each chunk starts from a slightly wrong reading of its own last frame,
-so it drifts, and it does not know that a held object can slip.
+`predict` finds the objects by colour, and pushes them through a toy physics. Each chunk starts from a slightly wrong
+reading of its own last frame, so it drifts, and it does not know that a held object can slip. `blur` has learnt less.
 """
 
 import math
 
 import numpy as np
+from PIL import Image, ImageFilter
 
 from scenebench_assets.demo import scene as tabletop
 from scenebench_assets.demo.scene import Scene, Shape, Thing
@@ -61,6 +62,11 @@ def predict(frame: np.ndarray, actions: np.ndarray, seed: int) -> list[np.ndarra
         scene = tabletop.advance(scene, (x, y, z), bool(row[6]))
         frames.append(composite(views(scene), WIDTH))
     return frames
+
+
+def blur(frame: np.ndarray, actions: np.ndarray) -> list[np.ndarray]:
+    """Like a model early in training: nothing moves, and each chunk loses some detail."""
+    return [np.asarray(Image.fromarray(frame).filter(ImageFilter.GaussianBlur(1)))] * len(actions)
 
 
 def _triangulate(frame: np.ndarray, colour: str, resting_height: float) -> np.ndarray | None:

@@ -1,5 +1,6 @@
 """The world-model lane's image metrics in the paper and the report: the horizon, the seeds and the control."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -9,6 +10,8 @@ from scenebench_assets.report.content import Column, FigureBlock, SectionDraft, 
 from scenebench_assets.stats.means import mean_interval
 from scenebench_assets.world_model.claims import Reach, beats_persistence, spread_is_signal
 from scenebench_assets.world_model.horizon import open_loop
+from scenebench_assets.world_model.report.per_model import OfModel, for_each_model, named_models
+from scenebench_assets.world_model.settings import ONLY_MODEL
 from scenebench_assets.world_model.study import TableRow, rows
 
 if TYPE_CHECKING:
@@ -23,11 +26,38 @@ _TARGETS = {"episode_failed": "the episode failed", "model_wrong": "the model wa
 
 
 def parts(tables: Published) -> list[SectionDraft]:
-    makers = {"wm_horizon": _horizon, "wm_control": _control, "wm_seed_signal": _seeds}
-    return [make(tables) for name, make in makers.items() if name in tables and len(tables[name])]
+    def of_model(own: OfModel, name: str) -> SectionDraft:
+        return makers[name](own) if name in own and len(own[name]) else SectionDraft()
+
+    makers = {"wm_horizon": _horizon, "wm_views": _views, "wm_control": _control, "wm_seed_signal": _seeds}
+    return [for_each_model(tables, partial(of_model, name=name)) for name in makers]
 
 
-def _net(tables: Published, name: str) -> str:
+def metric_names(tables: Published | OfModel, name: str) -> dict[str, str]:
+    verdicts = {"state_match": "state match", "outcome_accuracy": "outcome accuracy"}
+    return {"lpips": _net(tables, name), "psnr": "PSNR (dB)", "ssim": "SSIM"} | verdicts
+
+
+def alignment(tables: Published) -> SectionDraft:
+    """What `frames_aligned` found. A model that was not scored for it leads the findings."""
+    part = SectionDraft()
+    for found in tables.facts("wm_frame_metrics")["misaligned"] if "wm_frame_metrics" in tables else ():
+        who = found["model"] if named_models(tables) else "The model"
+        if found["is_accepted"]:
+            part.limits.append(f"{who} is out of line with the truth, and `accept` lets that pass: {found['text']}.")
+        else:
+            part.findings.append(f"{who} is not scored, as {found['text']}. {found['mend']}.")
+    return part
+
+
+def accepted_note(tables: Published | OfModel, model: str | None = None) -> str:
+    """For the caption of a table that rests on frames which are out of line."""
+    found = tables.facts("wm_frame_metrics")["misaligned"] if "wm_frame_metrics" in tables else []
+    causes = [one["cause"].replace("_", " ") for one in found if one["is_accepted"] and model in (None, one["model"])]
+    return f" Frames that are out of line with the truth were accepted: {', '.join(causes)}." if causes else ""
+
+
+def _net(tables: Published | OfModel, name: str) -> str:
     return _NETS[tables.settings(name)["lpips_net"]]
 
 
@@ -69,7 +99,7 @@ def _persistence_finding(reach: Reach, last: TableRow, net: str) -> str:
     return " ".join(sentences)
 
 
-def _horizon(tables: Published) -> SectionDraft:
+def _horizon(tables: OfModel) -> SectionDraft:
     table, settings, net = tables["wm_horizon"], tables.settings("wm_horizon"), _net(tables, "wm_horizon")
     curve = open_loop(table, settings["chunk"])
     reach, last = beats_persistence(curve), rows(curve)[-1]
@@ -84,6 +114,8 @@ def _horizon(tables: Published) -> SectionDraft:
     }
     part = SectionDraft([_persistence_finding(reach, last, net)], numbers=numbers)
     view = "the view at x {}, y {} of {}×{} pixels".format(*settings["view"]) if settings["view"] else "the whole frame"
+    if settings["views"]:
+        view = f"the views {', '.join(settings['views'])}, averaged,"
     part.methods = [
         f"{net}, PSNR and SSIM are taken on {view} at every step but the conditioning frame. Persistence repeats the "
         "last real frame that the condition was given. Improvement is (persistence − model) / persistence, of the "
@@ -94,7 +126,7 @@ def _horizon(tables: Published) -> SectionDraft:
         f"{net} measures how frames look, not what happened, and is not comparable with other backbones."
     )
     notes = [
-        f"{net} on {view}.",
+        f"{net} on {view.removesuffix(',')}.",
         f"Episodes: {last.n_episodes:,}, with {last.n_failed:,} left out as failed rollouts.",
     ]
     keys = [CONDITION, Column("step", "Step", "count"), HORIZON, Column("n_episodes", "Episodes", "count")]
@@ -102,7 +134,7 @@ def _horizon(tables: Published) -> SectionDraft:
     measures = [
         Column(f"{key}{suffix}", header, "number", digits, group=group)
         for key, group, digits in (("lpips", net, 3), ("psnr", "PSNR (dB)", 1), ("ssim", "SSIM", 3))
-        for suffix, header in (("", "Model"), ("_persistence", "Pers."))
+        for suffix, header in (("", "Pred." if named_models(tables) else "Model"), ("_persistence", "Pers."))
     ]
     gain = Column("improvement", "Improvement", "percent", 1, ("ci_low", "ci_high"))
     intervals = "with 95% intervals over episodes" if table["n_episodes"].max() > 1 else "on one episode"
@@ -111,6 +143,7 @@ def _horizon(tables: Published) -> SectionDraft:
         caption += " A dash in an interval means that the episodes give no lower bound."
     if last.n_failed:
         caption += f" Episodes left out under N = {last.n}, as their rollouts failed: {last.n_failed:,}."
+    caption += accepted_note(tables, last.model)
     longest = f"Under N = {last.n}: {caption}"
     part.blocks += [
         FigureBlock(
@@ -136,30 +169,71 @@ def _horizon(tables: Published) -> SectionDraft:
             notes,
         ),
     ]
-    if "wm_frame_metrics" in tables:
-        means = tables["wm_frame_metrics"].groupby(["n", "step"], as_index=False)["lpips"].mean()
-        means = means.assign(time_s=means["step"] / settings["fps"], net=net)
+    if "wm_frame_metrics" in tables and len(steps := tables["wm_frame_metrics"]):
         caption = f"Mean {net} at every step. Conditions part where one is given a real frame and the other is not."
-        part.blocks.append(FigureBlock("wm_steps", "Error through the window", caption, means, _draw_steps))
+        draw = _draw_conditions
+        if named_models(tables) or steps["n"].nunique() == 1:
+            steps, draw = steps[steps["n"] == last.n], _draw_steps
+            caption = f"Mean {net} at every step under N = {last.n}, against persistence."
+        means = steps.groupby(["model", "n", "step"], as_index=False)[["lpips", "lpips_persistence"]].mean()
+        means = means.assign(time_s=means["step"] / settings["fps"], net=net)
+        part.blocks.append(FigureBlock("wm_steps", "Error through the window", caption, means, draw))
     return part
 
 
-def _draw_horizon(axes: Axes, curve: pd.DataFrame) -> None:
-    axes.plot(curve["horizon_s"], curve["lpips"], "o-", color="C0", label="Model", clip_on=False)
-    axes.fill_between(curve["horizon_s"], curve["lpips_ci_low"], curve["lpips_ci_high"], color="C0", alpha=0.2, lw=0)
-    axes.plot(curve["horizon_s"], curve["lpips_persistence"], "s--", color="0.45", label="Persistence", clip_on=False)
-    axes.set(xlabel="Time imagined (s)", ylabel=curve["net"].iloc[0], xlim=(0, None), ylim=(0, None))
+def _draw_models(axes: Axes, curves: pd.DataFrame, time: str, marker: str) -> None:
+    """Models that lack different episodes have different baselines, and each is then drawn."""
+    models = list(curves.groupby("model", sort=False))
+    is_shared = len({tuple(curve["lpips_persistence"]) for _, curve in models}) == 1
+    for place, (name, curve) in enumerate(models):
+        colour, label = f"C{place}", "Model" if name == ONLY_MODEL else name
+        axes.plot(curve[time], curve["lpips"], marker=marker, color=colour, label=label, clip_on=False)
+        if "lpips_ci_low" in curve:
+            axes.fill_between(curve[time], curve["lpips_ci_low"], curve["lpips_ci_high"], color=colour, alpha=0.2, lw=0)
+        if not is_shared or place == len(models) - 1:
+            colour, label = ("0.45", "Persistence") if is_shared else (colour, f"Persistence, episodes of {name}")
+            axes.plot(
+                curve[time],
+                curve["lpips_persistence"],
+                "--",
+                marker=marker and "s",
+                color=colour,
+                label=label,
+                clip_on=False,
+            )
+    axes.set(ylabel=curves["net"].iloc[0], xlim=(0, None), ylim=(0, None))
     axes.legend(frameon=False)
 
 
+def _draw_horizon(axes: Axes, curves: pd.DataFrame) -> None:
+    _draw_models(axes, curves, "horizon_s", "o")
+    axes.set(xlabel="Time imagined (s)")
+
+
 def _draw_steps(axes: Axes, means: pd.DataFrame) -> None:
+    _draw_models(axes, means, "time_s", "")
+    axes.set(xlabel="Time in the window (s)")
+
+
+def _draw_conditions(axes: Axes, means: pd.DataFrame) -> None:
     for n, steps in means.groupby("n"):
         axes.plot(steps["time_s"], steps["lpips"], label=f"N = {n}")
     axes.set(xlabel="Time in the window (s)", ylabel=means["net"].max(), xlim=(0, None), ylim=(0, None))
     axes.legend(frameon=False)
 
 
-def _control(tables: Published) -> SectionDraft:
+def _views(tables: OfModel) -> SectionDraft:
+    table, names = tables["wm_views"], metric_names(tables, "wm_views")
+    caption = f"Means over all steps of each view, with 95% intervals over episodes. {_PERS}"
+    columns = [CONDITION, Column("view", "View", "name"), Column("metric", "Metric")]
+    columns += [Column("n_episodes", "Episodes", "count"), Column("mean", "Mean", "number", 3, ("ci_low", "ci_high"))]
+    columns.append(Column("persistence", "Pers.", "number"))
+    shown = table.assign(metric=table["metric"].map(names))
+    caption += accepted_note(tables, table["model"].iloc[0])
+    return SectionDraft(blocks=[TableBlock("wm_views", "A score for each view", caption, shown, columns, "wm_views")])
+
+
+def _control(tables: OfModel) -> SectionDraft:
     table, net = tables["wm_control"], _net(tables, "wm_control")
     both = table.dropna(subset=["lpips", "lpips_swapped"])
     if both.empty:
@@ -198,7 +272,7 @@ def _signal(row: TableRow) -> str:
     )
 
 
-def _seeds(tables: Published) -> SectionDraft:
+def _seeds(tables: OfModel) -> SectionDraft:
     table, net = tables["wm_seed_signal"], _net(tables, "wm_seed_signal")
     table = table.assign(target=table["target"].map(_TARGETS))
     findings = [_signal(row) for row in rows(table[(table["n"] == table["n"].max()) & table["auroc"].notna()])]

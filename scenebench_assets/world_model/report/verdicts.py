@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from scenebench_assets.pipeline.published import Published
 from scenebench_assets.report.content import Block, Column, Filters, GridBlock, SectionDraft, TableBlock
 from scenebench_assets.world_model.claims import Reach, episodes_to_decide, trusted
 from scenebench_assets.world_model.labels import KEYS, VERDICTS
 from scenebench_assets.world_model.report.cases import FALSE_SUCCESS, made_rollouts, outcome
 from scenebench_assets.world_model.report.metrics import CONDITION, HORIZON, UNDECIDED, reach_macro
+from scenebench_assets.world_model.report.per_model import OfModel
 from scenebench_assets.world_model.schemas import NO_MATCH
 from scenebench_assets.world_model.study import TableRow, rows
 
@@ -35,16 +35,10 @@ def _stated(row: TableRow, rate: str, hits: int, total: int) -> str:
     return f"{hits:,} of {total:,} ({share:.0%}, 95% interval {low:.1%} to {high:.1%})"
 
 
-def _summary(tables: Published, name: str = "wm_summary") -> pd.DataFrame:
-    """A stored table that could not be rebuilt is still shown. One from before these columns can claim nothing."""
-    table, unknown = tables[name], {"n_tied": 0, "trust_ci_low": 0.0, "trust_ci_high": 1.0}
-    return table.assign(**{column: value for column, value in unknown.items() if column not in table})
-
-
-def part(tables: Published) -> SectionDraft:
-    if "wm_summary" not in tables:
+def part(tables: OfModel) -> SectionDraft:
+    if "wm_summary" not in tables or tables["wm_summary"].empty:
         return SectionDraft()
-    table, level = _summary(tables), tables.settings("wm_summary")["min_accuracy"]
+    table, level = tables["wm_summary"], tables.settings("wm_summary")["min_accuracy"]
     judged, planned, human, tied, failed = (
         int(table[f"n_{name}"].sum()) for name in ("judged", "planned", "human", "tied", "failed")
     )
@@ -72,11 +66,17 @@ def part(tables: Published) -> SectionDraft:
         _longest_finding(rows(scored.nlargest(1, ["horizon_s", "n_judged"]))[0]),
         f"{covered}.",
     ]
+    if table["n_no_outcome"].any():
+        findings.append(
+            "The episodes have no `success`, so there is no table of failures and successes apart, of false successes "
+            "or of the model as a failure detector."
+        )
     for row in rows(scored):
         for name in ("state_match", "outcome_accuracy", "failure_match", "success_match"):
             if (rate := getattr(row, name)) is not None:
                 numbers[f"{name} n {row.n}"] = f"{rate:.1%}"
-        numbers[f"false successes n {row.n}"] = str(row.n_false_success)
+        if not row.n_no_outcome:
+            numbers[f"false successes n {row.n}"] = str(row.n_false_success)
     blocks, limits = _summary_tables(tables, source), []
     if "wm_verdicts" in tables:
         blocks.append(_grid(tables, source))
@@ -168,9 +168,9 @@ def _left_open(frame: pd.DataFrame) -> str:
     return "".join(f" {words}: {total:,}." for words, name in counts.items() if (total := frame[name].sum()))
 
 
-def _summary_tables(tables: Published, source: str) -> list[Block]:
+def _summary_tables(tables: OfModel, source: str) -> list[Block]:
     def block(name: str, title: str, caption: str, columns: Sequence[Column], table: str = "wm_summary") -> TableBlock:
-        frame = _summary(tables, table)
+        frame = tables[table]
         counts = {key: int(frame[f"n_{key}"].sum()) for key in ("judged", "human", "unjudged", "failed")}
         notes = [
             f"Verdicts are {source}.",
@@ -188,7 +188,7 @@ def _summary_tables(tables: Published, source: str) -> list[Block]:
     failures.append(_rate("false_success_rate", "False success", "Failed episodes"))
     detector = [_count("n_flagged", "Drawn as failed"), _rate("precision", "Precision")]
     detector += [_count("n_failure_decidable", "Decidable failures"), _rate("recall", "Recall")]
-    ties = [_count("n_tied", "Ties")] if _summary(tables)["n_tied"].any() else []
+    ties = [_count("n_tied", "Ties")] if tables["wm_summary"]["n_tied"].any() else []
     horizon = "The horizon is the time since the last of them."
     if tables["wm_summary"]["horizon_s"].duplicated().any():
         horizon += " Rows that share a horizon were last fed the same frame, and are not separate evidence."
@@ -218,6 +218,8 @@ def _summary_tables(tables: Published, source: str) -> list[Block]:
         ),
         block("wm_detector", "The model as a failure detector", "Precision and recall of imagined failures.", detector),
     ]
+    if tables["wm_summary"]["n_no_outcome"].any():
+        return blocks[:1]
     if "wm_summary_dynamic" in tables and tables["wm_summary_dynamic"]["n_failures"].any():
         left_out = [_count("n_static", "Static", "Left out"), _count("n_motion_unknown", "Unknown", "Left out")]
         accuracy = [_count("n_failure_decidable", "Decidable"), _rate("failure_accuracy", "Outcome accuracy")]
@@ -235,13 +237,13 @@ def _links(row: dict[str, Any]) -> dict[str, Filters]:
     return {"all": condition} | ({"false successes": condition | FALSE_SUCCESS} if row["n_false_success"] else {})
 
 
-def _grid(tables: Published, source: str) -> GridBlock:
+def _grid(tables: OfModel, source: str) -> GridBlock:
     made = made_rollouts(tables)
     verdicts = tables["wm_verdicts"]
     verdicts = verdicts.assign(case=None) if made is None else verdicts.merge(made[[*KEYS, "case"]], "left")
     ordered = verdicts.sort_values(["success", "episode_id"], kind="stable")
     seed = ", seed " + ordered["seed"].astype("str") if ordered["seed"].nunique() > 1 else ""
-    names = ordered["episode_id"] + seed + " (" + ordered["success"].map(outcome) + ")"
+    names = ordered["episode_id"] + seed + " (" + ordered["success"].astype(object).map(outcome) + ")"
     shown = ordered["verdict"].mask(ordered["status"] == "tied", "tied")
     cells = ordered.assign(name=names, shown=shown).pivot(index="name", columns="n").loc[names.unique()]
     grid, ids = (cells[name].add_prefix("N = ") for name in ("shown", "case"))

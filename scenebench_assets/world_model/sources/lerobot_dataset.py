@@ -83,7 +83,11 @@ def _goals(dataset: lerobot.Dataset) -> dict[int, str]:
 def _outcomes(study: Study, dataset: lerobot.Dataset) -> dict[int, dict]:
     """From `outcomes`, or else from a success flag that is set on any of an episode's frames."""
     if study.settings.outcomes:
-        fields = [Field("episode_id", "integer", required=True), *FIELDS[1:]]
+        fields = [
+            Field("episode_id", "integer", required=True),
+            Field("success", "boolean", required=True),
+            *FIELDS[2:],
+        ]
         table = read_table(study.settings.outcomes, fields, study.settings.columns, encoding=study.settings.encoding)
         refuse_repeats(table, ["episode_id"])
         for _, row in table[~table["episode_id"].isin([episode.index for episode in dataset.episodes])].iterrows():
@@ -91,7 +95,7 @@ def _outcomes(study: Study, dataset: lerobot.Dataset) -> dict[int, dict]:
         return {row.episode_id: vars(row) for row in rows(table)}
     column = next((name for name in _SUCCESS_COLUMNS if name in dataset.info.features), None)
     if column is None:
-        raise InputError("this dataset records no success. Name a table of `outcomes`", dataset.root)
+        return {}
     outcomes = {}
     for file, index in {episode.data: episode.index for episode in dataset.episodes}.items():
         flags = lerobot_rows.read_columns(dataset.root / file, (column, "episode_index").__contains__)

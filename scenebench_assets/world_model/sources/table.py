@@ -15,7 +15,7 @@ from scenebench_assets.world_model.study import Study, rows
 _VIEWS = ("wrist_video", "left_video", "right_video")
 FIELDS = (
     Field("episode_id", required=True),
-    Field("success", "boolean", required=True),
+    Field("success", "boolean"),
     Field("start_frame", "integer"),
     Field("dynamic", "boolean"),
     *(Field(name) for name in ("task", "instruction", "actions", "video", *_VIEWS)),
@@ -26,6 +26,9 @@ def recordings_in(table: pd.DataFrame, study: Study) -> list[Recording]:
     """The episodes of a table with `FIELDS`."""
     table = typed(table, FIELDS)
     refuse_repeats(table, ["episode_id"])
+    if table["success"].notna().any():
+        for _, row in table[table["success"].isna()].iterrows():
+            raise row_error(row, "success is blank. Give it for every episode, or for none")
     return [_listed(row, study.root) for row in map(vars, rows(table))]
 
 
