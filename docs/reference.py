@@ -55,10 +55,13 @@ def _settings(model: type[Settings], section: str = "") -> Iterator[str]:
     yield f"## `[{section}]`\n" if section else "# Settings\n"
     yield f"{inspect.cleandoc(model.__doc__ or '')}\n"
     yield _table(["setting", "default", "meaning"], rows)
+    described: set[type[Settings]] = set()
     for name, field in model.model_fields.items():
         named = ".<name>" if typing.get_origin(field.annotation) is dict else ""
         for inner in _sections_in(field):
-            yield from _settings(inner, f"{section}.{name}{named}".lstrip("."))
+            if inner not in described:
+                yield from _settings(inner, f"{section}.{name}{named}".lstrip("."))
+            described.add(inner)
 
 
 def _tables() -> Iterator[str]:

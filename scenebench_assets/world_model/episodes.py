@@ -70,8 +70,8 @@ def wm_episodes(
     records = list(work.map(partial(_examine, study), chosen, "Reading episodes"))
     _fault_shuffled_columns(records)
     frame = pd.DataFrame(records).reindex(columns=[*WmEpisodes.to_schema().columns, "begins_closed", "never_closes"])
-    frame = frame.astype({**dict.fromkeys(["start_frame", "width_px", "height_px"], "Int64"), "dynamic": "boolean"})
-    frame = frame.astype({"success": "boolean"}).assign(steps=settings.steps)
+    frame = frame.astype(dict.fromkeys(["start_frame", "steps_left", "width_px", "height_px"], "Int64"))
+    frame = frame.astype({"success": "boolean", "dynamic": "boolean"}).assign(steps=settings.steps)
     has_outcomes = frame["success"].notna().any()
     unfinished = pd.DataFrame({"episode_id": [one.episode_id for one in found if has_outcomes and one.success is None]})
     wrong_rate = ((frame["video_fps"] / settings.fps - 1).abs() > _RATE_TOLERANCE) & (settings.video_fps is None)
@@ -157,9 +157,9 @@ def _examine(study: Study, recording: Recording) -> dict[str, Any]:
         motion = recording.motion() if recording.motion else None
         closed = window.gripper_closed(motion, settings)[:: settings.action_stride] if motion else np.zeros(0, bool)
         fault = "frame_count"
-        row["start_frame"] = start = window.place(
-            recording, window.last_step(probes, motion, settings), closed, settings
-        )
+        last = window.last_step(probes, motion, settings)
+        row["start_frame"] = start = window.place(recording, last, closed, settings)
+        row["steps_left"] = int(last) - start if probes else None
         if motion:
             fault = "actions"
             row |= window.actions_of(motion, start, settings) | {

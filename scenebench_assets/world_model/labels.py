@@ -42,13 +42,24 @@ def as_meant(labels: LabelSet, settings: WorldModelSettings) -> LabelSet:
     return replace(labels, votes=votes)
 
 
-def tied(labels: LabelSet, made: pd.DataFrame, tie: Callable[[LabelSet, pd.DataFrame], LabelSet]) -> LabelSet:
-    """With the rollout that each judged. Among several models, a row that names none has only its stored tie."""
-    votes, is_named = labels.votes, labels.votes["model"].notna()
-    only = made if made["model"].nunique() == 1 else made.iloc[:0]
-    unnamed = tie(replace(labels, spec=UNNAMED_SPEC, votes=votes[~is_named]), only)
-    named = tie(replace(labels, votes=votes[is_named]), made)
-    return replace(labels, votes=pd.concat([unnamed.votes, named.votes]).sort_index())
+def tied(
+    labels: LabelSet,
+    settings: WorldModelSettings,
+    made: pd.DataFrame,
+    tie: Callable[[LabelSet, pd.DataFrame], LabelSet],
+) -> LabelSet:
+    """As meant, and with the rollout that each judged. Among several models, an unnamed one needs a stored tie."""
+
+    def evidence(spec: LabelSpec, votes: pd.DataFrame, cases: pd.DataFrame) -> pd.Series:
+        return tie(replace(labels, spec=spec, votes=votes), cases).votes["rollout"]
+
+    # By the name as it is written, so that the verdicts on a model that has been removed pass to no other.
+    meant = as_meant(labels, settings).votes
+    named = evidence(SPEC, meant.assign(model=labels.votes["model"]).dropna(subset="model"), made)
+    meant["rollout"] = meant["rollout"].fillna(named)
+    only = made if len(settings.model_names) == 1 else made.iloc[:0]
+    meant["rollout"] = meant["rollout"].fillna(evidence(UNNAMED_SPEC, meant[meant["model"].isna()], only))
+    return replace(labels, votes=meant)
 
 
 def with_models(votes: pd.DataFrame, cases: pd.DataFrame) -> pd.DataFrame:
@@ -68,9 +79,8 @@ def with_models(votes: pd.DataFrame, cases: pd.DataFrame) -> pd.DataFrame:
 def under_todays_names(earlier: pd.DataFrame, votes: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
     """An earlier `wm_review`, so that naming or renaming a model does not look like a loss of its labels."""
     same = [*CASE_KEYS, "judged"]
-    earlier = earlier.reindex(columns=earlier.columns.union(["model", "judged"])).astype(
-        {"model": "str", "judged": "str"}
-    )
+    earlier = earlier.reindex(columns=earlier.columns.union(["model", "judged"]))
+    earlier = earlier.astype({"model": "str", "judged": "str"})
     today = votes.rename(columns={"rollout": "judged"}).drop_duplicates(same)
     found = earlier[same].merge(today, "left", same)["model"].set_axis(earlier.index)
     blank = next(iter(names)) if len(names) == 1 else ""

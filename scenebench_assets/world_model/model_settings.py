@@ -29,7 +29,8 @@ class RecordedSettings(_AnyModel):
     """The x, y, width and height of the prediction in its video. Default: the whole frame."""
     first_step: int | None = Field(None, le=1)
     """The step that a video's first frame shows: 0 for the conditioning frame, 1 for the first prediction, or -2 after
-    two more frames of context. Default: 1 in a video of exactly `steps` frames, otherwise 0."""
+    two more frames of context. Default: 1 in a video with one frame for each step of the window or of the rest of the
+    episode, otherwise 0."""
 
     def names(self, placeholder: str) -> bool:
         return any(f"{{{placeholder}{end}" in str(self.videos) for end in "}:")

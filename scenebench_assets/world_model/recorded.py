@@ -23,8 +23,9 @@ def recorded_videos(settings: WorldModelSettings, ids: Iterable[str], conditions
             yield fill(model.videos, episode_id=episode_id, n=n, seed=seed)
 
 
-def first_step(model: RecordedSettings, frames: int, steps: int) -> int:
-    return int(frames == steps) if model.first_step is None else model.first_step
+def first_step(model: RecordedSettings, frames: int, steps: int, steps_left: int) -> int:
+    """A video with one frame for each of the window's steps, or of the episode's, lacks the conditioning frame."""
+    return int(frames in (steps, steps_left) and frames != steps + 1) if model.first_step is None else model.first_step
 
 
 def clip_steps(settings: WorldModelSettings, episode_id: str, real_steps: int) -> list[int]:
@@ -33,7 +34,7 @@ def clip_steps(settings: WorldModelSettings, episode_id: str, real_steps: int) -
     for model in _models(settings):
         try:
             frames = footage.probe(fill(model.videos, episode_id=episode_id, n=1, seed=settings.seeds[0])).frames
-            lengths.append(first_step(model, frames, real_steps) + frames - 1)
+            lengths.append(first_step(model, frames, real_steps, real_steps) + frames - 1)
         except InputError as error:
             errors.append(error)
     if not lengths:
@@ -41,10 +42,10 @@ def clip_steps(settings: WorldModelSettings, episode_id: str, real_steps: int) -
     return lengths
 
 
-def check_length(settings: WorldModelSettings, model: RecordedSettings, frames: int, video: Path) -> None:
+def check_length(settings: WorldModelSettings, model: RecordedSettings, frames: int, first: int, video: Path) -> None:
     """Only an open-loop clip may be longer: elsewhere, spare frames mean that the steps are out of place."""
     steps, chunks = settings.steps, len(settings.chunk_ends)
-    needed = steps + 1 - first_step(model, frames, steps)
+    needed = steps + 1 - first
     is_doubled = chunks > 1 and frames == steps + chunks
     may_be_longer = model.first_step is not None or (settings.n[0] >= chunks and not is_doubled)
     if frames < needed or (frames > needed and not may_be_longer):

@@ -177,7 +177,7 @@ class _EpisodeRollouts:
         """With where in its video the rollout is."""
         if not isinstance(backend := self.study.backend, RecordedSettings):
             return made | {"first_step": 0, "crop": []}
-        first = recorded.first_step(backend, made["n_frames"], self.study.settings.steps)
+        first = recorded.first_step(backend, made["n_frames"], self.study.settings.steps, self.episode.steps_left)
         return made | {"first_step": first, "crop": list(backend.crop or ())}
 
     def _encoding(self, video: Path, chunks: list[str]) -> str:
@@ -191,7 +191,7 @@ class _EpisodeRollouts:
         origin: list[Any]
         if isinstance(backend := study.backend, RecordedSettings):
             video = fill(backend.videos, episode_id=episode.episode_id, n=n, seed=self.seed)
-            origin = [study.relative(video), stamp(video), backend.crop, backend.first_step]
+            origin = [study.relative(video), stamp(video), backend.crop, backend.first_step, episode.steps_left]
         else:
             assert self.predictor is not None
             origin = [self.predictor.model.identity, episode.actions, episode.instruction, settings.fps]
@@ -238,8 +238,8 @@ class _EpisodeRollouts:
 
     def _read(self, backend: RecordedSettings, video: Path, log: _FrameLog) -> dict[str, Any]:
         count = footage.probe(video).frames
-        recorded.check_length(self.study.settings, backend, count, video)
         made = self._placed({"video": self.study.relative(video), "n_frames": count, "chunks": []})
+        recorded.check_length(self.study.settings, backend, count, made["first_step"], video)
         first = max(made["first_step"], 0)
         frames = predicted_frames(self.study, TableRow(**made), first)
         for step, frame in enumerate(frames, first):

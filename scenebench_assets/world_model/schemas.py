@@ -45,6 +45,7 @@ class WmEpisodes(Table):
     success: pd.BooleanDtype = _success()
     steps: int = _steps()
     start_frame: pd.Int64Dtype = pa.Field(ge=0, nullable=True, description="The step that is the window's step 0.")
+    steps_left: pd.Int64Dtype = pa.Field(nullable=True, description="Steps from there to the episode's end.")
     dynamic: pd.BooleanDtype = pa.Field(nullable=True, description="Whether the scene changes. Blank if unknown.")
     dynamic_basis: str = pa.Field(
         isin=("given", "object_motion", "events", "video"), nullable=True, description="What `dynamic` came from."

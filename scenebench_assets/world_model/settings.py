@@ -158,8 +158,6 @@ class WorldModelSettings(LaneSettings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        functions = [model.function.name for model in self.models.values() if isinstance(model, PythonSettings)]
-        servers = {(one.model, one.url) for one in self.models.values() if isinstance(one, CosmosModelSettings)}
         is_clip = self.backends and not self.generates and self.n == [1] and self.chunk == self.steps
         faults = {
             "give `backend` for one model, or `models` for several, and not both": self.backend and self.models,
@@ -171,12 +169,6 @@ class WorldModelSettings(LaneSettings):
             "`steps` must be a multiple of `chunk`": self.generates and self.chunk and self.steps % self.chunk,
             f"Cosmos predicts {cosmos.CHUNK} steps a call, so `chunk` must be that": self.chunk != cosmos.CHUNK
             and self.has_cosmos,
-            "each Python model needs a `function` of its own, since a function is not told its `checkpoint`": len(
-                set(functions)
-            )
-            < len(functions),
-            "two Cosmos servers need two `model` names, under which their chunks are cached": len(dict(servers))
-            < len(servers),
             "`control` needs the cosmos or the python backend": self.control and not self.generates,
             "`judge` needs a backend, whose final frames it looks at": self.judge and not self.backends,
         }
@@ -188,6 +180,12 @@ class WorldModelSettings(LaneSettings):
         return f"models.{model}" if self.models else "backend"
 
     def _model_problems(self) -> Iterator[str]:
+        functions = [model.function.name for model in self.models.values() if isinstance(model, PythonSettings)]
+        if len(set(functions)) < len(functions):
+            yield "each Python model needs a `function` of its own, since a function is not told its `checkpoint`"
+        servers = {(one.model, one.url) for one in self.models.values() if isinstance(one, CosmosModelSettings)}
+        if len(dict(servers)) < len(servers):
+            yield "two Cosmos servers need two `model` names, under which their chunks are cached"
         for name, model in self.backends.items():
             section = self.section(name)
             if isinstance(model, RecordedSettings):

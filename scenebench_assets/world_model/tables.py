@@ -161,10 +161,12 @@ def wm_verdicts(
 
 def _dropped_verdicts(step: WmStep, made: pd.DataFrame | None) -> LabelSet:
     """Each with the rollout that it judged, where `made` has one."""
-    labels = as_meant(step.labels(SPEC), step.settings)
+    labels = step.labels(SPEC)
+    meant = as_meant(labels, step.settings)
     if made is None:
-        return labels
-    return tied(labels, made, partial(step.tied, noted=cached_ties(labels.votes, step.work.cache("wm_labels"))))
+        return meant
+    noted = cached_ties(meant.votes, step.work.cache("wm_labels"))
+    return tied(labels, step.settings, made, partial(step.tied, noted=noted))
 
 
 @lane.table(schemas.WmComparison, when=lambda settings: len(settings.models) > 1, settings=["n", "models", "lpips_net"])

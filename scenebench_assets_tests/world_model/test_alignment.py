@@ -30,7 +30,7 @@ def test_a_real_model_passes_however_poor_blurred_or_slow(rt1, change):
     assert causes(episodes, first=0) == causes(episodes, first=1) == []
 
 
-@pytest.mark.parametrize("change", [name for name in DAMAGE if name not in ("1 late", "2 late")])
+@pytest.mark.parametrize("change", DAMAGE)
 def test_each_kind_of_damage_to_a_real_prediction_is_named(rt1, change):
     (real, predicted), (cause, damaged) = rt1, DAMAGE[change]
     assert causes([(real, damaged(predicted))]) == [cause]

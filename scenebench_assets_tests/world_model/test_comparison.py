@@ -9,7 +9,8 @@ from pydantic import ValidationError
 from scenebench_assets.config import load_project
 from scenebench_assets.core.files import write
 from scenebench_assets.core.schema import validated
-from scenebench_assets.pipeline.build import build_tables
+from scenebench_assets.core.work import Progress
+from scenebench_assets.pipeline.build import build_table, build_tables
 from scenebench_assets.world_model import Study, schemas, wm_comparison, wm_episodes, wm_frame_metrics, wm_verdicts
 from scenebench_assets.world_model.metrics import psnr
 from scenebench_assets.world_model.report import section
@@ -124,6 +125,23 @@ def test_naming_a_model_and_adding_another_keeps_its_chunks_verdicts_and_ties(tm
         assert case.key["model"] in (odd, "base") and "base" not in str(blind) and odd not in str(blind)
 
 
+def test_the_verdicts_on_a_model_that_is_removed_pass_to_no_other(tmp_path):
+    write_episodes(tmp_path, 1, textured, 5)
+    for seed, name in enumerate("ab", 1):
+        save(tmp_path / name / "e0.mp4", textured(5, seed))
+    write(tmp_path / "labels/world_model/mine.csv", "episode_id,n,verdict,model\ne0,1,match,b\n")
+
+    def verdicts(**settings):
+        project = load_project(write_project(tmp_path, n=[1], chunk=4, steps=4, **settings))
+        assert all(
+            build_table(project, f"wm_{name}", Progress()).published for name in ("episodes", "rollouts", "verdicts")
+        )
+        return table(tmp_path, "wm_verdicts")["verdict"].fillna("").tolist()
+
+    assert verdicts(models={name: recorded(name) for name in "ab"}) == ["", "match"]
+    assert verdicts(backend=recorded("a")) == [""] and verdicts(backend=recorded("b")) == ["match"]
+
+
 def test_the_real_frames_pass_through_the_backbone_once_for_all_models(tmp_path, alexnet, backbone_passes):
     write_episodes(tmp_path, 1, textured, 5, actions=lambda _: [[1, 0]] * 4)
     for name, level in (("a", 0.9), ("b", 0.8)):
@@ -182,11 +200,12 @@ def test_a_crop_outside_the_frame_gives_its_size_and_the_truths_own_crop_is_refu
         assert problem in failed(wm_episodes(Study(settings, root)))["files"]
 
 
-def test_first_step_skips_frames_of_context(tmp_path, alexnet):
+def test_a_longer_clip_is_scored_on_its_first_steps_wherever_it_starts(tmp_path, alexnet):
     write_episodes(tmp_path, 1, textured, 5)
     drawn = [*map(dimmed, textured(5))]
     save(tmp_path / "a/e0.mp4", drawn)
     save(tmp_path / "b/e0.mp4", [*textured(2, seed=9), *drawn, drawn[0]])
-    models = {"a": recorded("a"), "b": recorded("b", first_step=-2)}
-    _, rollouts = rolled_out(study(tmp_path, n=[1], chunk=4, steps=4, models=models))
-    assert rollouts["rollout"].count() == 2 and rollouts["rollout"].nunique() == 1
+    save(tmp_path / "c/e0.mp4", drawn[1:])
+    models = {"a": recorded("a"), "b": recorded("b", first_step=-2), "c": recorded("c")}
+    _, rollouts = rolled_out(study(tmp_path, n=[1], chunk=2, steps=2, models=models))
+    assert rollouts["first_step"].tolist() == [0, -2, 1] and rollouts["rollout"].nunique() == 1

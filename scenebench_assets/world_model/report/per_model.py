@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from scenebench_assets.pipeline.published import Published
@@ -13,6 +14,7 @@ from scenebench_assets.world_model.settings import ONLY_MODEL
 from scenebench_assets.world_model.tables import lane
 
 MODEL = Column("model", "Model", "name")
+_EACH = "Each model: "
 
 
 @dataclass(frozen=True)
@@ -56,21 +58,29 @@ def for_each_model(tables: Published, make: Callable[[OfModel], SectionDraft]) -
         for block in part.blocks:
             blocks.setdefault(block.name, {})[name] = block
     return SectionDraft(
-        _lines({name: part.findings for name, part in parts.items()}),
+        _lines({name: part.findings for name, part in parts.items()}, _EACH),
         [_merged(alike) for alike in blocks.values()],
         {f"{name} {key}": text for name, part in parts.items() for key, text in part.numbers.items()},
         _lines({name: part.methods for name, part in parts.items()}),
-        _lines({name: part.limits for name, part in parts.items()}),
+        _lines({name: part.limits for name, part in parts.items()}, _EACH),
     )
 
 
-def _lines(said: Mapping[str, Sequence[str]]) -> list[str]:
+def _lines(said: Mapping[str, Sequence[str]], of_all: str = "") -> list[str]:
+    """`of_all` opens a line that is the same for every model, so that a count in it is not taken for their sum."""
     lines = (
-        line if all(line in others for others in said.values()) else f"{name}: {line}"
+        f"{of_all}{line}" if all(line in others for others in said.values()) else f"{name}: {line}"
         for name, own in said.items()
         for line in own
     )
     return list(dict.fromkeys(lines))
+
+
+def _interleaved(grids: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """The models' rows of one episode stand together."""
+    named = [grid.add_suffix(f", {name}", axis=0) for name, grid in grids.items()]
+    places = np.concatenate([np.arange(len(grid)) for grid in named])
+    return pd.concat(named).iloc[places.argsort(kind="stable")]
 
 
 def _merged(blocks: Mapping[str, Any]) -> Block:
@@ -78,8 +88,7 @@ def _merged(blocks: Mapping[str, Any]) -> Block:
     caption = " ".join(_lines({name: re.split(r"(?<=\.) ", block.caption) for name, block in blocks.items()}))
     if isinstance(first, GridBlock):
         frame, cases = (
-            pd.concat([getattr(block, part).add_prefix(f"{name}, ") for name, block in blocks.items()], axis=1)
-            for part in ("frame", "cases")
+            _interleaved({name: getattr(one, part) for name, one in blocks.items()}) for part in ("frame", "cases")
         )
         categories = max((block.categories for block in blocks.values()), key=len)
         return replace(first, caption=caption, frame=frame, cases=cases, categories=categories)
@@ -96,5 +105,5 @@ def _merged(blocks: Mapping[str, Any]) -> Block:
         )
 
     columns = [MODEL, *max((block.columns for block in blocks.values()), key=len)]
-    notes = _lines({name: block.notes for name, block in blocks.items()})
+    notes = _lines({name: block.notes for name, block in blocks.items()}, _EACH)
     return replace(first, caption=caption, frame=frame, columns=columns, notes=notes, links=first.links and links)
