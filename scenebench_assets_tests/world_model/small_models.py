@@ -71,3 +71,7 @@ def fades(frame, actions, seed=0):
 
 def ignores_actions(frame, actions):
     return fades(frame, np.ones_like(actions))
+
+
+def fades_in_bgr(frame, actions, seed=0):
+    return [one[..., ::-1] for one in fades(frame, actions, seed)]

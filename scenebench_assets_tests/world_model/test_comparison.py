@@ -11,9 +11,11 @@ from scenebench_assets.core.files import write
 from scenebench_assets.core.schema import validated
 from scenebench_assets.core.work import Progress
 from scenebench_assets.pipeline.build import build_table, build_tables
+from scenebench_assets.report.paper import write_paper
 from scenebench_assets.world_model import Study, schemas, wm_comparison, wm_episodes, wm_frame_metrics, wm_verdicts
 from scenebench_assets.world_model.metrics import psnr
 from scenebench_assets.world_model.report import section
+from scenebench_assets_tests.models.judge_double import JudgeDouble
 from scenebench_assets_tests.world_model import small_models
 from scenebench_assets_tests.world_model.studies import (
     failed,
@@ -209,3 +211,25 @@ def test_a_longer_clip_is_scored_on_its_first_steps_wherever_it_starts(tmp_path,
     models = {"a": recorded("a"), "b": recorded("b", first_step=-2), "c": recorded("c")}
     _, rollouts = rolled_out(study(tmp_path, n=[1], chunk=2, steps=2, models=models))
     assert rollouts["first_step"].tolist() == [0, -2, 1] and rollouts["rollout"].nunique() == 1
+
+
+@pytest.mark.slow
+def test_the_report_names_a_model_that_is_withheld_and_then_the_cause_that_was_accepted(tmp_path, alexnet):
+    write_episodes(tmp_path, 2, textured, 3, actions=lambda one: [[1, one / 4]] * 2)
+
+    def reported(**bgr):
+        models = {"good": python(small_models.fades), "bgr": python(small_models.fades_in_bgr) | bgr}
+        settings = {"steps": 2, "n": [1], "seeds": [0, 1], "control": True, "judge": double.settings()}
+        problems = built(write_project(tmp_path, models=models, lpips_weights=alexnet, **settings))
+        write_paper(tables := published(tmp_path), [content := section(tables)])
+        return problems.keys() - {"listens_to_actions"}, content, {block.name: block for block in content.blocks}
+
+    with JudgeDouble(lambda _: {"reason": "alike", "verdict": "match"}) as double:
+        problems, content, blocks = reported()
+        assert problems == {"frames_aligned"} and content.numbers["better model"] == "undecided"
+        assert content.findings[0].startswith("bgr is not scored, as its channels are in the order BGR")
+        assert set(blocks["wm_control"].frame["model"]) == set(blocks["wm_horizon"].frame["model"]) == {"good"}
+        problems, content, blocks = reported(accept=["channel_order"])
+    assert not problems and any(line.startswith("bgr is out of line with the truth") for line in content.limits)
+    assert all("accepted: channel order" in blocks[name].caption for name in ("wm_comparison", "wm_horizon"))
+    assert all(set(blocks[name].frame["model"]) == {"good", "bgr"} for name in ("wm_control", "wm_seeds", "wm_summary"))
