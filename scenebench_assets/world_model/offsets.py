@@ -15,7 +15,7 @@ from scenebench_assets.world_model.footage import resized
 LONGEST_SHIFT = 6
 NOISE_LEVELS = 2.0
 """A mean difference between thumbnails that encoders and autoencoders leave."""
-_EXPLAINED = 0.5
+_EXPLAINED, _ROUNDING_LEVELS = 0.5, 1.0
 _BLURS = (0, 0.7, 1.5, 3, 6)
 _RANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "squeezed into 16 to 235": lambda levels: 16 + levels * 219 / 255,
@@ -56,7 +56,10 @@ def colour_range(real: np.ndarray, predicted: np.ndarray) -> str | None:
         name: min(distance(wrong(one).clip(0, 255), predicted) for one in blurred) for name, wrong in _RANGES.items()
     }
     best = min(errors, key=errors.__getitem__)
-    return best if plain > NOISE_LEVELS and errors[best] < _EXPLAINED * plain else None
+    # A mistake must give the picture, and not only its mean level, which a model that paints one colour may hit.
+    contrast = distance(predicted, predicted.mean(axis=(0, 1)))
+    is_explained = errors[best] < min(_EXPLAINED * plain, _ROUNDING_LEVELS + _EXPLAINED * contrast)
+    return best if plain > NOISE_LEVELS and is_explained else None
 
 
 class Timing(NamedTuple):

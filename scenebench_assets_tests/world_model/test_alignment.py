@@ -52,6 +52,12 @@ def test_a_camera_that_drifts_is_the_models_doing_and_a_zoom_behind_a_true_first
     assert causes([(real, [real[0], *warped(1.1)(real[1:])])]) == ["space_shift"]
 
 
+def test_a_model_that_paints_one_grey_is_poor_and_not_out_of_line():
+    dark = [frame // 4 for frame in scene(9)]
+    for level in (40, 140, 220):
+        assert causes([(dark, [np.full_like(frame, level) for frame in dark])], first=1) == []
+
+
 def test_a_first_frame_from_another_episode_is_found_in_one_episode_of_several():
     honest = [(scene(9, seed), scene(9, seed)) for seed in range(3)]
     real, previous, stranger = scene(9, 3), honest[-1][0], scene(9, 99)
