@@ -166,7 +166,8 @@ def _draw_tiles(axes: Axes, frame: pd.DataFrame) -> None:
     best = frame["best"].to_numpy()
     axes.plot(x[best], y[best], "o", color="#e69f00", markersize=min(3, 200 / len(values)))
     for axis, names in ((axes.xaxis, cells), (axes.yaxis, values)):
-        shown = range(len(names) - 1, -1, -math.ceil(len(names) / _LABELS))
+        # Where not all fit, a few show the order.
+        shown = range(len(names) - 1, -1, -1 if len(names) <= _LABELS else -(len(names) // 10))
         axis.set_ticks(shown, [name if len(name) <= 40 else f"{name[:19]}…{name[-20:]}" for name in names.iloc[shown]])
     axes.tick_params(length=0, labelsize=7)
     axes.tick_params(axis="x", rotation=90)
