@@ -1,9 +1,10 @@
 """A robomimic, LIBERO or ALOHA training set, described as a LeRobot dataset is."""
 
+import itertools
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from scenebench_assets.formats.lerobot import Dataset, Episode, Feature, Info, d
 _DEMO = re.compile(r"demo_(\d{1,9})")
 _STATE = re.compile(r"observations/qpos|obs/((robot\d+_)?(eef_pos|eef_quat|gripper_q?pos)|(joint|gripper)_states)")
 _ROBOSUITE_HZ, _ALOHA_HZ = 20, 50
+_VOTES = 9
 _LAYOUTS = "robomimic or LIBERO (`data/demo_0` with `actions` and `obs`) nor ALOHA (`action` and `observations/qpos`)"
 
 
@@ -41,7 +43,8 @@ class _Listed(NamedTuple):
 @dataclass(frozen=True)
 class _File:
     episodes: list[_Listed]
-    info: Hdf5Info | None = None
+    infos: Sequence[Hdf5Info] = ()
+    """Of its first episodes."""
     damage: InputError | None = None
 
 
@@ -55,7 +58,6 @@ def hdf5_files(pattern: Path) -> list[Path]:
 
 
 def read_hdf5_info(pattern: Path, fps: float | None = None) -> Info:
-    """From the first file that opens."""
     return _info_of((_read(path, fps) for path in hdf5_files(pattern)), pattern)
 
 
@@ -84,11 +86,11 @@ def read_hdf5_set(pattern: Path, fps: float | None = None) -> Dataset:
 
 
 def _info_of(files: Iterator[_File], pattern: Path) -> Info:
-    damage = None
-    for file in files:
-        if file.info:
-            return file.info
-        damage = damage or file.damage
+    """What most of the first episodes hold. The very first may be the odd one."""
+    files, again = itertools.tee(files)
+    if infos := list(itertools.islice((info for file in files for info in file.infos), _VOTES)):
+        return max(infos, key=lambda info: sum(other.features == info.features for other in infos))
+    damage = next((file.damage for file in again if file.damage), None)
     return damaged_info(damage or InputError("there is no HDF5 file here", pattern))
 
 
@@ -115,7 +117,7 @@ def _aloha(root: Group, path: Path, number: int | None, fps: float | None) -> _F
         return None
     # ACT names a folder after its task, and stores no text.
     episode = _Listed(number, path, present[0].shape[0], path.parent.name)
-    return _File([episode], _info("ALOHA", datasets, fps or _ALOHA_HZ))
+    return _File([episode], [_info("ALOHA", datasets, fps or _ALOHA_HZ)])
 
 
 def _demos(root: Group, path: Path, fps: float | None) -> _File | None:
@@ -123,7 +125,8 @@ def _demos(root: Group, path: Path, fps: float | None) -> _File | None:
         return None
     settings, problem = _json(data, "env_args"), _json(data, "problem_info")
     task = _text(problem.get("language_instruction")) or _text(settings.get("env_name")) or path.stem
-    episodes, info = [], None
+    episodes: list[_Listed] = []
+    infos: list[Hdf5Info] = []
     for number, name in sorted((int(match[1]), match[0]) for match in map(_DEMO.fullmatch, data.names()) if match):
         if isinstance(demo := data.find(name), Group):
             actions, declared = demo.find("actions", whole=False), demo.attribute("num_samples")
@@ -133,9 +136,10 @@ def _demos(root: Group, path: Path, fps: float | None) -> _File | None:
             episodes.append(
                 _Listed(number, path / "data" / name, length, _text(_json(demo, "ep_meta").get("lang")) or task)
             )
-            if stored and not info and isinstance(demo.find("obs"), Group):
-                info = _info("LIBERO" if problem else "robomimic", datasets_of(demo), fps or _control_hz(settings))
-    return _File(episodes, info) if info else None
+            if stored and len(infos) < _VOTES and isinstance(demo.find("obs"), Group):
+                layout = "LIBERO" if problem else "robomimic"
+                infos.append(_info(layout, datasets_of(demo), fps or _control_hz(settings)))
+    return _File(episodes, infos) if infos else None
 
 
 def _info(layout: str, datasets: dict[str, Array], fps: float) -> Hdf5Info:
