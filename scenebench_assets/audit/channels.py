@@ -120,7 +120,7 @@ def channel_findings(summaries: Sequence[dict[str, Any]], layout: Layout, ee16: 
             if dead:
                 how = "are all zeros" if dead <= zeros else "never change"
                 detail = f"{len(dead)} state channels {how}: {some((names[channel] for channel in sorted(dead)), 8)}"
-                found.append(Finding("dead_channel", detail))
+                found.append(Finding("dead_channel", detail, causes=tuple(names[at] for at in sorted(dead))))
         for name in poses if "norms" in summary else ():
             if (norms := summary["norms"][name])["off"]:
                 detail = f"{norms['off']:,} quaternions of the {name} are not of unit length: {norms['first']}"

@@ -1,7 +1,7 @@
 """Every episode of every source, checked against its own files and beside the other episodes."""
 
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,12 +10,13 @@ from typing import Any
 import pandas as pd
 
 from scenebench_assets.audit.channels import Layout, channel_findings, layout_of
-from scenebench_assets.audit.content.episode_rows import add_content
-from scenebench_assets.audit.faults import FAULTS, Finding, as_columns, is_settled, without_path
+from scenebench_assets.audit.content.episode_rows import add_content, check_stats
+from scenebench_assets.audit.faults import Finding, as_columns, is_settled, without_path
 from scenebench_assets.audit.loader_traps import for_version, is_lerobot, is_v3, loader_findings
 from scenebench_assets.audit.row_checks import DataFile, scan_rows, tolerance_s
 from scenebench_assets.audit.schemas import AuditEpisodes
 from scenebench_assets.audit.settings import LEVELS, AuditSettings, SourceSettings
+from scenebench_assets.audit.source_wide import take_source_wide
 from scenebench_assets.audit.sources import read_source, revision_of
 from scenebench_assets.audit.stored_stats import Stored, read_stored
 from scenebench_assets.audit.video_checks import VideoFile, scan_video
@@ -26,15 +27,6 @@ from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.lerobot import Dataset, Episode
 from scenebench_assets.formats.lerobot_text import TEXT_COLUMNS, Level, levels_of
 
-_SHARED = (
-    "task_mismatch",
-    "late_timestamps",
-    "declared_features",
-    "loader_specific",
-    "action_copies_state",
-    "action_is_next_state",
-)
-"""One finding about the source where every episode has it. For a warning, most are enough."""
 _NULLABLE = {"shown_check": "str", "shown_channel": "Int64", "shown_frame": "Int64", "duplicate_of": "Int64"}
 
 
@@ -108,14 +100,16 @@ def _open(settings: SourceSettings, root: Path) -> _Source:
 
 
 def _scan(name: str, source: _Source, work: WorkContext, gil_s: float) -> None:
-    for plan, scan, part, kind in (
-        (_data_files, scan_rows, "episodes", "rows"),
-        (_videos, scan_video, "clips", "videos"),
+    for plan, scan, is_batched, part, kind in (
+        (_data_files, scan_rows, True, "episodes", "rows"),
+        (_videos, scan_video, False, "clips", "videos"),
     ):
         planned = list(plan(source))
         jobs = [job for job, _, _ in planned]
         busy_s = max(gil_s, len(jobs) / 750)
-        results = scan_files(scan, jobs, work, f"audit_{kind}", f"Checking {kind}", scope=[name], gil_s=busy_s)
+        results = scan_files(
+            scan, jobs, work, f"audit_{kind}", f"Checking {kind}", scope=[name], gil_s=busy_s, is_batched=is_batched
+        )
         for (_, episodes, into), result in zip(planned, results, strict=True):
             for at, episode in enumerate(episodes):
                 into[episode.index] = result if "error" in result else result[part][at]
@@ -167,25 +161,11 @@ def _examined(source: _Source, root: Path, work: WorkContext) -> tuple[list[dict
         *source.stored.findings,
         *(loader_findings(source.dataset, source.rows) if is_lerobot(source.dataset) else ()),
     ]
-    within += add_content(rows, source.rows, source.layout, source.stored, source.dataset.info.fps, root, work)
-    findings += [found._replace(path=found.path and source.relative(found.path)) for found in within]
-    findings += _take_shared([row for row in rows.values() if row["is_readable"]])
+    in_content, peers = add_content(rows, source.rows, source.layout, source.dataset.info.fps, root, work)
+    shared = list(take_source_wide([row for row in rows.values() if row["is_readable"]]))
+    within += [*in_content, *check_stats(rows, source.rows, peers, source.stored)]
+    findings += [*(found._replace(path=found.path and source.relative(found.path)) for found in within), *shared]
     return [row | as_columns(row.pop("findings")) for row in rows.values()], findings
-
-
-def _take_shared(rows: list[dict[str, Any]]) -> Iterator[Finding]:
-    """Moves a fault of the whole source out of its episodes' findings."""
-    counts = Counter(check for row in rows for check in {found.check for found in row["findings"]})
-    for check in _SHARED:
-        # An episode that is too short or too still to show the fault does not speak against it.
-        able = sum(row["is_moving"] for row in rows) if check.startswith("action") else len(rows)
-        if counts[check] and counts[check] >= (able if FAULTS[check].severity == "error" else able / 2):
-            first = next(finding for row in rows for finding in row["findings"] if finding.check == check)
-            yield first._replace(detail=f"in {counts[check]:,} of {len(rows):,} episodes, {first.detail}")
-            for row in rows:
-                row["findings"] = [finding for finding in row["findings"] if finding.check != check]
-                if row["shown_check"] == check:
-                    row |= {"shown_check": None, "shown_channel": None}
 
 
 def _absent_cameras(source: _Source) -> list[str]:
@@ -228,9 +208,10 @@ def _episode_rows(source: _Source, absent: list[str]) -> Iterator[dict[str, Any]
     for episode, of_channels in zip(dataset.episodes, in_channels, strict=True):
         rows, data = source.rows[episode.index], source.relative(episode.data)
         levels = levels_of(dataset, episode, rows.get("runs", {}), chosen)
-        found = [(rows["check"], rows["error"])] if "error" in rows else list(rows["findings"])
-        found += [*of_channels, *(_text_findings(dataset, episode, levels) if "runs" in rows else ())]
-        findings = [Finding(check, detail, data) for check, detail, *_ in found]
+        found: list[tuple[str, ...]] = [(rows["check"], rows["error"])] if "error" in rows else list(rows["findings"])
+        found += [(finding.check, finding.detail, *finding.causes) for finding in of_channels]
+        found += _text_findings(dataset, episode, levels) if "runs" in rows else ()
+        findings = [Finding(check, detail, data, tuple(causes)) for check, detail, *causes in found]
         views = [view for camera in cameras if (view := _view(source, episode, camera, findings))]
         findings = [for_version(dataset, finding) for finding in findings]
         names = ("cameras", "videos", "video_starts_s", "video_offsets_s")

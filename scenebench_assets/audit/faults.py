@@ -101,12 +101,18 @@ class Finding(NamedTuple):
     check: str
     detail: str
     path: str = ""
+    causes: tuple[str, ...] = ()
+    """What a whole source could have alike, such as the stuck channels. With none, it is the episode's own."""
+
+
+OWN_CAUSE = "own"
+"""Among `causes`: something more is wrong, in this episode alone."""
 
 
 def as_columns(findings: Iterable[Finding]) -> dict[str, list[str]]:
     """The `checks`, `paths` and `details` of a row."""
     listed = list(dict.fromkeys(findings))
-    return {f"{part}s": [getattr(finding, part) for finding in listed] for part in Finding._fields}
+    return {f"{part}s": [getattr(finding, part) for finding in listed] for part in ("check", "path", "detail")}
 
 
 def is_settled(checks: Iterable[str]) -> bool:

@@ -79,7 +79,7 @@ def _stray_rows(dataset: Dataset, rows: Mapping[int, dict[str, Any]], in_order: 
     if not in_order:
         strays = {}  # The rows of an episode that was deleted from the table.
     for path in expand(dataset.root / "data/*/*.parquet"):
-        if (name := path.relative_to(dataset.root).as_posix()) not in files:
+        if (name := "/".join(path.parts[-3:])) not in files:
             strays[name] = _episodes_in(path)
     if strays:
         last = max(files, default="")
@@ -105,7 +105,7 @@ def _episodes_in(path: Path) -> list[int]:
 def _row_order(dataset: Dataset, rows: Mapping[int, dict[str, Any]]) -> Iterator[Finding]:
     sizes = dict(sorted((episode.data, rows[episode.index]["file_rows"]) for episode in dataset.episodes))
     firsts = dict(zip(sizes, accumulate(sizes.values(), initial=0), strict=False))
-    if any(check == "row_count" for scan in rows.values() for check, _ in scan["findings"]):
+    if any(check == "row_count" for scan in rows.values() for check, *_ in scan["findings"]):
         return
     wrong = [
         (episode, place)

@@ -1,5 +1,6 @@
 """One pass over a Parquet file, which checks the rows of every episode in it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,8 +9,8 @@ import numpy as np
 import pyarrow
 
 from scenebench_assets.audit.channels import Layout, summarize
-from scenebench_assets.audit.content.profile import profile
-from scenebench_assets.audit.faults import without_path
+from scenebench_assets.audit.content.profile import Rows, profiles
+from scenebench_assets.audit.faults import OWN_CAUSE, without_path
 from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.formats.hdf5_rows import hdf5_file
 from scenebench_assets.formats.lerobot_rows import episode_rows, is_list, numbers, read_columns, vectors
@@ -17,6 +18,10 @@ from scenebench_assets.formats.lerobot_text import TextColumns
 
 _COUNTERS = ("timestamp", "frame_index", "index")
 _DAY_S = 86_400
+_MOST_WAITING = 50_000
+"""Rows that are held to be profiled with those of the next files."""
+
+type _Waiting = list[tuple[dict[str, Any], Rows]]
 
 
 def tolerance_s(time_s: float) -> float:
@@ -48,10 +53,25 @@ class DataFile:
     is_cast: bool
     """Whether LeRobot casts the file to them, as it does from v3.0 on."""
     bounds: list[list[float]] | None
-    """As `profile` takes them."""
+    """As `profiles` takes them."""
 
 
-def scan_rows(job: DataFile) -> dict[str, Any]:
+def scan_rows(jobs: Sequence[DataFile]) -> list[dict[str, Any]]:
+    """For each of some files of one source, what `_scan_file` gives, with each episode's `profile`."""
+    bounds = None if jobs[0].bounds is None else np.array(jobs[0].bounds, np.float32)
+    results: list[dict[str, Any]] = []
+    waiting: _Waiting = []
+    for job in jobs:
+        results.append(_scan_file(job, waiting))
+        if len(results) == len(jobs) or sum(len(state) for _, (state, _) in waiting) > _MOST_WAITING:
+            measured = profiles([rows for _, rows in waiting], job.fps, bounds)
+            for (episode, _), profile in zip(waiting, measured, strict=True):
+                episode["profile"] = profile
+            waiting.clear()
+    return results
+
+
+def _scan_file(job: DataFile, waiting: _Waiting) -> dict[str, Any]:
     """`episodes`, with an entry for each that the job lists; or `error` and its `check` if the file gives none."""
     path, wanted = Path(job.path), {*_COUNTERS, "episode_index", *job.floats, *job.texts}
     stored: set[str] = set()
@@ -62,13 +82,13 @@ def scan_rows(job: DataFile) -> dict[str, Any]:
 
     try:
         with np.errstate(all="ignore"):
-            return {"episodes": _episodes(job, read_columns(path, is_wanted), stored)}
+            return {"episodes": _episodes(job, read_columns(path, is_wanted), stored, waiting)}
     except InputError as error:
         is_there = (hdf5_file(path) or path).exists()
         return {"error": without_path(error, path), "check": "unreadable_file" if is_there else "missing_file"}
 
 
-def _episodes(job: DataFile, table: pyarrow.Table, stored: set[str]) -> list[dict[str, Any]]:
+def _episodes(job: DataFile, table: pyarrow.Table, stored: set[str], waiting: _Waiting) -> list[dict[str, Any]]:
     present = set(table.schema.names)
     absent = [name for name in job.required if name not in present]
     arrays = {name: numbers(table, name) for name in dict.fromkeys([*job.floats, *_COUNTERS]) if name in present}
@@ -80,9 +100,8 @@ def _episodes(job: DataFile, table: pyarrow.Table, stored: set[str]) -> list[dic
         for names in (job.layout.state, job.layout.action)
     )
     texts, positions = TextColumns(table, job.texts), episode_rows(table, job.episodes[0][0])
-    of_file = [("missing_column", f"the file lacks {some(absent)}")] if absent else []
+    of_file: list[tuple[str, ...]] = [("missing_column", f"the file lacks {some(absent)}", *absent)] if absent else []
     of_file += _contradictions(job, table, stored, {name: values.shape[1] for name, values in arrays.items()})
-    bounds = None if job.bounds is None else np.array(job.bounds, np.float32)
     others = sorted(set(positions).difference(listed[0] for listed in job.episodes))
     results: list[dict[str, Any]] = []
     for listed in map(Listed._make, job.episodes):
@@ -100,17 +119,17 @@ def _episodes(job: DataFile, table: pyarrow.Table, stored: set[str]) -> list[dic
         times = counters["timestamp"].astype(float) if "timestamp" in counters else np.arange(n) / job.fps
         first_s, fps = 0.0, job.fps
         if problem_in_time := _timing(times, job.fps):
-            findings.append(("timestamps", problem_in_time))
+            findings.append(("timestamps", problem_in_time, *_timing_causes(times, job.fps)))
         elif n > 1 and times[-1] > times[0]:
             first_s, fps = float(times[0]), float((n - 1) / (times[-1] - times[0]))
         summary = summarize(state[rows], action[rows], job.layout.is_paired)
         runs = texts.runs(rows, times)
         results.append({"findings": findings, "first_s": first_s, "fps": fps, "channels": summary, "runs": runs})
         results[-1] |= {
-            "profile": profile(state[rows], action[rows], job.fps, bounds),
             "first_row": rows.start if isinstance(rows, slice) else int(rows[-1]),
             "file_rows": table.num_rows,
         }
+        waiting.append((results[-1], (state[rows], action[rows])))
     if others:
         results[0]["others"] = others
     return results
@@ -165,3 +184,16 @@ def _timing(times: np.ndarray, fps: float) -> str | None:
             f"{wrong[0]}. The rows span {times[-1] - times[0]:.3f} s, and as many frames {len(steps) / fps:.3f} s"
         )
     return None
+
+
+def _timing_causes(times: np.ndarray, fps: float) -> list[str]:
+    """A recorder's clock, rate or jitter may be wrong in a whole source. Lost or repeated frames are an episode's."""
+    steps, causes = np.diff(times), []
+    usual = np.median(steps) if len(steps) else 1 / fps
+    if times[0] > _DAY_S:
+        causes.append("clock times")
+    elif np.mean(np.abs(steps - 1 / fps) > tolerance_s(times[-1])) > 0.5:
+        causes.append(f"{usual * fps:.1f} frames a step")
+    if usual > 0 and (np.abs(steps / usual - 1) > 0.75).any():
+        causes.append(OWN_CAUSE)
+    return causes

@@ -101,10 +101,8 @@ def stats_findings(stored: Stored, peers: Peers, sound: np.ndarray, outside: np.
 
 
 def _true_stats(peers: Peers) -> Stats:
-    measures = {"min": "low", "max": "high", "mean": "mean", "std": "std"}
-    return merged(
-        {name: peers[own].astype(float) for name, own in measures.items()} | {"count": peers.lengths[:, None]}
-    )
+    moments = dict(zip(("min", "max", "mean", "std"), peers.stored.transpose(1, 0, 2).astype(float), strict=True))
+    return merged(moments | {"count": peers.lengths[:, None]})
 
 
 def _compared(stats: Stats, truth: Stats, channels: np.ndarray, names: list[str]) -> tuple[str, str] | None:

@@ -10,7 +10,7 @@ from scenebench_assets.core.cache import Cache
 from scenebench_assets.core.digests import digest, stamp
 from scenebench_assets.core.work import WorkContext
 
-_RULES = 1
+_RULES = 2
 """Raise this when a scan would give another result for the same file."""
 _SAVE_EVERY_S = 60
 
@@ -58,11 +58,13 @@ def scan_files(
     key: Callable[[Any], str] = lambda job: digest([job, stamp(job.path)])[:32],
     scope: Sequence[str] = (),
     batch: int = 16,
+    is_batched: bool = False,
     gil_s: float = 0,
     **limits: Any,
 ) -> list[Any]:
     """`function` of each job, unless neither the job nor the file at its `path` has changed since last time.
 
+    With `is_batched`, it takes several jobs and gives a result for each.
     `gil_s`, which is for all the jobs, and `limits` are as in `WorkContext.map`.
     """
     keys = [*map(key, jobs)]
@@ -71,7 +73,8 @@ def scan_files(
     def compute(missing: list[str]) -> Iterable[tuple[str, Any]]:
         size = max(1, min(batch, len(missing) // 16))
         batches = list(batched(map(by_key.get, missing), size, strict=False))
-        results = work.map(partial(_each, function), batches, label, gil_s=gil_s * len(missing) / len(jobs), **limits)
+        scan = function if is_batched else partial(_each, function)
+        results = work.map(scan, batches, label, gil_s=gil_s * len(missing) / len(jobs), **limits)
         return zip(missing, chain.from_iterable(results), strict=True)
 
     return cached_results(work.cache(cache), keys, compute, scope=scope)

@@ -1,5 +1,6 @@
 """Faults in what the rows hold: each is found in its own episode, and what only looks like one is not."""
 
+import json
 import math
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 import pytest
 
 from scenebench_assets.audit import scan_sources
-from scenebench_assets.audit.content.profile import profile
+from scenebench_assets.audit.content.profile import profiles, unpacked
 from scenebench_assets.demo.lerobot import Recording, write_lerobot
 from scenebench_assets.formats.lerobot_rows import numbers, read_columns
 from scenebench_assets_tests.audit.datasets import HEAD, STATE, settings_of
@@ -177,11 +178,72 @@ def test_other_tasks_may_use_the_other_arm_take_longer_or_start_with_a_full_grip
     assert scanned(tmp_path, episodes, names)[0] == {}
 
 
+def in_one_turn(rows):
+    """The joints in degrees from 0 to 360. The second and the last cross the seam in every reach."""
+    rows[:, :4] = (np.degrees(rows[:, :4]) + np.array([0, 55, 0, 185])) % 360
+    return rows
+
+
+WRAPPING = {
+    "clean": (None, lambda episode: None),
+    "two joints exchanged": ("channel_order", ordered(1, 0)),
+    "a glitch of a whole turn": ("jump", added(40, 360)),
+    "a start across the seam": (None, change(lambda rows: rows[25:])),
+}
+
+
+@pytest.mark.parametrize(("check", "plant"), WRAPPING.values(), ids=WRAPPING)
+def test_angles_that_wrap_hide_no_fault_and_leave_the_statistics_true(tmp_path, check, plant):
+    episodes = [arm(seed) for seed in range(20)]
+    for episode in episodes:
+        change(in_one_turn)(episode)
+    plant(episodes[3])
+    assert list(scanned(tmp_path, episodes)[0]) == ([(check, 3)] if check else [])
+
+
+@pytest.mark.parametrize(("frames", "size"), [(20, 0.2), (slice(20, 23), 4)])
+def test_a_glitch_is_found_in_a_channel_that_moves_in_leaps(tmp_path, frames, size):
+    def held(rows):
+        rows[:, 1] = np.digitize(rows[:, 1] - rows[0, 1], [0.25, 0.3]) * 0.1 + 0.4 * (rows[:, 8] < 0.5)
+        return rows
+
+    episodes = [arm(seed) for seed in range(20)]
+    for episode in episodes:
+        change(held)(episode)
+    added(frames, size)(episodes[3])
+    found = scanned(tmp_path, episodes)[0]
+    assert list(found) == [("jump", 3)] and "`elbow`" in found["jump", 3]
+
+
+def test_a_profile_does_not_depend_on_the_episodes_measured_with_it():
+    episodes = [tuple(arm(seed, n).columns.values()) for seed, n in enumerate((97, 100, 104, 1, 2, 300, 99))]
+    episodes[1][0][5, 0] = np.nan
+    wrapped(episodes[2][0])
+    together = profiles(episodes, FPS)
+    assert together == [profiles([episode], FPS)[0] for episode in episodes]
+    assert [found.get("rows") for found in together] == [97, None, 104, 1, 2, 300, 99]
+    state = episodes[0][0]
+    moments = [state.min(axis=0), state.max(axis=0), state.mean(axis=0), state.std(axis=0)]
+    np.testing.assert_allclose(unpacked(together[0])[:4, : len(NAMES)], moments, atol=1e-5)
+
+
+def test_a_fault_of_the_whole_source_does_not_hide_wrong_statistics(tmp_path):
+    episodes = [arm(seed) for seed in range(8)]
+    for episode in episodes:
+        acting(0)(episode)
+    change(lambda rows: rows[:1])(episodes[3])
+    scanned(tmp_path, episodes)
+    stats = json.loads((path := tmp_path / "set/meta/stats.json").read_text())
+    stats["action"]["std"][0] = 0
+    path.write_text(json.dumps(stats))
+    checks = scan_sources(settings_of(tmp_path), tmp_path).facts["sources"]["set"]["checks"]
+    assert sorted(checks) == ["action_copies_state", "stats_zero_spread"]
+
+
 def test_a_constant_action_channel_does_not_hide_the_lag():
     state, action = arm(0).columns.values()
     action[:, 2] = 153.3
-    with np.errstate(all="ignore"):
-        assert profile(state, action, FPS)["lag"] == 2
+    assert profiles([(state, action)], FPS)[0]["lag"] == 2
 
 
 def test_an_arm_that_moves_little_before_the_grasp_is_not_idle(tmp_path):

@@ -85,7 +85,8 @@ def test_the_report_leads_with_the_list_and_shows_the_worst_first(root):
     assert json.loads((root / "out/keep/set.json").read_text()) == [0, 3, 4]
     part = section(published(Freshness(project)))
     assert part.findings[0] == (
-        "Train on 3 of 5 episodes, and leave out 2 for faulty rows or videos: action copied from the state (1), "
+        "By machine checks alone, with no labels, "
+        "train on 3 of 5 episodes, and leave out 2 for faulty rows or videos: action copied from the state (1), "
         "unreadable file (1). The keep list does not mend 1 other error: metadata totals (1). Those kept include 1 "
         "with a warning and 3 not wholly checked."
     )

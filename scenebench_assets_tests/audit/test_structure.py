@@ -174,8 +174,45 @@ def test_an_arm_of_zeros_in_every_episode_can_be_accepted(tmp_path):
     write_source(tmp_path, episodes=episodes)
     assert set(findings(tmp_path)["severity"]) == {"error"}
     built = audit(tmp_path, sources={"set": {"path": "set", "accept": ["dead_channel"]}})["audit_findings"]
-    assert kinds(built.frame) == {("dead_channel", episode) for episode in range(4)}
+    assert kinds(built.frame) == {("dead_channel", None)}
     assert [outcome.passed for outcome in built.outcomes] == [True, False]
+
+
+def stamped(seconds):
+    return column("timestamp", seconds.astype(np.float32))
+
+
+def both(*plants):
+    return lambda episode: [plant(episode) for plant in plants]
+
+
+SLOW, CLOCK = stamped(TICKS * 0.13), stamped(1.7e9 + TICKS / FPS)
+STUCK = setting(STATE, (slice(None), 0), 0.5)
+IN_EVERY_EPISODE = {
+    "one rate": ("timestamps", [SLOW] * 4, [None]),
+    "clock times": ("timestamps", [CLOCK] * 4, [None]),
+    "one rate and a gap": ("timestamps", [SLOW, stamped((TICKS + (TICKS > 9)) * 0.13), SLOW, SLOW], [None, 1]),
+    "a gap each": ("timestamps", [stamped((TICKS + (at < TICKS)) / FPS) for at in range(4)], [0, 1, 2, 3]),
+    "two causes": ("timestamps", [SLOW, SLOW, SLOW, CLOCK], [0, 1, 2, 3]),
+    "all but one": ("timestamps", [SLOW, SLOW, SLOW, both()], [0, 1, 2]),
+    "one arm": ("dead_channel", [zero_arm] * 4, [None]),
+    "one arm and a joint": ("dead_channel", [zero_arm, zero_arm, both(zero_arm, STUCK), zero_arm], [None, 2]),
+    "a NaN each": ("non_finite", [setting(STATE, (5, 0), np.nan)] * 4, [0, 1, 2, 3]),
+}
+
+
+@pytest.mark.parametrize(("check", "plants", "named"), IN_EVERY_EPISODE.values(), ids=IN_EVERY_EPISODE)
+def test_only_what_all_episodes_have_alike_is_the_sources_fault(tmp_path, check, plants, named):
+    episodes = recordings()
+    for episode, plant in zip(episodes, plants, strict=True):
+        plant(episode)
+    write_source(tmp_path, episodes=episodes)
+    tables = audit(tmp_path, trains_on_keep_list=True)
+    built, keep = tables["audit_findings"], tables["audit_keep"].frame
+    assert kinds(built.frame) == {(check, episode) for episode in named}
+    assert len(built.frame) == len(named)
+    assert keep["keep"].tolist() == [episode not in named for episode in range(4)]
+    assert built.outcomes[0].passed == (None not in named)
 
 
 def at_29_97(episode):

@@ -61,8 +61,10 @@ def _close_pairs(peers: Peers) -> Iterator[tuple[int, int]]:
     moves = peers.ranges > 0
     if not moves.any():
         return
-    order = np.lexsort(((peers["mean"][:, moves] / peers.ranges[moves]).sum(axis=1), peers.lengths))
-    poses = (peers.poses[order][:, :, moves] / peers.ranges[moves]).reshape(len(peers), -1)
+    # An angle that wraps is stored, and so rounded, on the scale of a whole turn.
+    scales = np.maximum(peers.ranges, peers.turns.max(axis=0))[moves]
+    order = np.lexsort(((peers["mean"][:, moves] / scales).sum(axis=1), peers.lengths))
+    poses = (peers.poses[order][:, :, moves] / scales).reshape(len(peers), -1)
     for gap in range(1, _NEIGHBOURS + 1):
         apart = poses[gap:] - poses[:-gap]
         close = np.vecdot(apart, apart) < _NOISE**2 * poses.shape[1]

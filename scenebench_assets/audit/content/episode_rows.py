@@ -8,7 +8,7 @@ import numpy as np
 
 from scenebench_assets.audit.channels import ENOUGH_FRAMES, Layout
 from scenebench_assets.audit.content.checks import Content, check_content
-from scenebench_assets.audit.content.peers import peers_of
+from scenebench_assets.audit.content.peers import Peers, peers_of
 from scenebench_assets.audit.content.twins import Glance, differ, glance
 from scenebench_assets.audit.faults import FAULTS, Finding
 from scenebench_assets.audit.stored_stats import Stored, stats_findings
@@ -20,9 +20,9 @@ type Rows = Mapping[int, dict[str, Any]]
 
 
 def add_content(
-    rows: Rows, scans: Rows, layout: Layout, stored: Stored, fps: float, root: Path, work: WorkContext
-) -> list[Finding]:
-    """Adds each episode's findings and columns to `rows`, and returns the findings about the whole source."""
+    rows: Rows, scans: Rows, layout: Layout, fps: float, root: Path, work: WorkContext
+) -> tuple[list[Finding], Peers]:
+    """Adds each episode's findings and columns to `rows`. Returns the whole source's findings, and its profiles."""
     profiles = {index: scans[index].get("profile", {}) for index in rows}
     peers = peers_of(profiles, {index: "\n".join(row["l3_texts"]) for index, row in rows.items()}, layout, fps)
     content = check_content(peers)
@@ -41,15 +41,19 @@ def add_content(
             "shown_frame": flags[0].frame if flags else None,
             "duplicate_of": next((flag.twin for flag in flags if flag.twin is not None), None),
         }
+    return content.of_source, peers
+
+
+def check_stats(rows: Rows, scans: Rows, peers: Peers, stored: Stored) -> list[Finding]:
+    """The findings about stored statistics. `rows` must hold only each episode's own findings, and not its source's."""
     # Without the episodes that could not be read, the true statistics are not known.
     if not len(peers) or peers.lengths.sum() < 0.99 * sum(row["length"] for row in rows.values()):
-        return content.of_source
+        return []
     episodes = peers.episodes.tolist()
     sound = [all(FAULTS[found.check].severity == "warn" for found in rows[index]["findings"]) for index in episodes]
-    outside = (
-        np.array([profiles[index]["outside"] for index in episodes]) if "outside" in profiles[episodes[0]] else None
-    )
-    return [*content.of_source, *stats_findings(stored, peers, np.array(sound), outside)]
+    profiles = [scans[index]["profile"] for index in episodes]
+    outside = np.array([profile["outside"] for profile in profiles]) if "outside" in profiles[0] else None
+    return list(stats_findings(stored, peers, np.array(sound), outside))
 
 
 def _tell_renderings_apart(content: Content, rows: Rows, root: Path, work: WorkContext) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scenebench_assets.audit.channels import Layout
-from scenebench_assets.audit.content.profile import MEASURES, N_POSES, unpacked
+from scenebench_assets.audit.content.profile import MEASURES, MOMENTS, N_POSES, unpacked
 from scenebench_assets.core.errors import some
 
 FEWEST_PEERS = 4
@@ -44,6 +44,10 @@ class Peers:
     copies: np.ndarray
     """How many rows ahead the state is that the action repeats, or NaN."""
     tables: np.ndarray
+    stored: np.ndarray
+    """`MOMENTS` of the values as they are stored, where `tables` has angles unwrapped."""
+    turns: np.ndarray
+    """For each channel that wraps in an episode, a whole turn in its unit. Else 0."""
     names: list[str]
     split: int
     """How many of the channels are the state's."""
@@ -124,7 +128,7 @@ class Peers:
     def only(self, rows: np.ndarray) -> Peers:
         if rows.all():
             return self
-        parts = ("episodes", "lengths", "tasks", "lags", "copies", "tables")
+        parts = ("episodes", "lengths", "tasks", "lags", "copies", "tables", "stored", "turns")
         return replace(self, **{name: getattr(self, name)[rows] for name in parts})
 
     def busiest(self, row: int, among: np.ndarray | None = None) -> int:
@@ -142,8 +146,12 @@ def peers_of(profiles: Mapping[int, dict[str, Any]], goals: Mapping[int, str], l
     state, action = max(widths, key=widths.__getitem__, default=(0, 0))
     kept = {index: found for index, found in profiles.items() if found and tuple(found["widths"]) == (state, action)}
     tables = np.empty((len(kept), len(MEASURES) + N_POSES, state + action), np.float32)
-    for table, found in zip(tables, kept.values(), strict=True):
-        table[:] = unpacked(found)
+    stored, turns = np.empty_like(tables[:, : len(MOMENTS)]), np.zeros_like(tables[:, 0])
+    for row, found in enumerate(kept.values()):
+        tables[row] = unpacked(found)
+        stored[row] = found.get("stored", tables[row, : len(MOMENTS)])
+        if "turns" in found:
+            turns[row] = found["turns"]
     numbers: dict[str, int] = {}
     return Peers(
         np.array(list(kept), int),
@@ -152,6 +160,8 @@ def peers_of(profiles: Mapping[int, dict[str, Any]], goals: Mapping[int, str], l
         np.array([found.get("lag") for found in kept.values()], float),
         np.array([found.get("copies") for found in kept.values()], float),
         tables,
+        stored,
+        turns,
         layout.all_names(state, action),
         state,
         fps,

@@ -1,20 +1,38 @@
-"""What the content checks need to know of one episode's rows, measured while its file is open.
+"""What the content checks need to know of each episode's rows, measured while its file is open.
 
-A source may have 100,000 episodes, so a profile is small, and takes few passes over the rows.
+A source may have 100,000 episodes, so a profile is small, and episodes of about one length are measured together.
+Arrays are episodes × channels × frames, and a shorter episode is padded with its last row.
 """
 
 import base64
-import math
-from functools import lru_cache
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import batched
 from typing import Any
 
 import numpy as np
 
-MEASURES = ("low", "high", "mean", "std", "step", "step_frame", "near_step", "noise", "leaves", "arrives", "follows")
-"""Of each channel, the state's and then the action's:
+from scenebench_assets.audit.content.following import copied, lags
+from scenebench_assets.audit.content.steps import steps_of
+
+MOMENTS = ("low", "high", "mean", "std")
+MEASURES = (
+    *MOMENTS,
+    "step",
+    "step_frame",
+    "near_step",
+    "spike",
+    "spike_frame",
+    "noise",
+    "leaves",
+    "arrives",
+    "follows",
+)
+"""Of each channel, the state's and then the action's, with angles unwrapped:
 
 step, step_frame: its largest change between two frames, and the later of them.
 near_step: the third largest change around there. A spike has two large ones, and quick motion more.
+spike, spike_frame: the furthest that it goes out in one frame and back in the next, and that frame.
 noise: its mean change between two frames.
 leaves, arrives: for how many frames it stays at its first value, and at its last.
 follows: the correlation of a state channel with the action channel in the same place.
@@ -23,61 +41,31 @@ N_POSES = 9
 """Evenly spaced rows that follow the measures, from the first to the last."""
 
 _AT_REST = 0.03
-"""Of a channel's range in the episode."""
+"""Of a channel's range in the episode, as it is stored."""
 _NEAR = np.arange(-4, 5)
 _PHASES = np.linspace(0, 1, N_POSES)
-_LONGEST_LAG_S, _SMOOTHING_S = 3, 0.25
+_VALUES_AT_ONCE = 120_000
+"""More would not stay in the processor's cache."""
+
+type Rows = tuple[np.ndarray, np.ndarray]
+"""An episode's state and action."""
 
 
-def profile(state: np.ndarray, action: np.ndarray, fps: float, bounds: np.ndarray | None = None) -> dict[str, Any]:
+def profiles(episodes: Sequence[Rows], fps: float, bounds: np.ndarray | None = None) -> list[dict[str, Any]]:
     """As JSON, and empty if a value is not finite. `bounds` has a low and a high row, to count the values outside."""
-    n, split = state.shape
-    values = np.empty((split + action.shape[1], n), np.float32)
-    values[:split], values[split:] = state.T, action.T
-    table = np.zeros((len(MEASURES) + N_POSES, len(values)), np.float32)
-    low, high, mean, std, step, step_frame, near_step, noise, leaves, arrives, follows = table[: len(MEASURES)]
-    span = values.max(axis=1, out=high) - values.min(axis=1, out=low)
-    # A product with it is several times quicker than a mean along short rows. Rounding must not move a constant.
-    share = np.full(n, 1 / n, np.float32)
-    np.minimum(np.maximum(values @ share, low), high, out=mean)
-    centred = values - mean[:, None]
-    np.sqrt(np.vecdot(centred, centred) / n, out=std)
-    if not len(values) or not math.isfinite(std.sum()):
-        return {}
-    table[len(MEASURES) :] = values.T[(_PHASES * (n - 1) + 0.5).astype(int)]
-
-    own, slack = values[:split], _AT_REST * span[:split, None]
-    leaves[:split] = (np.abs(own - own[:, :1]) > slack).argmax(axis=1)
-    arrives[:split] = (np.abs(own - own[:, -1:]) > slack)[:, ::-1].argmax(axis=1)
-
-    steps, sizes, frames = _steps(values, span)
-    firsts = np.arange(0, values.size, n)
-    step_frame[:], step[:], noise[:] = frames, steps.take(firsts + frames), sizes @ share
-    # Frame 0 has no step, and so stands for the frames beyond either end.
-    around = frames[:, None] + _NEAR
-    around[(around < 0) | (around >= n)] = 0
-    near_step[:] = np.sort(sizes.take(around + firsts[:, None]))[:, -3]
-
-    found: dict[str, Any] = {"rows": n, "widths": (split, action.shape[1])}
-    if pairs := min(split, action.shape[1]):
-        of_state, of_action = slice(pairs), slice(split, split + pairs)
-        covariance = np.vecdot(centred[of_state], centred[of_action])
-        follows[of_state] = follows[of_action] = covariance / (n * std[of_state] * std[of_action] + 1e-30)
-        moves = span[of_state] > 1e-20
-        found["copies"], is_copied = _copied(values[of_state], values[of_action], moves)
-        # A channel that moves in one step, as a gripper does, has a lag of its own.
-        smooth = (1 - np.abs(step[of_state]) / span[of_state]) ** 2 * np.maximum(follows[of_state], 0.3)
-        weights = np.where(moves & ~is_copied, smooth * smooth / span[of_state], 0)
-        gaps = np.abs(mean[of_state] - mean[of_action]) + 3 * np.abs(std[of_state] - std[of_action])
-        alike = weights * (gaps < 1.5 * (std[of_state] + std[of_action]))
-        if 3 * np.count_nonzero(alike) >= np.count_nonzero(weights):
-            reached, commanded = alike @ steps[of_state], alike @ steps[of_action]
-        else:  # The action is no position, so it may be a velocity.
-            reached, commanded = weights @ steps[of_state], weights @ centred[of_action]
-        found["lag"] = _lag(reached, commanded, fps) if found["copies"] is None else found["copies"]
-    if bounds is not None and bounds.shape[1] == len(values):
-        found["outside"] = ((values < bounds[0, :, None]) | (values > bounds[1, :, None])).sum(axis=1).tolist()
-    return found | {"table": base64.b64encode(table).decode()}
+    by_shape = defaultdict(list)
+    for at, (state, action) in enumerate(episodes):
+        by_shape[_padded_length(len(state)), state.shape[1], action.shape[1]].append(at)
+    found: list[dict[str, Any]] = [{} for _ in episodes]
+    for (frames, *widths), places in by_shape.items():
+        if not sum(widths):
+            continue
+        for batch in batched(places, max(1, _VALUES_AT_ONCE // (frames * sum(widths))), strict=False):
+            with np.errstate(all="ignore"):
+                measured = _measured([episodes[at] for at in batch], frames, fps, bounds)
+            for at, profile in zip(batch, measured, strict=True):
+                found[at] = profile
+    return found
 
 
 def unpacked(found: dict[str, Any]) -> np.ndarray:
@@ -85,56 +73,127 @@ def unpacked(found: dict[str, Any]) -> np.ndarray:
     return np.frombuffer(base64.b64decode(found["table"]), np.float32).reshape(len(MEASURES) + N_POSES, -1)
 
 
-def _steps(values: np.ndarray, span: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The change into each frame, its size, and the frame of each channel's largest.
-
-    It is 0 where an angle wraps or a rotation changes its sign, as nothing moves then.
-    """
-    steps = np.empty_like(values)
-    np.subtract(values.ravel()[1:], values.ravel()[:-1], out=steps.ravel()[1:])
-    steps[:, 0] = 0
-    frames = (sizes := np.abs(steps)).argmax(axis=1)
-    # The largest part of a unit quaternion is at least 0.5, so its change of sign is a step of 1.
-    (sudden,) = (sizes[np.arange(len(frames)), frames] > np.maximum(0.9, 0.5 * span)).nonzero()
-    if len(sudden):
-        size, sums = sizes[sudden], np.abs(2 * values[sudden] - steps[sudden])
-        flips = (size > 0.9) & (size < 2.1 * math.pi) & (sums < 0.1 * size)
-        wraps = (np.abs(size / math.tau - 1) < 0.06) | (np.abs(size / 360 - 1) < 0.06)
-        for channel, at in zip(sudden, flips | (wraps & (size > 0.9 * span[sudden, None])), strict=True):
-            steps[max(channel - 3, 0) : channel + 4, at] = 0
-        frames = (sizes := np.abs(steps)).argmax(axis=1)
-    return steps, sizes, frames
+def _padded_length(n: int) -> int:
+    """At most an eighth more. It depends on no other episode, so that two copies are rounded alike in any file."""
+    unit = 1 << max(1, n.bit_length() - 4)
+    return -(-n // unit) * unit
 
 
-def _copied(state: np.ndarray, action: np.ndarray, moves: np.ndarray) -> tuple[int | None, np.ndarray]:
-    """0 if the action is the same row's state and 1 if it is the next row's, and the channels that are either."""
-    middle = (state.shape[1] - 1) // 2
-    is_copied = (state[:, middle : middle + 2] == action[:, middle, None]).any(axis=1) & moves
-    if not np.count_nonzero(is_copied):
-        return None, is_copied
-    copied = np.array([(state == action).all(axis=1), (state[:, 1:] == action[:, :-1]).all(axis=1)]) & moves
-    # A gripper may have a command of its own where the joints have none.
-    offsets = np.flatnonzero(copied.sum(axis=1) >= 0.8 * np.count_nonzero(moves))
-    return int(offsets[0]) if len(offsets) else None, copied.any(axis=0)
+def _measured(episodes: list[Rows], frames: int, fps: float, bounds: np.ndarray | None) -> list[dict[str, Any]]:
+    split, lengths = episodes[0][0].shape[1], np.array([len(state) for state, _ in episodes])
+    values = _stacked(episodes, frames)
+    width, is_row = values.shape[1], np.arange(frames) < lengths[:, None]
+    shares = (is_row / lengths[:, None]).astype(np.float32)[:, None]
+    tables = np.zeros((len(episodes), len(MEASURES) + N_POSES, width), np.float32)
+    measures = dict(zip(MEASURES, tables.transpose(1, 0, 2), strict=False))
+    pairs = min(split, width - split)
+    of_state, of_action = np.s_[:, :pairs], np.s_[:, split : split + pairs]
+    found: list[dict[str, Any]] = [{"rows": n, "widths": (split, width - split)} for n in lengths.tolist()]
+
+    # Copies and stored statistics are about the values as they are stored, so these come before unwrapping.
+    centred = _fill_moments(measures, values, is_row, shares)
+    span = measures["high"] - measures["low"]
+    copies, is_copied = copied(values[of_state], values[of_action], lengths, span[of_state] > 1e-20)
+    if bounds is not None and bounds.shape[1] == width:
+        for profile, counts in zip(found, _outside(values, measures, bounds, is_row).tolist(), strict=True):
+            profile["outside"] = counts
+    steps, sizes, largest, turns = steps_of(values, span)
+    if turns.any():
+        for at in np.flatnonzero(turns.any(axis=1)):
+            found[at] |= {"turns": turns[at].tolist(), "stored": tables[at, : len(MOMENTS)].tolist()}
+        centred = _fill_moments(measures, values, is_row, shares)
+
+    poses = (_PHASES * (lengths[:, None] - 1) + 0.5).astype(int)
+    tables[:, len(MEASURES) :] = values[np.arange(len(values))[:, None], :, poses]
+    _fill_rests(measures, values[:, :split], span[:, :split], frames - lengths)
+    _fill_steps(measures, steps, sizes, largest)
+    measures["noise"][:] = np.vecdot(sizes, shares)
+    if pairs:
+        covariance = np.vecdot(centred[of_state], centred[of_action]) / lengths[:, None]
+        follows = covariance / (measures["std"][of_state] * measures["std"][of_action] + 1e-30)
+        measures["follows"][of_state] = measures["follows"][of_action] = follows
+        weights, is_position = _lag_weights(measures, of_state, of_action, is_copied)
+        reached, commanded = (np.vecmat(weights, steps[part]) for part in (of_state, of_action))
+        if not is_position.all():  # Then the action may be a velocity.
+            commanded = np.where(is_position[:, None], commanded, np.vecmat(weights, centred[of_action]))
+        for profile, copy, lag in zip(found, copies, lags(reached, commanded, is_row, fps), strict=True):
+            profile |= {"copies": copy, "lag": lag if copy is None else copy}
+    is_finite = np.isfinite(measures["std"].sum(axis=1))
+    return [
+        profile | {"table": base64.b64encode(table).decode()} if finite else {}
+        for profile, table, finite in zip(found, tables, is_finite, strict=True)
+    ]
 
 
-def _lag(reached: np.ndarray, commanded: np.ndarray, fps: float) -> int | None:
-    """By how many frames one velocity trails the other. None where they do not resemble each other."""
-    n = len(reached)
-    reach, window = min(round(_LONGEST_LAG_S * fps), n // 3), min(max(1, round(_SMOOTHING_S * fps)), n)
-    # Without smoothing, the jitter of a hand or a tracker would outweigh the motion.
-    sums = np.zeros((2, n + 2 * reach + window), np.float32)
-    sums[0, reach + window : reach + window + n] = reached - reached.sum() / n
-    sums[1, reach + window : reach + window + n] = commanded - commanded.sum() / n
-    sums = sums.cumsum(axis=1)
-    reached, commanded = sums[:, window:] - sums[:, :-window]
-    commanded, reached[reach + n :] = commanded[reach : reach + n], 0
-    fits = np.correlate(reached, commanded) * _per_overlap(n, reach)
-    best = int(fits.argmax())
-    return best - reach if fits[best] > 0.6 * math.sqrt(commanded @ commanded) * math.sqrt(reached @ reached) else None
+def _stacked(episodes: list[Rows], frames: int) -> np.ndarray:
+    split = episodes[0][0].shape[1]
+    values = np.empty((len(episodes), split + episodes[0][1].shape[1], frames), np.float32)
+    for own, (state, action) in zip(values, episodes, strict=True):
+        n = len(state)
+        own[:split, :n], own[split:, :n] = state.T, action.T
+        own[:, n:] = own[:, n - 1, None]
+    return values
 
 
-@lru_cache(1024)
-def _per_overlap(n: int, reach: int) -> np.ndarray:
-    """Fewer frames overlap at a long lag, which would otherwise favour a short one."""
-    return n / (n - np.abs(np.arange(-reach, reach + 1)))
+def _fill_moments(
+    measures: dict[str, np.ndarray], values: np.ndarray, is_row: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    """Returns the values less their means, with zeros as padding."""
+    low, high, mean, std = (measures[name] for name in MOMENTS)
+    # Finding the place of an extreme is several times quicker than `min` and `max` along short rows.
+    low[:], high[:] = _at(values, values.argmin(axis=2)), _at(values, values.argmax(axis=2))
+    # Rounding must not move a constant.
+    mean[:] = np.minimum(np.maximum(np.vecdot(values, shares), low), high)
+    centred = values - mean[:, :, None]
+    for own, n in zip(centred, is_row.sum(axis=1).tolist(), strict=True):
+        own[:, n:] = 0
+    std[:] = np.sqrt(np.vecdot(centred, centred) * shares[:, :, 0])
+    return centred
+
+
+def _at(values: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """Each channel's value at a frame of its own."""
+    return values.take(np.arange(0, values.size, values.shape[2]).reshape(frames.shape) + frames)
+
+
+def _outside(values: np.ndarray, measures: dict[str, np.ndarray], bounds: np.ndarray, is_row: np.ndarray) -> np.ndarray:
+    counts = np.zeros(values.shape[:2], int)
+    episodes, channels = np.nonzero((measures["low"] < bounds[0]) | (measures["high"] > bounds[1]))
+    own, (low, high) = values[episodes, channels], bounds[:, channels, None]
+    counts[episodes, channels] = (((own < low) | (own > high)) & is_row[episodes]).sum(axis=1)
+    return counts
+
+
+def _fill_rests(measures: dict[str, np.ndarray], state: np.ndarray, span: np.ndarray, padding: np.ndarray) -> None:
+    slack, own = _AT_REST * span[:, :, None], np.s_[:, : state.shape[1]]
+    measures["leaves"][own] = (np.abs(state - state[:, :, :1]) > slack).argmax(axis=2)
+    from_end = (np.abs(state - state[:, :, -1:]) > slack)[:, :, ::-1].argmax(axis=2)
+    measures["arrives"][own] = np.maximum(from_end - padding[:, None], 0)
+
+
+def _fill_steps(measures: dict[str, np.ndarray], steps: np.ndarray, sizes: np.ndarray, largest: np.ndarray) -> None:
+    measures["step_frame"][:], measures["step"][:] = largest, _at(steps, largest)
+    # Frame 0 has no step, and so stands for the frames beyond either end.
+    around = largest[:, :, None] + _NEAR
+    around[(around < 0) | (around >= steps.shape[2])] = 0
+    firsts = np.arange(0, sizes.size, sizes.shape[2]).reshape(*largest.shape, 1)
+    measures["near_step"][:] = np.sort(sizes.take(firsts + around))[:, :, -3]
+    # A product of two steps in a row is negative where the second goes back. Frame 0 keeps channels apart.
+    products = np.zeros_like(steps)
+    np.multiply(steps.ravel()[:-1], steps.ravel()[1:], out=products.ravel()[:-1])
+    measures["spike_frame"][:] = peaks = products.argmin(axis=2)
+    measures["spike"][:] = np.minimum(_at(sizes, peaks), _at(sizes, peaks + 1))
+
+
+def _lag_weights(
+    measures: dict[str, np.ndarray], of_state: tuple[slice, ...], of_action: tuple[slice, ...], is_copied: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair of channels' part in its episode's velocity, and whether the episode's action is a position."""
+    mean, std, span = measures["mean"], measures["std"], (measures["high"] - measures["low"])[of_state]
+    # A channel that moves in one step, as a gripper does, has a lag of its own.
+    smooth = (1 - np.abs(measures["step"][of_state]) / span) ** 2 * np.maximum(measures["follows"][of_state], 0.3)
+    weights = np.where((span > 1e-20) & ~is_copied, smooth * smooth / span, 0)
+    gaps = np.abs(mean[of_state] - mean[of_action]) + 3 * np.abs(std[of_state] - std[of_action])
+    alike = weights * (gaps < 1.5 * (std[of_state] + std[of_action]))
+    is_position = 3 * (alike != 0).sum(axis=1) >= (weights != 0).sum(axis=1)
+    return np.where(is_position[:, None], alike, weights), is_position

@@ -12,6 +12,7 @@ import numpy as np
 
 from scenebench_assets.audit.content.peers import FEWEST_PEERS, Flag, Peers, centre_and_spread
 from scenebench_assets.audit.content.profile import N_POSES
+from scenebench_assets.audit.content.steps import TURNS
 from scenebench_assets.audit.faults import rounded
 
 _UNITS = {
@@ -133,14 +134,25 @@ class Usual:
         self.shapes = np.concatenate([peers.poses, peers["low"][:, None], peers["high"][:, None]], axis=1)
         self.centre, spread = centre_and_spread(self.shapes)
         self.spread = np.maximum(spread * peers.caution, np.maximum(0.08 * peers.travel, 1e-12))
-        turns = np.ptp(self.shapes, axis=(0, 1))[:, None] / [math.tau, 360]
-        self.is_plain = ~((turns > 0.97) & (turns < 1.001)).any(axis=1)
-        """False for angles that wrap, and for quaternions, which may be stored with either sign."""
+        self.turns = peers.turns.max(axis=0)
+        """A whole turn for each angle that wraps, within an episode or between two. Else 0."""
+        reach = np.ptp(self.shapes, axis=(0, 1))
+        for turn in TURNS:
+            self.turns[(reach > 0.97 * turn) & (reach < 1.001 * turn)] = turn
+        self.is_quaternion = np.zeros(len(peers.names), bool)
         for first in quaternion_places(peers):
-            self.is_plain[first : first + 4] = False
+            self.is_quaternion[first : first + 4] = True
+        self.is_plain = (self.turns == 0) & ~self.is_quaternion
+        """False for angles that wrap, and for quaternions, which may be stored with either sign."""
         follows = peers["follows"]
         self.is_commanded = (np.median(follows, axis=0) > 0.75) & (np.mean(np.abs(follows) > 0.6, axis=0) >= 0.8)
         """Whether the state usually follows the action in this place."""
+
+
+def _apart(values: np.ndarray, usual: np.ndarray, turns: np.ndarray) -> np.ndarray:
+    """Their difference, which for an angle that wraps is the short way round."""
+    gaps = values - usual
+    return gaps - turns * np.round(gaps / np.where(turns > 0, turns, np.inf)) if turns.any() else gaps
 
 
 def _misfit(distances: np.ndarray) -> np.ndarray:
@@ -153,7 +165,7 @@ def channel_orders(peers: Peers, usual: Usual) -> Iterator[Flag]:
     moves = peers.spans > 0.4 * peers.travel
     is_astray = usual.is_commanded & (moves | moves[:, peers.partners]) & (np.abs(peers["follows"] + 0.2) < 0.5)
     for vector in peers.vectors:
-        channels = vector[usual.is_plain[vector]]
+        channels = vector[~usual.is_quaternion[vector]]
         if len(channels) < 2:
             continue
         # Channels that hardly move are told apart on the robot's scale, and not on that of their own noise.
@@ -161,10 +173,11 @@ def channel_orders(peers: Peers, usual: Usual) -> Iterator[Flag]:
         works = peers.travel[channels] > 0.2 * scale
         spread = np.maximum(usual.spread[:, channels], np.where(works, 0.03, 0.08) * scale)
         shapes, centre = usual.shapes[:, :, channels], usual.centre[:, channels]
-        misfits = _misfit((shapes - centre) / spread)
+        turns = usual.turns[channels]
+        misfits = _misfit(_apart(shapes, centre, turns) / spread)
         flags = []
         for row in np.flatnonzero(np.sort(misfits, axis=1)[:, -2:].sum(axis=1) > 3):
-            costs = _misfit((shapes[row].T[:, :, None] - centre) / spread)
+            costs = _misfit(_apart(shapes[row].T[:, :, None], centre, turns) / spread)
             places = _best_places(costs)
             moved = np.flatnonzero(places != np.arange(len(places)))
             after = costs[np.arange(len(places)), places]
@@ -174,8 +187,10 @@ def channel_orders(peers: Peers, usual: Usual) -> Iterator[Flag]:
                 or (gain := (misfits[row] - after)[moved].mean()) < 1
             ):
                 continue
-            starts = np.abs(shapes[row, 0, moved] - [centre[0, moved], centre[0, places[moved]]])
-            before, then = starts / [spread[0, moved], spread[0, places[moved]]]
+            before, then = (
+                np.abs(_apart(shapes[row, 0, moved], centre[0, at], turns[at])) / spread[0, at]
+                for at in (moved, places[moved])
+            )
             proven = np.count_nonzero((before > _FAR) & (then < 3) & works[moved]) >= 1 and after.max() < 2.5
             proven &= np.count_nonzero(before > 3) >= 2 and works[moved].mean() > 0.5
             proven |= np.count_nonzero(is_astray[row, channels[moved]]) >= 2

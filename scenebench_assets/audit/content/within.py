@@ -11,31 +11,52 @@ from scenebench_assets.audit.faults import rounded
 
 LONG_IDLE_S = 3
 _KEPT_IDLE_S = 0.5
+_FEWEST_FOR_SPIKES = 16
+"""Fewer episodes do not show whether a robot's sensors often spike."""
 _RATES = re.compile(r"vel|speed|acc|effort|torque|force|current|delta", re.IGNORECASE)
 """Channels that spike whenever the robot touches something."""
 
 
 def jumps(peers: Peers) -> Iterator[Flag]:
-    """A step that is large for its channel, for the frames around it, and beside other episodes' largest."""
+    """A step or a spike that is large for its channel, for the frames around it, and beside other episodes' largest."""
     if len(peers) < FEWEST_PEERS:
         return
-    sizes = np.abs(peers["step"])
-    usual = np.quantile(sizes, 0.8, axis=0, method="lower")
+    named: set[int] = set()
+    for measure, verb in (("step", "changes"), ("spike", "leaps out and back")):
+        if measure == "spike" and len(peers) < _FEWEST_FOR_SPIKES:
+            return
+        ratios, usual = _leaps(peers, measure)
+        for row in sorted(set(np.flatnonzero(ratios.any(axis=1)).tolist()) - named):
+            named.add(row)
+            channel, count = int(ratios[row].argmax()), np.count_nonzero(ratios[row])
+            frame = int(peers[f"{measure}_frame"][row, channel])
+            detail = (
+                f"`{peers.names[channel]}` {verb} by {rounded(peers[measure][row, channel])} at frame {frame}, where "
+                f"an episode's largest {measure} is usually up to {rounded(usual[channel])}"
+                f"{f'. {count} channels jump' if count > 1 else ''}. Likely a sensor glitch, a reset or lost frames"
+            )
+            yield Flag(peers.episodes[row], "jump", detail, channel, frame)
+
+
+def _leaps(peers: Peers, measure: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each step or spike as a multiple of the usual largest, or 0 if it is no fault. And that usual size."""
+    sizes = np.abs(peers[measure])
+    usual, usual_step = (np.quantile(own, 0.8, axis=0, method="lower") for own in (sizes, np.abs(peers["step"])))
+    ratios = sizes / np.maximum(usual, 0.01 * usual_step)
+    is_position = np.array([not _RATES.search(name) for name in peers.names])
     # A channel that most episodes leave alone may be a switch, or the gripper of an arm that few of them use.
-    smooth = (usual > 0) & (usual < 0.5 * peers.ranges) & [not _RATES.search(name) for name in peers.names]
-    ratios = sizes / np.where(smooth, usual, np.inf)
-    found = (ratios > 3.5 * peers.caution) & (sizes > 3 * peers["near_step"])
+    found = (ratios > 3.5 * peers.caution) & (usual_step > 0) & is_position
     found &= sizes > 0.15 * np.maximum(peers.ranges, peers.spans)
     found &= ~peers.is_resting | (sizes > 0.1 * peers.scales)
-    for row in np.flatnonzero(found.any(axis=1)):
-        channel = int(np.argmax(ratios[row] * found[row]))
-        frame, others = int(peers["step_frame"][row, channel]), np.count_nonzero(found[row]) - 1
-        detail = (
-            f"`{peers.names[channel]}` changes by {rounded(peers['step'][row, channel])} at frame {frame}, where an "
-            f"episode's largest step is usually up to {rounded(usual[channel])}"
-            f"{f'. {others + 1} channels jump' if others else ''}. Likely a sensor glitch, a reset or lost frames"
-        )
-        yield Flag(peers.episodes[row], "jump", detail, channel, frame)
+    if measure == "step":
+        found &= (sizes > 3 * peers["near_step"]) & ((usual < 0.5 * peers.ranges) | (sizes > 3 * peers.ranges))
+    else:
+        # A gripper that is only ever open or shut may be tapped for one frame.
+        found &= (usual_step < 0.9 * peers.ranges) & (sizes > 4 * peers["noise"])
+        # Where a robot's sensors often spike, though in another channel each time, only a far larger one counts.
+        shares = sizes / np.where((peers.ranges > 0) & ~peers.is_resting & is_position, peers.ranges, np.inf)
+        found &= shares > 3.5 * peers.caution * np.quantile(shares.max(axis=1), 0.8, method="lower")
+    return np.where(found, ratios, 0), usual
 
 
 def idle_frames(peers: Peers) -> np.ndarray:
@@ -107,6 +128,8 @@ def lengths(peers: Peers, trims: np.ndarray) -> Iterator[Flag]:
     counts = np.bincount(peers.tasks)
     groups = [(peers.tasks == task, "its task", 2) for task in np.flatnonzero(counts >= FEWEST_PEERS)]
     for own, whose, factor in [*groups, (counts[peers.tasks] < FEWEST_PEERS, "its source", 3)]:
+        if not own.any() or (whose == "its task" and np.ptp(logs[own]) <= np.log(factor)):
+            continue
         usual, spread = centre_and_spread(logs[own] if whose == "its task" else logs)
         for row in np.flatnonzero(own & (np.abs(logs - usual) > max(np.log(factor), 3.5 * spread))):
             cause = "cut short or given up" if logs[row] < usual else "several attempts, or two episodes joined"

@@ -54,11 +54,13 @@ def _lead(counts: dict[str, int], own: pd.DataFrame, others: pd.DataFrame) -> st
     if dropped:
         errors = own[own["severity"] == "error"].drop_duplicates([*EPISODE_KEY, "check"])
         sentences = [
-            f"Train on {counts['kept episodes']:,} of {counted(n, 'episode')}, and leave out {dropped:,} for faulty "
-            f"rows or videos: {in_words(errors['check'])}."
+            f"By machine checks alone, with no labels, train on {counts['kept episodes']:,} of "
+            f"{counted(n, 'episode')}, and leave out {dropped:,} for faulty rows or videos: "
+            f"{in_words(errors['check'])}."
         ]
     else:
-        sentences = [f"The keep list holds {f'all {n:,} episodes' if n > 1 else 'the one episode'}."]
+        held = f"all {n:,} episodes" if n > 1 else "the one episode"
+        sentences = [f"By machine checks alone, with no labels, the keep list holds {held}."]
     if len(left := others[others["severity"] == "error"]):
         sentences.append(f"The keep list does not mend {counted(len(left), 'other error')}: {in_words(left['check'])}.")
     doubts = {"with a warning": counts["warned episodes"], "not wholly checked": counts["unchecked episodes"]}
