@@ -45,7 +45,8 @@ def _time(text: object) -> _Time | None:
 def with_times(votes: pd.DataFrame, value: str) -> pd.DataFrame:
     """Times with a zone as UTC, and those that cannot be read as blank.
 
-    A correction by hand keeps its row's time, so it is moved just after the answer that it corrects.
+    A correction by hand keeps its row's time, so it is moved just after the answer that it corrects. Only such a
+    row keeps its `exported_as`.
     """
 
     def plain(text: str, is_corrected: bool) -> str | None:
@@ -57,9 +58,10 @@ def with_times(votes: pd.DataFrame, value: str) -> pd.DataFrame:
         return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
     dated = votes.dropna(subset=LABELLED_AT)
-    corrected = dated[_EXPORTED_AS].notna() & (dated[_EXPORTED_AS] != dated[value])
+    is_corrected = votes[_EXPORTED_AS].notna() & (votes[_EXPORTED_AS] != votes[value])
+    corrected = is_corrected[dated.index]
     times = pd.Series([*map(plain, dated[LABELLED_AT].tolist(), corrected.tolist(), strict=True)], dated.index, "str")
-    return votes.assign(**{LABELLED_AT: times}).drop(columns=_EXPORTED_AS)
+    return votes.assign(**{LABELLED_AT: times, _EXPORTED_AS: votes[_EXPORTED_AS].where(is_corrected)})
 
 
 def latest_answers(votes: pd.DataFrame, value: str, same: list[str]) -> pd.DataFrame:
@@ -72,12 +74,17 @@ def latest_answers(votes: pd.DataFrame, value: str, same: list[str]) -> pd.DataF
     for number, row in zip(sets[contested.index], contested.reset_index(names="_at").to_dict("records"), strict=True):
         rivals.setdefault(number, []).append(row)
     beaten = [at for rows in rivals.values() for at in _superseded(rows, value)]
-    return distinct.drop(beaten).drop_duplicates(same).sort_index()
+    return distinct.drop(beaten).drop_duplicates(same).sort_index().drop(columns=_EXPORTED_AS, errors="ignore")
 
 
 def _superseded(rows: list[dict], value: str) -> list[int]:
     def follows(one: dict, other: dict) -> bool:
         ours, theirs = _time(one[LABELLED_AT]), _time(other[LABELLED_AT])
+        if pd.notna(one.get(_EXPORTED_AS)) and pd.isna(other.get(_EXPORTED_AS)) and other[REPLACES] != one[value]:
+            # A spreadsheet may have respelled the time of the row that was corrected, or there never was one.
+            is_copy = other[value] == one[_EXPORTED_AS] or (ours is not None and ours == theirs)
+            if is_copy and not (ours and theirs and theirs.is_after(ours)):
+                return True
         if ours is None:
             return False
         if theirs and (ours.is_after(theirs) or theirs.is_after(ours) or theirs.has_zone):

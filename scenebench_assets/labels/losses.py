@@ -64,11 +64,12 @@ def _absent(votes: pd.DataFrame, labels: LabelSet) -> pd.DataFrame:
         """Times in UTC sort as text."""
         times = frame[LABELLED_AT].astype("str")
         exact = times.where(times.str.endswith("Z"))
-        return frame[[*spec.key_names, value]].assign(rater=_plain(frame["rater"]), time=exact)
+        return frame[[*spec.key_names, value, REPLACES]].assign(rater=_plain(frame["rater"]), time=exact)
 
     today = comparable(labels.votes).sort_values("time").drop_duplicates(voter, keep="last")
     both = comparable(votes).merge(today, "left", voter, suffixes=("", "_today"))
-    is_undone = (both["time"] > both["time_today"]) & (both[value] != both[f"{value}_today"])
+    is_replaced = both["time_today"].isna() & (both[REPLACES].astype("str") == both[f"{value}_today"])
+    is_undone = ((both["time"] > both["time_today"]) | is_replaced) & (both[value] != both[f"{value}_today"])
     return votes[(both[f"{value}_today"].isna() | is_undone).to_numpy()]
 
 

@@ -106,3 +106,19 @@ def test_answers_whose_order_is_in_doubt_are_an_error_and_equal_ones_never_are(t
         decided(tmp_path)
     (tmp_path / "a.csv").write_text(rows.replace(",no,", ",yes,"))
     assert decided(tmp_path) == {"q1": "yes"}
+
+
+@pytest.mark.parametrize(
+    ("edited", "copy"),
+    [
+        ("no,1/8/2027 15:25,yes", "yes,2027-01-08T15:25:37.120Z,yes"),
+        ("no,2027-01-08 15:25:37,yes", "yes,2027-01-08T15:25:37.120Z,yes"),
+        ("no,2027-01-08T15:25:37.120Z,yes", "yes,1/8/2027 15:25,yes"),
+        ("no,,yes", "yes,,"),
+        ("no,2027-01-08T15:25:37.120Z,other", "yes,2027-01-08T15:25:37.121Z,yes"),
+    ],
+)
+def test_a_correction_by_hand_wins_over_its_copies_however_its_time_is_spelled(tmp_path, edited, copy):
+    for name, row in (("a", copy), ("b", edited)):
+        (tmp_path / f"{name}.csv").write_text(f"query_id,seen,labelled_at,exported_as\nq1,{row}\n")
+    assert drops.read_labels(tmp_path, SPEC).votes["seen"].tolist() == ["no"]

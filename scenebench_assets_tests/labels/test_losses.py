@@ -49,3 +49,12 @@ def test_an_older_export_put_over_a_newer_one_loses_the_corrections(small):
     assert warnings(small) == {}
     small.drop(text=export.format("no", 2))
     assert "are not used: 1 (Ana: 1)" in warnings(small)["labels_kept"]
+
+
+def test_deleting_the_export_that_corrected_an_undated_answer_is_a_loss(small):
+    small.drop(text=rows(2))
+    text = "query_id,seen,rater,labelled_at,replaces\nq1,no,Ana,2027-01-01T10:00Z,yes\n"
+    small.write_earlier("labels/visibility/export.csv", text)
+    assert warnings(small) == {}
+    (small.root / "labels/visibility/export.csv").unlink()
+    assert "are not used: 1 (Ana: 1)" in warnings(small)["labels_kept"]

@@ -58,6 +58,8 @@ def test_review_is_blind_shuffled_undoable_and_kept_across_reloads(page, tmp_pat
     expect(page.locator("#review .case")).to_have_attribute("data-case", seen[-1])
     begin(page, url, done=5)
     assert label(page, "3", done=5) == seen[-1:]
+    page.keyboard.press("e")
+    expect(page.locator('#review [data-action="undo"]')).to_be_disabled()
 
 
 def test_a_fixed_order_is_served_unbroken(page, tmp_path):

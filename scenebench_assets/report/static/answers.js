@@ -72,6 +72,7 @@ class Answers {
   constructor(lane, rater, queue, dropped) {
     const cases = new Map(queue.map((entry) => [entry.version, entry]));
     Object.assign(this, { lane, rater, cases, dropped, stored: storedLabels(lane, rater) });
+    this.exported = new Stored(`scenebench-exported:${site.project}:${lane}:${plainName(rater)}`);
   }
 
   // Her latest answers: by version on today's cases, and apart from them those on any other.
@@ -101,10 +102,12 @@ class Answers {
     this.stored.write([...this.stored.read(), [entry.version, label, at, entry.row, replaces]]);
   }
 
-  // The place in the storage of the newest label that can be taken back. A dropped one can only be changed.
+  // The place in the storage of the newest label that can be taken back. An exported one can only be changed.
   undoable() {
     const dropped = new Map(this.dropped.map((answer) => [answer.version, answer]));
-    const isOnlyHere = (answer) => !dropped.has(answer.version) || supersedes(answer, dropped.get(answer.version));
+    const exported = new Set(this.exported.read());
+    const isOnlyHere = (answer) =>
+      !exported.has(answer.at) && (!dropped.has(answer.version) || supersedes(answer, dropped.get(answer.version)));
     return this.stored.read().map(asAnswer).findLastIndex((answer) => this.cases.has(answer.version) && isOnlyHere(answer));
   }
 
@@ -125,6 +128,7 @@ class Answers {
       .filter(({ row }) => row)
       .map(({ row, label, at, replaces }) => [...row, label, this.rater, at, replaces, label]);
     if (rows.length === 0) return 0;
+    this.exported.write(this.stored.read().map((answer) => asAnswer(answer).at).filter(Boolean));
     const header = [...site.lanes[this.lane].review.columns, "rater", "labelled_at", "replaces", "exported_as"];
     const lines = [header, ...rows].map((row) => `${row.map(csvCell).join(",")}\r\n`);
     // Without the byte order mark, Excel misreads Korean and Chinese names.

@@ -45,7 +45,10 @@ function pictureFigure({ src, caption }) {
     zoom.ariaPressed = String(zoom.ariaPressed === "false");
     zoom.scrollIntoView({ block: "nearest" });
   };
-  return element("figure", {}, zoom, caption && element("figcaption", {}, caption));
+  // A phone hides its scroll bars, so a strip could pass for complete.
+  const more = element("p", { className: "banner warn", hidden: true }, "Scroll the picture sideways to see all of it.");
+  new ResizeObserver(() => (more.hidden = zoom.ariaPressed === "true" || zoom.scrollWidth <= zoom.clientWidth + 1)).observe(zoom);
+  return element("figure", {}, zoom, more, caption && element("figcaption", {}, caption));
 }
 
 // Ready once the pictures are, so that nobody labels a case before seeing it.
