@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from scenebench_assets.audit.content.profile import unpacked
 from scenebench_assets.audit.faults import Finding
 from scenebench_assets.core.errors import InputError, some
 
@@ -20,6 +21,8 @@ ENOUGH_FRAMES = 10
 _QUATERNIONS = {"left": slice(3, 7), "right": slice(11, 15)}
 _IN_QUATERNION = np.array([np.isin(range(16), range(16)[place]) for place in _QUATERNIONS.values()], np.float32).T
 _NORM_TOLERANCE = 0.01
+_HAND = re.compile("grip|hand|finger", re.IGNORECASE)
+_ENOUGH_EPISODES = 50
 
 
 @dataclass(frozen=True)
@@ -99,15 +102,17 @@ def _norms(vectors: np.ndarray) -> dict[str, Any]:
     return {"checked": checked, "off": off, "first": first}
 
 
-def channel_findings(summaries: Sequence[dict[str, Any]], layout: Layout, ee16: bool | None) -> list[list[Finding]]:
+def channel_findings(scans: Sequence[dict[str, Any]], layout: Layout, ee16: bool | None) -> list[list[Finding]]:
     """The findings of each episode of a source. What is normal for a channel is learnt from all of them.
 
     Zeros alone are no fault, as robots pad their vectors with joints that they lack. They are one if the channel is
     commanded, if it is hardly ever zero in other episodes, or if they fill one arm while the other moves.
     """
+    summaries = [scan.get("channels", {}) for scan in scans]
     long = [summary for summary in summaries if "zero" in summary]
     zero, quiet = (Counter(channel for summary in long for channel in summary[name]) for name in ("zero", "quiet"))
     lively = {channel for channel, n in zero.items() if len(long) - quiet[channel] >= max(1, 0.8 * (len(long) - n))}
+    lively = {channel for channel in lively if not _only_jitters(channel, scans, layout)}
     poses = _holding_poses(summaries, layout, ee16)
     findings: list[list[Finding]] = []
     for summary in summaries:
@@ -128,6 +133,22 @@ def channel_findings(summaries: Sequence[dict[str, Any]], layout: Layout, ee16: 
     return findings
 
 
+def _only_jitters(channel: int, scans: Sequence[dict[str, Any]], layout: Layout) -> bool:
+    """Whether a joint is hardly off zero even where it is not zero, beside how far the others move."""
+    shares = []
+    for found in (scan["profile"] for scan in scans if scan.get("profile")):
+        width = found["widths"][0]
+        low, high = unpacked(found)[:2, :width]
+        # A gripper may well be in metres among degrees.
+        if channel >= width or _HAND.search(layout.channel_names(width)[channel]):
+            continue
+        if (size := max(-low[channel], high[channel])) and (high > low).any():
+            shares.append(size / np.median((high - low)[high > low]))
+        if len(shares) == _ENOUGH_EPISODES:
+            break
+    return bool(shares) and max(shares) < 0.05
+
+
 def _holding_poses(summaries: Sequence[dict[str, Any]], layout: Layout, ee16: bool | None) -> list[str]:
     """Two arms of seven joints and a gripper also make 16 channels, so the width alone does not mean EE16."""
 
@@ -142,7 +163,7 @@ def _holding_poses(summaries: Sequence[dict[str, Any]], layout: Layout, ee16: bo
 
 
 def _arms(names: list[str]) -> list[tuple[set[int], set[int]]]:
-    joints = {at: name.lower() for at, name in enumerate(names) if not re.search("grip|hand|finger", name.lower())}
+    joints = {at: name.lower() for at, name in enumerate(names) if not _HAND.search(name)}
     left, right = ({at for at, name in joints.items() if side in name} for side in ("left", "right"))
     if min(len(left), len(right)) < 3:
         half = len(names) // 2 if len(names) in (12, 14, 16) else 0

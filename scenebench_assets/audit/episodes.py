@@ -198,13 +198,13 @@ def _episode_rows(source: _Source, absent: list[str]) -> Iterator[dict[str, Any]
     """Each with its `findings` so far."""
     dataset, settings = source.dataset, source.settings
     chosen = {level: getattr(settings, level) for level in LEVELS}
-    summaries = [source.rows[episode.index].get("channels", {}) for episode in dataset.episodes]
+    scans = [source.rows[episode.index] for episode in dataset.episodes]
     depth_maps = {name for name, feature in dataset.info.features.items() if feature.is_depth or "depth" in name}
     cameras = sorted(
         (camera for camera in dataset.info.named("video", "image") if camera not in absent),
         key=lambda name: (name != settings.camera, name in depth_maps, "wrist" in name or "hand" in name),
     )
-    in_channels = channel_findings(summaries, source.layout, settings.ee16)
+    in_channels = channel_findings(scans, source.layout, settings.ee16)
     for episode, of_channels in zip(dataset.episodes, in_channels, strict=True):
         rows, data = source.rows[episode.index], source.relative(episode.data)
         levels = levels_of(dataset, episode, rows.get("runs", {}), chosen)

@@ -240,6 +240,15 @@ def test_a_fault_of_the_whole_source_does_not_hide_wrong_statistics(tmp_path):
     assert sorted(checks) == ["action_copies_state", "stats_zero_spread"]
 
 
+@pytest.mark.parametrize(("size", "dead"), [(0.001, []), (0.5, [3, 4])])
+def test_zeros_are_no_fault_in_a_joint_that_elsewhere_only_jitters(tmp_path, size, dead):
+    episodes = [arm(seed) for seed in range(5)]
+    for index, episode in enumerate(episodes):
+        factor = size if index < 3 else 0
+        times([1, 1, 1, factor])(episode)
+    assert [index for check, index in scanned(tmp_path, episodes)[0] if check == "dead_channel"] == dead
+
+
 def test_a_constant_action_channel_does_not_hide_the_lag():
     state, action = arm(0).columns.values()
     action[:, 2] = 153.3

@@ -146,12 +146,12 @@ def peers_of(profiles: Mapping[int, dict[str, Any]], goals: Mapping[int, str], l
     state, action = max(widths, key=widths.__getitem__, default=(0, 0))
     kept = {index: found for index, found in profiles.items() if found and tuple(found["widths"]) == (state, action)}
     tables = np.empty((len(kept), len(MEASURES) + N_POSES, state + action), np.float32)
-    stored, turns = np.empty_like(tables[:, : len(MOMENTS)]), np.zeros_like(tables[:, 0])
+    for table, found in zip(tables, kept.values(), strict=True):
+        table[:] = unpacked(found)
+    stored, turns = tables[:, : len(MOMENTS)].copy(), np.zeros_like(tables[:, 0])
     for row, found in enumerate(kept.values()):
-        tables[row] = unpacked(found)
-        stored[row] = found.get("stored", tables[row, : len(MOMENTS)])
         if "turns" in found:
-            turns[row] = found["turns"]
+            stored[row], turns[row] = found["stored"], found["turns"]
     numbers: dict[str, int] = {}
     return Peers(
         np.array(list(kept), int),

@@ -166,8 +166,10 @@ def _outside(values: np.ndarray, measures: dict[str, np.ndarray], bounds: np.nda
 
 def _fill_rests(measures: dict[str, np.ndarray], state: np.ndarray, span: np.ndarray, padding: np.ndarray) -> None:
     slack, own = _AT_REST * span[:, :, None], np.s_[:, : state.shape[1]]
-    measures["leaves"][own] = (np.abs(state - state[:, :, :1]) > slack).argmax(axis=2)
-    from_end = (np.abs(state - state[:, :, -1:]) > slack)[:, :, ::-1].argmax(axis=2)
+    gaps = state - state[:, :, :1]
+    measures["leaves"][own] = (np.abs(gaps, out=gaps) > slack).argmax(axis=2)
+    np.subtract(state, state[:, :, -1:], out=gaps)
+    from_end = (np.abs(gaps, out=gaps) > slack)[:, :, ::-1].argmax(axis=2)
     measures["arrives"][own] = np.maximum(from_end - padding[:, None], 0)
 
 
@@ -178,9 +180,10 @@ def _fill_steps(measures: dict[str, np.ndarray], steps: np.ndarray, sizes: np.nd
     around[(around < 0) | (around >= steps.shape[2])] = 0
     firsts = np.arange(0, sizes.size, sizes.shape[2]).reshape(*largest.shape, 1)
     measures["near_step"][:] = np.sort(sizes.take(firsts + around))[:, :, -3]
-    # A product of two steps in a row is negative where the second goes back. Frame 0 keeps channels apart.
-    products = np.zeros_like(steps)
+    # A product of two steps in a row is negative where the second goes back.
+    products = np.empty_like(steps)
     np.multiply(steps.ravel()[:-1], steps.ravel()[1:], out=products.ravel()[:-1])
+    products[:, :, -1] = 0
     measures["spike_frame"][:] = peaks = products.argmin(axis=2)
     measures["spike"][:] = np.minimum(_at(sizes, peaks), _at(sizes, peaks + 1))
 

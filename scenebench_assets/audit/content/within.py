@@ -11,8 +11,8 @@ from scenebench_assets.audit.faults import rounded
 
 LONG_IDLE_S = 3
 _KEPT_IDLE_S = 0.5
-_FEWEST_FOR_SPIKES = 16
-"""Fewer episodes do not show whether a robot's sensors often spike."""
+_FEWEST_FOR_LEAPS = 16
+"""Fewer episodes do not show whether a robot's sensors often spike, nor how far a channel that leaps can go."""
 _RATES = re.compile(r"vel|speed|acc|effort|torque|force|current|delta", re.IGNORECASE)
 """Channels that spike whenever the robot touches something."""
 
@@ -23,7 +23,7 @@ def jumps(peers: Peers) -> Iterator[Flag]:
         return
     named: set[int] = set()
     for measure, verb in (("step", "changes"), ("spike", "leaps out and back")):
-        if measure == "spike" and len(peers) < _FEWEST_FOR_SPIKES:
+        if measure == "spike" and len(peers) < _FEWEST_FOR_LEAPS:
             return
         ratios, usual = _leaps(peers, measure)
         for row in sorted(set(np.flatnonzero(ratios.any(axis=1)).tolist()) - named):
@@ -49,7 +49,8 @@ def _leaps(peers: Peers, measure: str) -> tuple[np.ndarray, np.ndarray]:
     found &= sizes > 0.15 * np.maximum(peers.ranges, peers.spans)
     found &= ~peers.is_resting | (sizes > 0.1 * peers.scales)
     if measure == "step":
-        found &= (sizes > 3 * peers["near_step"]) & ((usual < 0.5 * peers.ranges) | (sizes > 3 * peers.ranges))
+        is_out_of_reach = (sizes > 3 * peers.ranges) & (len(peers) >= _FEWEST_FOR_LEAPS)
+        found &= (sizes > 3 * peers["near_step"]) & ((usual < 0.5 * peers.ranges) | is_out_of_reach)
     else:
         # A gripper that is only ever open or shut may be tapped for one frame.
         found &= (usual_step < 0.9 * peers.ranges) & (sizes > 4 * peers["noise"])
