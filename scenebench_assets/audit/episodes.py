@@ -128,7 +128,13 @@ def _data_files(source: _Source) -> Iterator[tuple[Any, list[Episode], dict[int,
         for name, feature in info.features.items()
         if feature.dtype != "video"
     }
-    expected = (widths if is_lerobot(source.dataset) else None, is_v3(source.dataset), source.stored.bounds)
+    expected = (
+        widths,
+        info.named("int", "uint"),
+        is_lerobot(source.dataset),
+        is_v3(source.dataset),
+        source.stored.bounds,
+    )
     files = defaultdict(list)
     for episode in source.dataset.episodes:
         files[episode.data].append(episode)

@@ -29,7 +29,7 @@ def is_lerobot(dataset: Dataset) -> bool:
 
 def for_version(dataset: Dataset, finding: Finding) -> Finding:
     """Loaders of v2, such as NVIDIA's, find an episode's file by its index and its frames by their number."""
-    if finding.check in _ONLY_IN_V3 and not is_v3(dataset):
+    if finding.check in _ONLY_IN_V3 and is_lerobot(dataset) and not is_v3(dataset):
         detail = f"{finding.detail}. A loader that opens each episode's own files, as NVIDIA's does, is not affected"
         return Finding("loader_specific", detail, finding.path)
     return finding

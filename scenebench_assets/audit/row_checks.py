@@ -18,6 +18,8 @@ from scenebench_assets.formats.lerobot_text import TextColumns
 
 _COUNTERS = ("timestamp", "frame_index", "index")
 _DAY_S = 86_400
+_LARGEST = np.float64(1e19)
+"""A larger state or action counts as infinite, as its square is in float32."""
 _MOST_WAITING = 50_000
 """Rows that are held to be profiled with those of the next files."""
 
@@ -48,8 +50,11 @@ class DataFile:
     """Every column that must be finite."""
     texts: list[str]
     required: list[str]
-    declared: dict[str, int | None] | None
-    """Each column that `info.json` declares, with its width if it is a vector or a number. None for other formats."""
+    declared: dict[str, int | None]
+    """Each column that the source declares, with its width if it is a vector or a number."""
+    integers: list[str]
+    """Those that it declares as whole numbers."""
+    is_lerobot: bool
     is_cast: bool
     """Whether LeRobot casts the file to them, as it does from v3.0 on."""
     bounds: list[list[float]] | None
@@ -92,8 +97,11 @@ def _episodes(job: DataFile, table: pyarrow.Table, stored: set[str], waiting: _W
     present = set(table.schema.names)
     absent = [name for name in job.required if name not in present]
     arrays = {name: numbers(table, name) for name in dict.fromkeys([*job.floats, *_COUNTERS]) if name in present}
+    limits = dict.fromkeys(arrays, np.inf) | dict.fromkeys([*job.layout.state, *job.layout.action], _LARGEST)
     broken = {
-        name: ~np.isfinite(values).all(axis=1) for name, values in arrays.items() if not np.isfinite(values).all()
+        name: ~(np.abs(values) < limits[name]).all(axis=1)
+        for name, values in arrays.items()
+        if not -limits[name] < float(values.min(initial=0)) <= float(values.max(initial=0)) < limits[name]
     }
     state, action = (
         arrays[names[0]] if len(names) == 1 and names[0] in arrays else vectors(table, names)
@@ -101,7 +109,7 @@ def _episodes(job: DataFile, table: pyarrow.Table, stored: set[str], waiting: _W
     )
     texts, positions = TextColumns(table, job.texts), episode_rows(table, job.episodes[0][0])
     of_file: list[tuple[str, ...]] = [("missing_column", f"the file lacks {some(absent)}", *absent)] if absent else []
-    of_file += _contradictions(job, table, stored, {name: values.shape[1] for name, values in arrays.items()})
+    of_file += _contradictions(job, table, stored, arrays)
     others = sorted(set(positions).difference(listed[0] for listed in job.episodes))
     results: list[dict[str, Any]] = []
     for listed in map(Listed._make, job.episodes):
@@ -136,15 +144,20 @@ def _episodes(job: DataFile, table: pyarrow.Table, stored: set[str], waiting: _W
 
 
 def _contradictions(
-    job: DataFile, table: pyarrow.Table, stored: set[str], widths: dict[str, int]
+    job: DataFile, table: pyarrow.Table, stored: set[str], arrays: dict[str, np.ndarray]
 ) -> list[tuple[str, str]]:
     """Where the file and the declared features differ."""
-    if job.declared is None or not table.num_rows:
+    if not table.num_rows:
         return []
     refused = "LeRobot's loader refuses such a file"
-    for name, width in widths.items():
-        if (declared := job.declared.get(name)) not in (None, width):
-            return [("declared_features", f"`{name}` has {width} values, and is declared with {declared}. {refused}")]
+    for name, values in arrays.items():
+        if (declared := job.declared.get(name)) not in (None, width := values.shape[1]):
+            usual = f"is declared with {declared}. {refused}" if job.is_lerobot else f"{declared} in most episodes"
+            return [("declared_features", f"`{name}` has {width} values, and {usual}")]
+        if job.is_cast and name in job.integers and values.dtype.kind == "f" and (values % 1 > 0).any():
+            return [("declared_features", f"`{name}` has fractions, and is declared as whole numbers. {refused}")]
+    if not job.is_lerobot:
+        return []
     if absent := [f"`{name}`" for name in job.declared if name not in stored and name not in job.required]:
         return [
             ("declared_features", f"the file lacks {some(absent)}, which is declared. LeRobot cannot batch its rows")
@@ -153,7 +166,7 @@ def _contradictions(
         return []
     if extra := [f"`{name}`" for name in sorted(stored.difference(job.declared))]:
         problem = f"the file has {some(extra)}, which is not declared"
-    elif wrapped := [name for name in widths if job.declared[name] == 1 and is_list(table[name].type)]:
+    elif wrapped := [name for name in arrays if job.declared[name] == 1 and is_list(table[name].type)]:
         problem = f"`{wrapped[0]}` holds lists of one value, and shape [1] declares a number"
     else:
         return []

@@ -127,6 +127,7 @@ def _demos(root: Group, path: Path, fps: float | None) -> _File | None:
     task = _text(problem.get("language_instruction")) or _text(settings.get("env_name")) or path.stem
     episodes: list[_Listed] = []
     infos: list[Hdf5Info] = []
+    damage = None
     for number, name in sorted((int(match[1]), match[0]) for match in map(_DEMO.fullmatch, data.names()) if match):
         if isinstance(demo := data.find(name), Group):
             actions, declared = demo.find("actions", whole=False), demo.attribute("num_samples")
@@ -136,9 +137,15 @@ def _demos(root: Group, path: Path, fps: float | None) -> _File | None:
             episodes.append(
                 _Listed(number, path / "data" / name, length, _text(_json(demo, "ep_meta").get("lang")) or task)
             )
-            if stored and len(infos) < _VOTES and isinstance(demo.find("obs"), Group):
-                layout = "LIBERO" if problem else "robomimic"
-                infos.append(_info(layout, datasets_of(demo), fps or _control_hz(settings)))
+            try:
+                if stored and len(infos) < _VOTES and isinstance(demo.find("obs"), Group):
+                    layout = "LIBERO" if problem else "robomimic"
+                    infos.append(_info(layout, datasets_of(demo), fps or _control_hz(settings)))
+            except InputError as error:
+                # The scan of its rows reports it, unless no episode can be read.
+                damage = error
+    if damage and not infos:
+        raise damage
     return _File(episodes, infos) if infos else None
 
 

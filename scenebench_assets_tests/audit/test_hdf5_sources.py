@@ -161,6 +161,21 @@ def test_damage_among_the_demos_of_a_file_is_named_by_its_group(tmp_path):
     ]
 
 
+def test_the_first_demo_may_be_the_odd_one(tmp_path):
+    source = robomimic(tmp_path / "set", episodes())
+    with h5py.File(tmp_path / source, "r+") as file:
+        del file["data/demo_0/obs/agentview_image"]
+        narrow = file["data/demo_1"].pop("actions")[:, :-1]
+        file["data/demo_1/actions"] = narrow
+        file["data/demo_2/actions"][50, 0] = 3e38
+    found = findings(tmp_path, sources={"set": source}, sample_size=5).query("severity == 'error' and window_id.isna()")
+    assert found[["episode_index", "check"]].to_numpy().tolist() == [
+        [0, "unreadable_file"],
+        [1, "declared_features"],
+        [2, "non_finite"],
+    ]
+
+
 def test_a_source_whose_only_file_is_damaged_does_not_stop_another(tmp_path):
     sources = {"set": robomimic(tmp_path / "set", episodes(1)), "other": "other.hdf5"}
     (tmp_path / "other.hdf5").write_text("version https://git-lfs.github.com/spec/v1")

@@ -64,6 +64,7 @@ TRAPS = {
         lambda at: edit_column(at, "timestamp", lambda times: times + np.float32(2 / FPS)),
     ),
     "another shape declared": ("declared_features", lambda at: declare(at, "action", shape=[14])),
+    "whole numbers declared": ("declared_features", lambda at: declare(at, "action", dtype="int64")),
     "an absent column declared": ("declared_features", lambda at: declare(at, "force", dtype="float32", shape=[6])),
     "a column not declared": (
         "loader_specific",

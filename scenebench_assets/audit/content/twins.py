@@ -41,6 +41,7 @@ def glance(job: Glance) -> dict[str, Any]:
 
 def differ(one: dict[str, Any], other: dict[str, Any]) -> bool:
     if "error" in one or "error" in other:
-        return False
+        # A copy that opens is worth keeping where the first does not.
+        return ("error" in one) != ("error" in other)
     first, second = (np.frombuffer(base64.b64decode(seen["pixels"]), np.uint8).astype(int) for seen in (one, other))
     return len(first) != len(second) or bool(np.abs(first - second).max() > _SAME_WITHIN)
