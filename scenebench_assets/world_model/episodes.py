@@ -1,6 +1,6 @@
 """Selecting episodes, placing each one's window, and checking what the model will be given."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -100,19 +100,35 @@ def wm_episodes(
 
 
 def _usual_steps(study: Study, recordings: Sequence[Recording]) -> int:
-    """The commonest length that an episode's real and predicted clips all reach, so one cut file shortens no other."""
-    lengths: Counter[int] = Counter()
+    """The commonest length that an episode's real and predicted clips all reach, so one cut file shortens no other.
+
+    It must be the same for every model, or adding one would change the others' scores and set their verdicts aside.
+    """
+    lengths: dict[str, Counter[int]] = defaultdict(Counter)
     settings, problem = study.settings, "no episode has a video"
     for recording in (one for one in recordings if one.videos):
         try:
             probes = [_probe(recording, path) for path in recording.videos]
             real = int(window.last_step(probes, None, settings)) - (recording.start_frame or 0)
-            lengths[min(real, *clip_steps(settings, recording.episode_id, real))] += 1
+            for model, steps in clip_steps(settings, recording.episode_id, real).items():
+                lengths[model][min(real, steps)] += 1
         except InputError as error:
             problem = study.shorten(str(error))
-    if not (usable := sorted(steps for steps in lengths if steps > 0)):
+    usual = {
+        model: max(usable, key=own.__getitem__)
+        for model, own in lengths.items()
+        if (usable := sorted(steps for steps in own if steps > 0))
+    }
+    if not usual:
         raise InputError(f"the clips' length could not be read: {problem if not lengths else 'each is one frame'}")
-    return max(usable, key=lengths.__getitem__)
+    shortest = min(usual.values())
+    if shortest < max(usual.values()):
+        listed = ", ".join(f"{model} has {steps}" for model, steps in usual.items())
+        raise InputError(
+            f"the models' clips differ in their number of steps: {listed}. Set `steps = {shortest}` to score all on "
+            "their first steps. Verdicts that were given on a longer window do not hold for it"
+        )
+    return shortest
 
 
 def _fault_shuffled_columns(records: list[dict[str, Any]]) -> None:

@@ -12,13 +12,13 @@ from scenebench_assets.world_model.model_settings import RecordedSettings
 from scenebench_assets.world_model.settings import WorldModelSettings
 
 
-def _models(settings: WorldModelSettings) -> list[RecordedSettings]:
-    return [model for model in settings.backends.values() if isinstance(model, RecordedSettings)]
+def _models(settings: WorldModelSettings) -> dict[str, RecordedSettings]:
+    return {name: model for name, model in settings.backends.items() if isinstance(model, RecordedSettings)}
 
 
 def recorded_videos(settings: WorldModelSettings, ids: Iterable[str], conditions: Iterable[int]) -> Iterator[Path]:
     """Of every recorded model and seed. An id that cannot be a path fails its own rollout later."""
-    for model, episode_id, n, seed in product(_models(settings), ids, conditions, settings.seeds):
+    for model, episode_id, n, seed in product(_models(settings).values(), ids, conditions, settings.seeds):
         with suppress(InputError):
             yield fill(model.videos, episode_id=episode_id, n=n, seed=seed)
 
@@ -28,13 +28,13 @@ def first_step(model: RecordedSettings, frames: int, steps: int, steps_left: int
     return int(frames in (steps, steps_left) and frames != steps + 1) if model.first_step is None else model.first_step
 
 
-def clip_steps(settings: WorldModelSettings, episode_id: str, real_steps: int) -> list[int]:
+def clip_steps(settings: WorldModelSettings, episode_id: str, real_steps: int) -> dict[str, int]:
     """The last step of each model's open-loop clip of an episode. Raises `InputError` if none can be read."""
-    lengths, errors = [], []
-    for model in _models(settings):
+    lengths, errors = {}, []
+    for name, model in _models(settings).items():
         try:
             frames = footage.probe(fill(model.videos, episode_id=episode_id, n=1, seed=settings.seeds[0])).frames
-            lengths.append(first_step(model, frames, real_steps, real_steps) + frames - 1)
+            lengths[name] = first_step(model, frames, real_steps, real_steps) + frames - 1
         except InputError as error:
             errors.append(error)
     if not lengths:

@@ -7,6 +7,7 @@ import scipy.stats
 from pydantic import ValidationError
 
 from scenebench_assets.config import load_project
+from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.files import write
 from scenebench_assets.core.schema import validated
 from scenebench_assets.core.work import Progress
@@ -233,3 +234,18 @@ def test_the_report_names_a_model_that_is_withheld_and_then_the_cause_that_was_a
     assert not problems and any(line.startswith("bgr is out of line with the truth") for line in content.limits)
     assert all("accepted: channel order" in blocks[name].caption for name in ("wm_comparison", "wm_horizon"))
     assert all(set(blocks[name].frame["model"]) == {"good", "bgr"} for name in ("wm_control", "wm_seeds", "wm_summary"))
+
+
+def test_a_model_with_shorter_clips_does_not_shorten_the_others_window_unasked(tmp_path):
+    write_episodes(tmp_path, 1, textured, 10)
+    for name, length in (("base", 7), ("short", 4)):
+        save(tmp_path / name / "e0.mp4", textured(length, 1))
+
+    def steps(*names, **settings):
+        root = write_project(tmp_path, chunk=None, models={name: recorded(name) for name in names}, **settings)
+        return wm_episodes(Study(load_project(root).settings("world_model"), root)).frame["steps"].tolist()
+
+    assert steps("base", steps=None) == steps("base", "missing", steps=None) == [6]
+    with pytest.raises(InputError, match=r"base has 6, short has 3\. Set `steps = 3`"):
+        steps("base", "short", steps=None)
+    assert steps("base", "short", steps=3) == [3]
