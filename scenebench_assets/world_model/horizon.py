@@ -33,7 +33,9 @@ def improvement(model: np.ndarray, persistence: np.ndarray) -> tuple[float, floa
     margin = cluster_margin((model - ratio * persistence) / persistence.sum())
     least, most = _fieller(model, persistence)
     low = 1 - max(most, ratio + margin) if math.isfinite(most) else math.nan
-    return 1 - ratio, low, 1 - max(min(least, ratio - margin), 0.0)
+    # The delta method needs the larger mean below the line: over a small one, its margin outgrows any ratio.
+    delta_least = ratio - margin if ratio <= 1 else 1 / (1 / ratio + margin / ratio**2)
+    return 1 - ratio, low, 1 - max(min(least, delta_least), 0.0)
 
 
 def _fieller(model: np.ndarray, persistence: np.ndarray) -> tuple[float, float]:
