@@ -12,7 +12,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from scenebench_assets.core.checks import Check, CheckResult
-from scenebench_assets.core.digests import digest
+from scenebench_assets.core.digests import digest, stamp
 from scenebench_assets.core.errors import some
 from scenebench_assets.core.work import WorkContext
 from scenebench_assets.world_model import footage, offsets
@@ -28,6 +28,8 @@ ALIGNED = Check(
     "Each model's frames are in line with the truth in time, space and colour. One that is not gets no metrics.",
 )
 _STEPS, _WHOLE_STEPS = 24, 4
+_SURE_STEPS = 12
+"""Over fewer, a late prediction can look like a slow one."""
 _SCENE = (16, 12)
 _SAME_WARP_PX, _SAME_WARP_SHARE = 0.5, 0.25
 _NEARER, _UNRELATED, _RECOVERS = 0.4, 0.5, 0.25
@@ -41,9 +43,19 @@ class Finding:
     is_accepted: bool = False
 
 
+class Alignment(NamedTuple):
+    """Of one model."""
+
+    findings: list[Finding]
+    caveat: str
+    """What could not be judged, if anything."""
+
+
 class Evidence(BaseModel):
     """What the opening of one rollout shows."""
 
+    last_step: int
+    """The last that both the real and the predicted frames reach."""
     timing: Timing | None
     warp: Warp | None
     order: str | None
@@ -72,7 +84,7 @@ class Opening(NamedTuple):
 
 def misalignments(
     study: Study, episodes: pd.DataFrame, rollouts: pd.DataFrame, work: WorkContext = LOCAL
-) -> dict[str, list[Finding]]:
+) -> dict[str, Alignment]:
     """For each model of the rollouts that were made, from each episode's longest condition and first seed."""
     by_id, found = {episode.episode_id: episode for episode in rows(episodes)}, {}
     for model, own in split(rollouts).items():
@@ -80,14 +92,23 @@ def misalignments(
         jobs = [(by_id[rollout.episode_id], rollout) for rollout in rows(longest)]
         seen = dict(zip(longest["episode_id"], work.map(partial(_examined, study), jobs, "Alignment"), strict=True))
         accepted = getattr(study.settings.backends.get(model), "accept", ())
-        found[model] = [Finding(one.cause, one.text, one.mend, one.cause in accepted) for one in findings(seen)]
+        own_findings = [Finding(one.cause, one.text, one.mend, one.cause in accepted) for one in findings(seen)]
+        found[model] = Alignment(own_findings, _caveat(seen))
     return found
 
 
-def outcome(found: Mapping[str, Sequence[Finding]]) -> CheckResult:
-    def of_model(own: Sequence[Finding]) -> CheckResult:
+def _caveat(seen: Mapping[str, Evidence]) -> str:
+    short = sum(one.last_step < _SURE_STEPS for one in seen.values())
+    if 2 * short <= len(seen):
+        return ""
+    return f"its clips are too short to rule out a shift in time, which takes {_SURE_STEPS} open-loop steps"
+
+
+def outcome(found: Mapping[str, Alignment]) -> CheckResult:
+    def of_model(alignment: Alignment) -> CheckResult:
+        own, caveat = alignment
         if not (refused := [one for one in own if not one.is_accepted]):
-            return ALIGNED.passed(". ".join(f"accepted: {one.text}" for one in own))
+            return ALIGNED.passed(". ".join(filter(None, [*(f"accepted: {one.text}" for one in own), caveat])))
         told = ". Also, ".join(f"{one.text}. {one.mend}" for one in refused)
         causes = ", ".join(f'"{one.cause}"' for one in own)
         return ALIGNED.failed(f"no metrics, as {told}. To score it as it is, give this model `accept = [{causes}]`")
@@ -99,19 +120,24 @@ def _examined(study: Study, job: tuple[TableRow, TableRow]) -> Evidence:
     (episode, rollout), settings, cache = job, study.settings, study.cache("alignment")
     first = 1 if rollout.chunks else max(rollout.first_step, 0)
     last = min(_STEPS, settings.steps, rollout.n * settings.chunk)
-    # The rollout's digest leaves out its conditioning frame.
-    opening = footage.frame_digest(next(predicted_frames(study, rollout, first)))
-    if known := cache.get_json(key := digest(rollout.rollout, opening, first, last)):
+    if not rollout.chunks and last == settings.steps:
+        last = min(_STEPS, rollout.first_step + rollout.n_frames - 1)
+    # The rollout's digest leaves out its conditioning frame, and what the files have past the window.
+    files = [stamp(study.absolute(path)) for path in (*episode.videos, rollout.video)]
+    if known := cache.get_json(key := digest(rollout.rollout, files, rollout.first_step, last, episode.steps_left)):
         return Evidence.model_validate(known)
-    real = (frame[: rollout.height_px] for frame in islice(study.real_frames(episode), _STEPS + 1))
-    predicted = islice(predicted_frames(study, rollout, first), last + 1 - first)
-    seen = evidence(Opening.of(real), Opening.of(predicted), first)
+    real = (frame[: rollout.height_px] for frame in study.opening_frames(episode, _STEPS))
+    predicted = islice(predicted_frames(study.up_to(last), rollout, first), last + 1 - first)
+    seen = evidence(Opening.of(real), Opening.of(study.while_readable(predicted, first)), first, settings.steps)
     cache.put_json(key, seen.model_dump(mode="json"))
     return seen
 
 
-def evidence(real: Opening, predicted: Opening, first: int) -> Evidence:
-    """`real` runs from step 0, and `predicted` from step `first`, which is 0 if it has its conditioning frame."""
+def evidence(real: Opening, predicted: Opening, first: int, steps: int = _STEPS) -> Evidence:
+    """`real` runs from step 0, and `predicted` from step `first`, which is 0 if it has its conditioning frame.
+
+    Both may run past the window, which has `steps`.
+    """
     early = real.small[: len(real.whole)]
     apart = np.array([[offsets.distance(ours, theirs) for ours in early] for theirs in predicted.small[:_WHOLE_STEPS]])
     nearest = apart.argmin(axis=1).tolist()
@@ -124,8 +150,9 @@ def evidence(real: Opening, predicted: Opening, first: int) -> Evidence:
     moved = None if first else warp(0, nearest[0])
     if not moved and len(nearest) > 3 - first:
         moved = _standing(warp, [(place, nearest[place]) for place in (1 - first, 3 - first)], real.whole[0].shape)
-    scenes = predicted.small[0], real.small[nearest[0]], real.small[0], real.small[-1]
+    scenes = predicted.small[0], real.small[nearest[0]], real.small[0], real.small[: steps + 1][-1]
     return Evidence(
+        last_step=min(len(real.small), first + len(predicted.small)) - 1,
         timing=offsets.timing(real.small, predicted.small, first),
         warp=moved,
         order=next(filter(None, (offsets.channel_order(*pair) for pair in pairs)), None),

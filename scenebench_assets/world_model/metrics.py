@@ -115,7 +115,7 @@ def wm_frame_metrics(
     """
     study, made = study.fitted(episodes), rollouts[rollouts["error"].isna()]
     found = alignment.misalignments(study, episodes, made, work)
-    withheld = [model for model, findings in found.items() if not all(one.is_accepted for one in findings)]
+    withheld = [model for model, own in found.items() if not all(one.is_accepted for one in own.findings)]
     by_episode = rows_by_episode(made[~made["model"].isin(withheld)])
     jobs = [(episode, by_episode[episode.episode_id]) for episode in rows(episodes) if episode.episode_id in by_episode]
     scored = list(work.map(partial(_score_views, study), jobs, "LPIPS", most=1))
@@ -125,7 +125,8 @@ def wm_frame_metrics(
         "lpips_net": net,
         "view": list(study.settings.view or []),
         "n_failed": int(rollouts["error"].count()),
-        "misaligned": [{"model": model, **asdict(one)} for model, findings in found.items() for one in findings],
+        "misaligned": [{"model": model, **asdict(one)} for model, own in found.items() for one in own.findings],
+        "alignment_caveats": {model: own.caveat for model, own in found.items() if own.caveat},
     }
     return TableResult(frame.assign(lpips_net=net), [alignment.outcome(found)], facts)
 

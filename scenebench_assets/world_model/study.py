@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from scenebench_assets.core.cache import Cache
+from scenebench_assets.core.errors import InputError
 from scenebench_assets.core.layout import ProjectFolder
 from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.lerobot_images import ParquetImages
@@ -44,6 +47,10 @@ class Study(ProjectFolder):
 
     def fitted(self, table: pd.DataFrame) -> Study:
         return replace(self, settings=self.settings.fitted(table))
+
+    def up_to(self, step: int) -> Study:
+        """With a window that ends at another step."""
+        return self._with(steps=step)
 
     def by_model(self) -> dict[str, Study]:
         """The study of each model alone."""
@@ -82,6 +89,16 @@ class Study(ProjectFolder):
 
     def media(self, kind: str) -> Path:
         return self.out / "report" / "media" / f"{self.name}_{kind}"
+
+    def opening_frames(self, episode: TableRow, steps: int) -> Iterator[np.ndarray]:
+        """From step 0 to this one, past the window if need be, as far as the episode goes and can be read."""
+        return self.while_readable(self.up_to(min(steps, episode.steps_left)).real_frames(episode))
+
+    def while_readable(self, frames: Iterator[np.ndarray], first: int = 0) -> Iterator[np.ndarray]:
+        """Frames from step `first`. Damage past the window only ends them, as nothing there is scored."""
+        yield from islice(frames, self.settings.steps + 1 - first)
+        with suppress(InputError):
+            yield from frames
 
     def real_frames(self, episode: TableRow) -> Iterator[np.ndarray]:
         """The frame of each step from 0 to `steps`, as the model would be given it."""

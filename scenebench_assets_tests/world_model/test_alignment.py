@@ -4,7 +4,17 @@ import numpy as np
 import pytest
 
 from scenebench_assets.world_model import wm_frame_metrics
-from scenebench_assets_tests.world_model.damage import DAMAGE, HONEST, causes, first_frames, found, retimed, warped
+from scenebench_assets.world_model.alignment import misalignments, outcome
+from scenebench_assets_tests.world_model.damage import (
+    DAMAGE,
+    HONEST,
+    causes,
+    first_frames,
+    found,
+    levels,
+    retimed,
+    warped,
+)
 from scenebench_assets_tests.world_model.studies import failed, rolled_out, save, study, write_episodes
 
 
@@ -86,3 +96,21 @@ def test_only_the_model_that_is_out_of_line_is_withheld_until_its_cause_is_accep
     accepted = scored("channel_order")
     assert set(accepted.frame["model"]) == {"good", "bgr"} and not failed(accepted)
     assert [(one["model"], one["is_accepted"]) for one in accepted.facts["misaligned"]] == [("bgr", True)]
+
+
+def aligned(root, length, late, steps):
+    write_episodes(root, 1, scene, length)
+    save(root / "drawn.mp4", levels(lambda level: 0.9 * level)(retimed(lambda step: step - late)(scene(length))))
+    given = study(root, n=[1], chunk=steps, steps=steps, backend={"kind": "recorded", "videos": "drawn.mp4"})
+    return outcome(misalignments(given, *rolled_out(given)))
+
+
+def test_time_is_judged_on_the_frames_past_the_window(tmp_path):
+    assert "its frames are 3 steps late" in aligned(tmp_path / "late", 25, late=3, steps=3).message
+    honest = aligned(tmp_path / "honest", 25, late=0, steps=3)
+    assert honest.passed and not honest.message
+
+
+def test_clips_that_are_too_short_to_judge_time_are_said_to_be(tmp_path):
+    short = aligned(tmp_path, 5, late=3, steps=4)
+    assert short.passed and "too short to rule out a shift in time" in short.message

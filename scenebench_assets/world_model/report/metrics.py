@@ -41,7 +41,10 @@ def metric_names(tables: Published | OfModel, name: str) -> dict[str, str]:
 def alignment(tables: Published) -> SectionDraft:
     """What `frames_aligned` found. A model that was not scored for it leads the findings."""
     part = SectionDraft()
-    for found in tables.facts("wm_frame_metrics")["misaligned"] if "wm_frame_metrics" in tables else ():
+    facts = tables.facts("wm_frame_metrics") if "wm_frame_metrics" in tables else {}
+    for model, caveat in facts.get("alignment_caveats", {}).items():
+        part.limits.append(f"For {model if named_models(tables) else 'the model'}, {caveat}.")
+    for found in facts.get("misaligned", ()):
         who = found["model"] if named_models(tables) else "The model"
         if found["is_accepted"]:
             part.limits.append(f"{who} is out of line with the truth, and `accept` lets that pass: {found['text']}.")
