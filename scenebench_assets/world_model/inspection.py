@@ -11,6 +11,7 @@ from scenebench_assets.world_model import footage
 from scenebench_assets.world_model.study import Study, TableRow
 
 _CUT_SHARE, _CUT_RATIO, _CUT_CONTEXT = 0.01, 5, 8
+_PLAIN_CUT_SHARE = 0.25
 
 
 def check_frame_size(study: Study, width: int, height: int) -> None:
@@ -24,18 +25,25 @@ def check_frame_size(study: Study, width: int, height: int) -> None:
         raise InputError(f"Cosmos needs the 640×540 composite of three cameras, and these frames are {width}×{height}")
 
 
+def _opens_on_cut(opening: list[np.ndarray]) -> bool:
+    """A few steps do not show how fast a scene usually changes, so in a very short clip only a plain cut counts."""
+    jump, *later = map(footage.changed_share, opening, opening[1:], strict=False)
+    least = _CUT_SHARE if len(opening) > _CUT_CONTEXT else _PLAIN_CUT_SHARE
+    return len(later) > 1 and jump > max(least, _CUT_RATIO * max(later))
+
+
 def inspect_window(study: Study, episode: TableRow) -> dict[str, Any]:
-    """Decode the window once, for its digest, its size, how much it changes and whether it opens on a cut."""
+    """Decode the window, for its digest, its size, how much it changes and whether it opens on a cut."""
     cache = study.cache("footage")
     key = digest(
         [(path, stamp(study.absolute(path))) for path in episode.videos],
         [episode.episode_id, episode.video_start_s, episode.tiles, episode.cameras, episode.start_frame],
+        min(_CUT_CONTEXT, episode.steps_left),
         study.settings.model_dump(include={"steps", "fps", "video_fps", "view", "composite_width", "real_crop"}),
     )
     if seen := cache.get_json(key):
         return seen
     digests: list[str] = []
-    opening: list[np.ndarray] = []
     change = 0.0
     for frame in study.real_frames(episode):
         if not digests:
@@ -46,10 +54,7 @@ def inspect_window(study: Study, episode: TableRow) -> dict[str, Any]:
             raise InputError("its frames change size", episode.videos[0])
         digests.append(footage.frame_digest(frame))
         change = max(change, footage.changed_share(first, footage.thumbnail(study.viewed(frame))))
-        if len(opening) <= _CUT_CONTEXT:
-            opening.append(footage.thumbnail(frame))
-    jump, *later = map(footage.changed_share, opening, opening[1:], strict=False)
-    cut = len(later) > 1 and jump > max(_CUT_SHARE, _CUT_RATIO * max(later))
+    cut = _opens_on_cut([*map(footage.thumbnail, study.opening_frames(episode, _CUT_CONTEXT))])
     seen = {"real": digest(digests)[:32], "width_px": width, "height_px": height, "change": change, "cut": cut}
     cache.put_json(key, seen)
     return seen

@@ -251,3 +251,14 @@ def test_a_robolab_folder_without_results_says_so(tmp_path):
 
 def test_a_real_robolab_configuration_lists_two_cameras(shared_data):
     assert strip_cameras(shared_data / "robolab") == ["over_shoulder_left_camera", "wrist_cam"]
+
+
+@pytest.mark.parametrize(
+    ("moves", "is_cut"), [([4, 0, 0], False), ([4, 0, 0, 0, 4, 4, 4, 4], False), ([4, *[0] * 7], True), ([24, 0, 0], True)]
+)
+def test_a_pause_after_the_first_step_of_a_short_window_is_no_cut(tmp_path, moves, is_cut):
+    frames = np.zeros((len(moves) + 1, 32, 32, 3), np.uint8)
+    for frame, edge in zip(frames[1:], np.cumsum(moves), strict=True):
+        frame[:, :edge] = 200
+    write_episodes(tmp_path, frames=lambda *_: list(frames), length=len(frames))
+    assert list(failed(wm_episodes(study(tmp_path, steps=3)))) == ["first_frame"] * is_cut
