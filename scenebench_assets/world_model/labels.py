@@ -1,6 +1,6 @@
 """The lane's label files, and which of their votes are on rollouts that still exist."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -62,31 +62,42 @@ def tied(
     return replace(labels, votes=meant)
 
 
+def _is_on_its_model(votes: pd.DataFrame, cases: pd.DataFrame) -> pd.Series:
+    """Whether each names one of today's models, which still draws the frames that it judged, if those are known."""
+    keys = [*KEYS, "rollout"]
+    is_drawn = pd.MultiIndex.from_frame(votes[keys]).isin(pd.MultiIndex.from_frame(cases[keys]))
+    return votes["model"].isin(cases["model"]) & (votes["rollout"].isna() | is_drawn)
+
+
 def with_models(votes: pd.DataFrame, cases: pd.DataFrame) -> pd.DataFrame:
-    """A vote that names none of today's models goes to each that drew the frames which it judged.
+    """A vote on frames that the model it names did not draw goes to each that did, as when models are renamed.
 
     Failing that, one that names no model is on the only one, and among several on none.
     """
     names, same = cases["model"].unique(), [*CASE_KEYS, "rollout"]
     drawn = cases.dropna(subset="rollout").astype(votes.dtypes[same].to_dict())[[*same, "model"]]
-    stray = votes[~votes["model"].isin(names)]
+    stray = votes[~_is_on_its_model(votes, cases)]
     found = stray.reset_index(names="_at").merge(drawn.rename(columns={"model": "_drew"}), "left", same)
+    # It does not displace what its rater says of those frames under the model's own name.
+    said = pd.MultiIndex.from_frame(votes.drop(stray.index)[[*same, "rater", "model"]])
+    is_said = pd.MultiIndex.from_frame(found[[*same, "rater", "_drew"]]).isin(said)
+    found["_drew"] = found["_drew"].mask(is_said & found["model"].isin(names))
+    found = found.drop_duplicates(["_at", "_drew"])
     found["model"] = found["_drew"].fillna(found["model"]).fillna(names[0] if len(names) == 1 else "")
     placed = pd.concat([votes.drop(stray.index), found.set_index("_at").drop(columns="_drew")])
     return placed.sort_index(kind="stable").reset_index(drop=True).astype({"model": "str"})
 
 
-def under_todays_names(earlier: pd.DataFrame, votes: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+def under_todays_names(earlier: pd.DataFrame, votes: pd.DataFrame, cases: pd.DataFrame) -> pd.DataFrame:
     """An earlier `wm_review`, so that naming or renaming a model does not look like a loss of its labels."""
     same = [*CASE_KEYS, "judged"]
     earlier = earlier.reindex(columns=earlier.columns.union(["model", "judged"]))
     earlier = earlier.astype({"model": "str", "judged": "str"})
     today = votes.rename(columns={"rollout": "judged"}).drop_duplicates(same)
     found = earlier[same].merge(today, "left", same)["model"].set_axis(earlier.index)
-    blank = next(iter(names)) if len(names) == 1 else ""
-    return earlier.assign(
-        model=earlier["model"].where(earlier["model"].isin(names), found).fillna(earlier["model"]).fillna(blank)
-    )
+    names, stays = cases["model"].unique(), _is_on_its_model(earlier.assign(rollout=earlier["judged"]), cases)
+    blank = names[0] if len(names) == 1 else ""
+    return earlier.assign(model=earlier["model"].where(stays, found).fillna(earlier["model"]).fillna(blank))
 
 
 def cached_ties(votes: pd.DataFrame, cache: Cache) -> pd.Series:

@@ -203,5 +203,5 @@ def wm_seed_signal(step: WmStep, wm_seed_spread: pd.DataFrame, wm_verdicts: pd.D
 def wm_review(step: WmStep, wm_judged: pd.DataFrame | None, wm_verdicts: pd.DataFrame) -> TableResult:
     labels = _dropped_verdicts(step, wm_verdicts)
     labels = replace(labels, votes=with_models(labels.votes, wm_verdicts))
-    renamed = partial(under_todays_names, votes=labels.votes, names=step.settings.model_names)
+    renamed = partial(under_todays_names, votes=labels.votes, cases=wm_verdicts)
     return review_table(step, schemas.WmReview, labels, wm_verdicts, UNKNOWN, wm_judged, "the judge", renamed)

@@ -249,3 +249,26 @@ def test_a_model_with_shorter_clips_does_not_shorten_the_others_window_unasked(t
     with pytest.raises(InputError, match=r"base has 6, short has 3\. Set `steps = 3`"):
         steps("base", "short", steps=None)
     assert steps("base", "short", steps=3) == [3]
+
+
+def test_verdicts_follow_their_frames_when_a_model_takes_anothers_name(tmp_path):
+    write_episodes(tmp_path, 1, textured, 5)
+    for seed, name in enumerate("ab", 1):
+        save(tmp_path / name / "e0.mp4", textured(5, seed))
+    labels = "episode_id,n,verdict,model\ne0,1,match,best\ne0,1,over_commit,last\n"
+    write(tmp_path / "labels/world_model/mine.csv", labels)
+    for names in (["best", "last"], ["previous", "best"], ["last", "best"]):
+        models = {name: recorded(folder) for name, folder in zip(names, "ab", strict=True)}
+        project = load_project(write_project(tmp_path, n=[1], chunk=4, steps=4, models=models))
+        for name in ("episodes", "rollouts", "verdicts", "review"):
+            assert all(check.passed for check in build_table(project, f"wm_{name}", Progress()).checks)
+        verdicts = table(tmp_path, "wm_verdicts")
+        assert verdicts["model"].tolist() == names and verdicts["verdict"].tolist() == ["match", "over_commit"]
+
+
+def test_a_verdict_that_would_displace_its_raters_own_is_set_aside_with_a_warning(tmp_path):
+    settings = study(tmp_path, n=[1], models={name: recorded(name) for name in "ab"}).settings
+    made = pd.DataFrame({"episode_id": "e0", "n": 1, "seed": 0, "model": ["a", "b"], "rollout": ["rnew", "rold"]})
+    built = wm_verdicts(settings, made[:1], made.assign(rollout="rold", verdict=["match", "over_commit"]), made)
+    assert built.frame["verdict"].fillna("").tolist() == ["", "over_commit"]
+    assert "model a" in failed(built)["labels_current"]
