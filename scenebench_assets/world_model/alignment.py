@@ -32,7 +32,7 @@ _SURE_STEPS = 12
 """Over fewer, a late prediction can look like a slow one."""
 _SCENE = (16, 12)
 _SAME_WARP_PX, _SAME_WARP_SHARE = 0.5, 0.25
-_NEARER, _UNRELATED, _RECOVERS = 0.4, 0.5, 0.25
+_NEARER, _RECOVERS = 0.4, 0.25
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,8 @@ class Evidence(BaseModel):
     warp: Warp | None
     order: str | None
     levels: str | None
+    opens_on_scene: bool
+    """Its first frame is neither one colour nor noise, which are poor drawings and no episode's."""
     opens_elsewhere: bool
     """Its conditioning frame is of another scene."""
     scenes: list[list[int]]
@@ -157,6 +159,7 @@ def evidence(real: Opening, predicted: Opening, first: int, steps: int = _STEPS)
         warp=moved,
         order=next(filter(None, (offsets.channel_order(*pair) for pair in pairs)), None),
         levels=next(filter(None, (offsets.colour_range(*pair) for pair in pairs)), None),
+        opens_on_scene=offsets.is_scene(predicted.small[0]),
         opens_elsewhere=not first and _is_elsewhere(*pairs[0], apart.min(axis=1)),
         scenes=[footage.resized(one.astype(np.uint8), _SCENE).ravel().tolist() for one in scenes],
     )
@@ -176,9 +179,7 @@ def _is_elsewhere(real: np.ndarray, predicted: np.ndarray, errors: np.ndarray) -
     """A model returns its conditioning frame better than any other, and however blurred, recognizably."""
     if errors[0] <= NOISE_LEVELS:
         return False
-    ours, theirs = ((one - one.mean(axis=(0, 1))).ravel() for one in (real, predicted))
-    is_unrelated = ours @ theirs < _UNRELATED * np.linalg.norm(ours) * np.linalg.norm(theirs)
-    return bool(is_unrelated or errors[1] < _RECOVERS * errors[0])
+    return bool(not offsets.is_related(real, predicted) or errors[1] < _RECOVERS * errors[0])
 
 
 def findings(seen: Mapping[str, Evidence]) -> Iterator[Finding]:
@@ -226,6 +227,6 @@ def _strays(seen: Mapping[str, Evidence]) -> list[str]:
         others = np.delete(np.array(ends), place, axis=1).reshape(-1, opening.shape[1])
         other = np.abs(others.astype(np.int16) - opening[place]).mean(axis=1).min(initial=255)
         is_nearer = own[place] > NOISE_LEVELS and other < _NEARER * own[place]
-        if is_nearer or (one.opens_elsewhere and not one.is_explained):
+        if one.opens_on_scene and (is_nearer or (one.opens_elsewhere and not one.is_explained)):
             strays.append(name)
     return strays

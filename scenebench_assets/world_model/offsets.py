@@ -10,13 +10,15 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from scenebench_assets.world_model.footage import resized
+from scenebench_assets.world_model.footage import changed_share, resized
 
 LONGEST_SHIFT = 6
 NOISE_LEVELS = 2.0
 """A mean difference between thumbnails that encoders and autoencoders leave."""
 _EXPLAINED, _ROUNDING_LEVELS = 0.5, 1.0
 _BLURS = (0, 0.7, 1.5, 3, 6)
+_RELATED, _SCENE_BLUR, _SCENE_KEEPS = 0.5, 2, 0.4
+_GAINS, _OTHER_SHARE = (0.5, 1.5), 0.25
 _RANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "squeezed into 16 to 235": lambda levels: 16 + levels * 219 / 255,
     "stretched from 16 to 235": lambda levels: (levels - 16) * 255 / 219,
@@ -38,6 +40,38 @@ def distance(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.abs(first - second).mean())
 
 
+def _blurred(thumbnail: np.ndarray, width: float) -> np.ndarray:
+    return scipy.ndimage.gaussian_filter(thumbnail.astype(float), (width, width, 0))
+
+
+def _centred(thumbnail: np.ndarray) -> np.ndarray:
+    return thumbnail - thumbnail.mean(axis=(0, 1))
+
+
+def is_related(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two thumbnails are light and dark in the same places. One of a single colour is related to none."""
+    ours, theirs = _centred(first).ravel(), _centred(second).ravel()
+    return bool(ours @ theirs > _RELATED * np.linalg.norm(ours) * np.linalg.norm(theirs))
+
+
+def is_scene(thumbnail: np.ndarray) -> bool:
+    """A single colour has no contrast, and noise loses its own to a little blur."""
+    sharp, blurred = (_centred(one).std() for one in (thumbnail, _blurred(thumbnail, _SCENE_BLUR)))
+    return bool(blurred > max(NOISE_LEVELS, _SCENE_KEEPS * sharp))
+
+
+def is_other_picture(real: np.ndarray, predicted: np.ndarray) -> bool:
+    """Whether much of two thumbnails differs by more than blur, noise and exposure account for."""
+    theirs = _centred(_blurred(predicted, 1))
+
+    def differs(width: float) -> bool:
+        ours = _centred(_blurred(real, np.hypot(1, width)))
+        gain = np.clip((ours * theirs).sum() / max(np.square(ours).sum(), 1), *_GAINS)
+        return changed_share(gain * ours, theirs) > _OTHER_SHARE
+
+    return all(map(differs, _BLURS))
+
+
 def channel_order(real: np.ndarray, predicted: np.ndarray) -> str | None:
     """Such as `BGR`, from two thumbnails."""
     ours, theirs = (one - one.mean(axis=2, keepdims=True) for one in (real, predicted))
@@ -50,7 +84,7 @@ def channel_order(real: np.ndarray, predicted: np.ndarray) -> str | None:
 
 def colour_range(real: np.ndarray, predicted: np.ndarray) -> str | None:
     """Which of the usual mistakes gives the second thumbnail. Blur lowers contrast too, so each is tried blurred."""
-    blurred = [scipy.ndimage.gaussian_filter(real.astype(float), (width, width, 0)) for width in _BLURS]
+    blurred = [_blurred(real, width) for width in _BLURS]
     plain = min(distance(one, predicted) for one in blurred)
     errors = {
         name: min(distance(wrong(one).clip(0, 255), predicted) for one in blurred) for name, wrong in _RANGES.items()
@@ -59,7 +93,8 @@ def colour_range(real: np.ndarray, predicted: np.ndarray) -> str | None:
     # A mistake must give the picture, and not only its mean level, which a model that paints one colour may hit.
     contrast = distance(predicted, predicted.mean(axis=(0, 1)))
     is_explained = errors[best] < min(_EXPLAINED * plain, _ROUNDING_LEVELS + _EXPLAINED * contrast)
-    return best if plain > NOISE_LEVELS and is_explained else None
+    shows_picture = is_related(_RANGES[best](real).clip(0, 255), predicted)
+    return best if plain > NOISE_LEVELS and is_explained and shows_picture else None
 
 
 class Timing(NamedTuple):

@@ -19,7 +19,7 @@ from scenebench_assets.core.work import WorkContext
 from scenebench_assets.formats.video import write_video
 from scenebench_assets.models.cosmos import CosmosSettings
 from scenebench_assets.models.judge import jpeg
-from scenebench_assets.world_model import footage, python_model, recorded
+from scenebench_assets.world_model import footage, offsets, python_model, recorded
 from scenebench_assets.world_model.backends import Model, model_of
 from scenebench_assets.world_model.copies import copies_truth
 from scenebench_assets.world_model.cosmos_actions import as_trained
@@ -43,9 +43,10 @@ SAME_START = Check("same_start", "warn", "A recorded video that keeps its condit
 FORESIGHT = Check("no_foresight", "warn", "No generated rollout is the real video. A recorded one that is, fails.")
 CHECKS = [COMPLETE, JOINS, SAME_START, FORESIGHT, *python_model.CHECKS]
 
-_OTHER_SCENE_SHARE = 0.25
 _MOVING_LEVELS, _STALL_RATIO = 0.3, 0.1
 _IMAGE_PX, _HEAD_BYTES = 1280, 1 << 20
+_READING_VERSION = 2
+"""Raised when a recorded video's marks are found differently, so that it is read again."""
 _MARKS = ["doubled", "other_start", "copied"]
 
 
@@ -192,6 +193,7 @@ class _EpisodeRollouts:
         if isinstance(backend := study.backend, RecordedSettings):
             video = fill(backend.videos, episode_id=episode.episode_id, n=n, seed=self.seed)
             origin = [study.relative(video), stamp(video), backend.crop, backend.first_step, episode.steps_left]
+            origin.append(_READING_VERSION)
         else:
             assert self.predictor is not None
             origin = [self.predictor.model.identity, episode.actions, episode.instruction, settings.fps]
@@ -249,8 +251,8 @@ class _EpisodeRollouts:
                     log.record(frame)
                 else:
                     check_aligned(frame, self.real[0])
-                    pair = map(footage.thumbnail, (frame, self.real[0][: len(frame)]))
-                    made["other_start"] = footage.changed_share(*pair) > _OTHER_SCENE_SHARE
+                    pair = map(footage.thumbnail, (self.real[0][: len(frame)], frame))
+                    made["other_start"] = offsets.is_other_picture(*pair)
             except InputError as error:
                 raise InputError(str(error), video) from error
         return made

@@ -5,6 +5,8 @@ import pytest
 
 from scenebench_assets.world_model import wm_frame_metrics
 from scenebench_assets.world_model.alignment import misalignments, outcome
+from scenebench_assets.world_model.footage import thumbnail
+from scenebench_assets.world_model.offsets import is_other_picture
 from scenebench_assets_tests.world_model.damage import (
     DAMAGE,
     HONEST,
@@ -114,3 +116,18 @@ def test_time_is_judged_on_the_frames_past_the_window(tmp_path):
 def test_clips_that_are_too_short_to_judge_time_are_said_to_be(tmp_path):
     short = aligned(tmp_path, 5, late=3, steps=4)
     assert short.passed and "too short to rule out a shift in time" in short.message
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_black_and_noise_are_poor_drawings_and_levels_left_under_one_are_not(rt1, first):
+    real = rt1[0][:5]
+    for drawn in (0 * real, [real[0], *(0 * real[1:])], np.random.default_rng(0).integers(0, 256, real.shape, np.uint8)):
+        assert causes([(real, drawn), (real // 16, real // 16)], first) == []
+    assert causes([(real, levels(lambda level: level / 255)(real))], first) == ["colour_range"]
+
+
+def test_a_conditioning_frame_may_be_blurred_noisy_or_darker_and_still_be_the_real_one(rt1):
+    real = rt1[0][:1]
+    for change in (HONEST["blurred by 8 px"], HONEST["noisy"], levels(lambda level: 0.85 * level)):
+        assert not is_other_picture(thumbnail(real[0]), thumbnail(change(real)[0]))
+    assert is_other_picture(thumbnail(real[0]), thumbnail(real[0][::-1]))
