@@ -8,7 +8,7 @@ import scipy
 
 from scenebench_assets.core.checks import TableResult
 from scenebench_assets.stats.means import cluster_margin, mean_interval
-from scenebench_assets.world_model.claims import beats_persistence
+from scenebench_assets.world_model.claims import FEWEST_EPISODES, beats_persistence
 from scenebench_assets.world_model.metrics import MEASURES
 from scenebench_assets.world_model.per_model import joined, split
 from scenebench_assets.world_model.settings import WorldModelSettings
@@ -33,15 +33,15 @@ def improvement(model: np.ndarray, persistence: np.ndarray) -> tuple[float, floa
     margin = cluster_margin((model - ratio * persistence) / persistence.sum())
     least, most = _fieller(model, persistence)
     low = 1 - max(most, ratio + margin) if math.isfinite(most) else math.nan
-    # The delta method needs the larger mean below the line: over a small one, its margin outgrows any ratio.
-    delta_least = ratio - margin if ratio <= 1 else 1 / (1 / ratio + margin / ratio**2)
-    return 1 - ratio, low, 1 - max(min(least, delta_least), 0.0)
+    # Where little moves, the delta method's margin outgrows any ratio, even of a model that is plainly worse.
+    certain = _fieller(model, persistence, 0.999)[0] if len(model) >= FEWEST_EPISODES else 0.0
+    return 1 - ratio, low, 1 - max(min(least, ratio - margin), certain)
 
 
-def _fieller(model: np.ndarray, persistence: np.ndarray) -> tuple[float, float]:
+def _fieller(model: np.ndarray, persistence: np.ndarray, level: float = 0.95) -> tuple[float, float]:
     """The least and greatest ratio r of 0 or more at which a paired t-test accepts `model` = r × `persistence`."""
     count, means = len(model), np.array([model.mean(), persistence.mean()])
-    spread = np.cov(model, persistence) * scipy.special.stdtrit(count - 1, 0.975) ** 2 / count
+    spread = np.cov(model, persistence) * scipy.special.stdtrit(count - 1, (1 + level) / 2) ** 2 / count
     # It accepts where a r² − 2 b r + c ≤ 0.
     (c, b), (_, a) = np.outer(means, means) - spread
     root = math.sqrt(max(b * b - a * c, 0))

@@ -128,7 +128,7 @@ def test_a_model_that_is_far_worse_is_shown_to_be_however_little_some_episodes_m
     model = np.array([0.669, 0.572, 0.543, 0.674, 0.498, 0.638, 0.615])
     persistence = np.array([0.003, 0.047, 0.293, 0.235, 0.027, 0.076, 0.003])
     gain, low, high = improvement(model, persistence)
-    assert gain == pytest.approx(-5.15, abs=0.01) and np.isnan(low) and gain < high < -1
+    assert gain == pytest.approx(-5.15, abs=0.01) and np.isnan(low) and gain < high < 0
 
 
 def test_auroc_is_the_mann_whitney_statistic_with_an_interval_that_covers():
