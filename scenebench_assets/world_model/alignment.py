@@ -213,7 +213,9 @@ def findings(seen: Mapping[str, Evidence]) -> Iterator[Finding]:
 def _time_mend(late: int) -> str:
     if late > 0:
         return f"Drop {late} of its first frames, which for a recorded model is to lower `first_step` by {late}"
-    return f"Raise `start_frame` by {-late}, or set `first_step = 1` if the video only lacks its conditioning frame"
+    if late == -1:
+        return "Raise `start_frame` by 1, or set `first_step = 1` if the video only lacks its conditioning frame"
+    return f"Raise `start_frame` by {-late}, or predict again from the window's first frame"
 
 
 def _strays(seen: Mapping[str, Evidence]) -> list[str]:

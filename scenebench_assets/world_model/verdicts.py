@@ -7,6 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from scenebench_assets.core.checks import Check, CheckResult, TableResult
+from scenebench_assets.core.errors import some
 from scenebench_assets.formats.tables import refuse_repeats, typed
 from scenebench_assets.labels.drops import LabelSet, label_set
 from scenebench_assets.labels.evidence import CURRENT, all_current, within
@@ -51,15 +52,9 @@ def wm_verdicts(
     decided = pd.DataFrame(decisions, columns=["status", "verdict", "source", "readings"], dtype=object)
     frame = cases.join(decided.astype({"status": "str", "verdict": "str", "source": "str"}))
 
-    keys, unknown = CASE_KEYS, "labels not used, as the study has no such rollout"
-    if settings.models:
-        keys, unknown = (
-            KEYS,
-            f"among several models, a label needs its `model` or its `rollout`. {unknown.capitalize()}",
-        )
-    shown = misfits[[*keys, "_file", "_row"]]
+    keys, unknown = KEYS if settings.models else CASE_KEYS, misfits[misfits["reason"] == UNKNOWN]
     outcomes = [
-        KNOWN.none_of(shown[misfits["reason"] == UNKNOWN], unknown),
+        KNOWN.none_of(unknown[[*keys, "_file", "_row"]], _why_unknown(set(unknown["model"]), settings)),
         all_current(usable, misfits),
         COVERED.none_of(frame.loc[frame["status"] == "unjudged", keys], "rollouts without a verdict"),
         UNTIED.none_of(frame.loc[frame["status"] == "tied", keys], "ties, which a further rater would settle"),
@@ -67,6 +62,15 @@ def wm_verdicts(
     ]
     facts = {"label_source": source_of(frame), "label_digest": labels.digest, "n_labels_unused": len(misfits)}
     return TableResult(frame, outcomes, facts)
+
+
+def _why_unknown(named: set[str], settings: WorldModelSettings) -> str:
+    """`named` has the models of the labels that fit no rollout, with a blank for none."""
+    reasons = ["among several models, a label needs its `model` or its `rollout`"] if "" in named else []
+    if others := sorted(named - {"", *settings.model_names}):
+        reasons.append(f"no model is called {some(others)}")
+    problem = "labels not used, as the study has no such rollout"
+    return f"{', and '.join(reasons)}. {problem.capitalize()}" if reasons else problem
 
 
 def _named(table: pd.DataFrame) -> pd.DataFrame:

@@ -121,7 +121,11 @@ def test_clips_that_are_too_short_to_judge_time_are_said_to_be(tmp_path):
 @pytest.mark.parametrize("first", [0, 1])
 def test_black_and_noise_are_poor_drawings_and_levels_left_under_one_are_not(rt1, first):
     real = rt1[0][:5]
-    for drawn in (0 * real, [real[0], *(0 * real[1:])], np.random.default_rng(0).integers(0, 256, real.shape, np.uint8)):
+    for drawn in (
+        0 * real,
+        [real[0], *(0 * real[1:])],
+        np.random.default_rng(0).integers(0, 256, real.shape, np.uint8),
+    ):
         assert causes([(real, drawn), (real // 16, real // 16)], first) == []
     assert causes([(real, levels(lambda level: level / 255)(real))], first) == ["colour_range"]
 
@@ -131,3 +135,9 @@ def test_a_conditioning_frame_may_be_blurred_noisy_or_darker_and_still_be_the_re
     for change in (HONEST["blurred by 8 px"], HONEST["noisy"], levels(lambda level: 0.85 * level)):
         assert not is_other_picture(thumbnail(real[0]), thumbnail(change(real)[0]))
     assert is_other_picture(thumbnail(real[0]), thumbnail(real[0][::-1]))
+
+
+@pytest.mark.parametrize("early", [1, 3])
+def test_first_step_is_offered_only_for_the_shift_that_it_mends(tmp_path, early):
+    message = aligned(tmp_path, 25, late=-early, steps=3).message
+    assert f"Raise `start_frame` by {early}" in message and ("first_step" in message) == (early == 1)

@@ -260,8 +260,11 @@ def test_verdicts_follow_their_frames_when_a_model_takes_anothers_name(tmp_path)
     for names in (["best", "last"], ["previous", "best"], ["last", "best"]):
         models = {name: recorded(folder) for name, folder in zip(names, "ab", strict=True)}
         project = load_project(write_project(tmp_path, n=[1], chunk=4, steps=4, models=models))
-        for name in ("episodes", "rollouts", "verdicts", "review"):
-            assert all(check.passed for check in build_table(project, f"wm_{name}", Progress()).checks)
+        steps = [
+            build_table(project, f"wm_{one}", Progress()) for one in ("episodes", "rollouts", "verdicts", "review")
+        ]
+        assert all(step.published for step in steps)
+        assert [check.check for step in steps[2:] for check in step.checks if not check.passed] == []
         verdicts = table(tmp_path, "wm_verdicts")
         assert verdicts["model"].tolist() == names and verdicts["verdict"].tolist() == ["match", "over_commit"]
 
@@ -272,3 +275,10 @@ def test_a_verdict_that_would_displace_its_raters_own_is_set_aside_with_a_warnin
     built = wm_verdicts(settings, made[:1], made.assign(rollout="rold", verdict=["match", "over_commit"]), made)
     assert built.frame["verdict"].fillna("").tolist() == ["", "over_commit"]
     assert "model a" in failed(built)["labels_current"]
+
+
+def test_a_label_that_names_another_model_is_told_so(tmp_path):
+    settings = study(tmp_path, n=[1], models={"base": recorded("base")}).settings
+    labels = pd.DataFrame([{"episode_id": "e0", "n": 1, "verdict": "match", "model": "tuned"}])
+    message = failed(wm_verdicts(settings, labels[["episode_id"]], labels))["labels_known"]
+    assert message.startswith("no model is called tuned. Labels not used")

@@ -254,7 +254,8 @@ def test_a_real_robolab_configuration_lists_two_cameras(shared_data):
 
 
 @pytest.mark.parametrize(
-    ("moves", "is_cut"), [([4, 0, 0], False), ([4, 0, 0, 0, 4, 4, 4, 4], False), ([4, *[0] * 7], True), ([24, 0, 0], True)]
+    ("moves", "is_cut"),
+    [([4, 0, 0], False), ([4, 0, 0, 0, 4, 4, 4, 4], False), ([4, *[0] * 7], True), ([24, 0, 0], True)],
 )
 def test_a_pause_after_the_first_step_of_a_short_window_is_no_cut(tmp_path, moves, is_cut):
     frames = np.zeros((len(moves) + 1, 32, 32, 3), np.uint8)

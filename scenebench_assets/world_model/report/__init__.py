@@ -102,9 +102,9 @@ def _design(tables: OfModel) -> SectionDraft:
         and (recorded or not settings["control"]),
         "Nothing says which failures are dynamic, and predicting no change gets static ones right.": not bases,
         "The real videos are slower than the steps, so some steps are scored against an earlier real frame.": held,
-        f"{episodes['error'].count():,} episodes could not be replayed.": episodes["error"].count(),
-        f"{facts['n_without_outcome']:,} episodes have no outcome and were left out.": facts["n_without_outcome"],
-        f"In {facts['n_never_closed']:,} episodes the gripper never closes.": facts["n_never_closed"],
+        f"Episodes that could not be replayed: {episodes['error'].count():,}.": episodes["error"].count(),
+        f"Episodes left out for want of an outcome: {facts['n_without_outcome']:,}.": facts["n_without_outcome"],
+        f"Episodes in which the gripper never closes: {facts['n_never_closed']:,}.": facts["n_never_closed"],
     }
     part.limits = [limit for limit, holds in limits.items() if holds]
     encodings = tables["wm_rollouts"]["encoding"].value_counts().to_dict() if "wm_rollouts" in tables else {}

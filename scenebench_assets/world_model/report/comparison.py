@@ -54,7 +54,9 @@ def part(tables: Published) -> SectionDraft:
         f"intervals are not corrected, and p has Holm's correction over all {table['p_holm'].count():,} tests."
     )
     if table["n_unpaired"].any():
-        caption += f" A row leaves out up to {table['n_unpaired'].max():,} episodes that one or both models lack."
+        caption += (
+            f" Episodes that a row leaves out, as one or both models lack them: up to {table['n_unpaired'].max():,}."
+        )
     if (source := tables.facts("wm_comparison")["label_source"]) not in ("human", "none"):
         caption += " Some or all of the verdicts are machine labels."
     caption += accepted_note(tables)
