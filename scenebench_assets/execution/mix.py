@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,8 @@ def _once_a_query(trials: Trials, rows: np.ndarray) -> tuple[Trials, np.ndarray]
         name: np.bincount(same, getattr(trials, name)[rows]) / np.bincount(same)
         for name in ("success", "success_strict")
     }
-    return replace(trials, **kept, **means), np.arange(len(first))
+    arrays: dict[str, Any] = kept | means
+    return replace(trials, **arrays), np.arange(len(first))
 
 
 def _reference(mixes: dict[int, bytes], coverage: dict[int, int], cells: Cells) -> int:

@@ -129,10 +129,10 @@ class _Tally:
         is_clear, is_given = leads.sum(axis=1) == 1, (given >= 0) & self.decisive[given]
         split = ~is_clear & is_given
         tied = split & (leads[np.arange(len(given)), given] | leads[:, ~self.decisive].any(axis=1))
-        words = np.where(self.decisive, self.choices, None)
+        words = np.where(self.decisive, self.choices, blank := np.array(None))
         sides = {
-            "first": pd.array(np.where(is_clear, words[counts.argmax(axis=1)], None), "str"),
-            "second": pd.array(np.where(is_given, words[given], None), "str"),
+            "first": pd.array(np.where(is_clear, words[counts.argmax(axis=1)], blank), "str"),
+            "second": pd.array(np.where(is_given, words[given], blank), "str"),
         }
         keys = {name: column.array[cases] for name, column in self.keys.items()}
         pairs = pd.DataFrame(keys | sides | {"split": split, "tied": tied})

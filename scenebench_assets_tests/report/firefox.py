@@ -67,4 +67,5 @@ def firefox(profile, downloads):
             with connect(f"{address}/session", proxy=None, max_size=None) as socket:
                 yield Tab(socket)
         finally:
-            process.terminate()
+            # Asked to end, it sometimes never does.
+            process.kill()

@@ -34,7 +34,7 @@ def duplicates(peers: Peers) -> Iterator[Flag]:
     keys = zip(peers.lengths, (hashlib.sha256(table).digest() for table in peers.tables), strict=True)
     twins = np.array([firsts.setdefault(key, row) for row, key in enumerate(keys)], int)
     is_first = twins == np.arange(len(peers))
-    for row in np.flatnonzero(~is_first):
+    for row in np.flatnonzero(~is_first).tolist():
         if peers.tasks[row] == peers.tasks[twins[row]]:
             yield _flag(peers, row, twins[row], "duplicate_episode", "equal those of", "Likely it was merged in twice")
         else:

@@ -131,7 +131,7 @@ class Peers:
         parts = ("episodes", "lengths", "tasks", "lags", "copies", "tables", "stored", "turns")
         return replace(self, **{name: getattr(self, name)[rows] for name in parts})
 
-    def busiest(self, row: int, among: np.ndarray | None = None) -> int:
+    def busiest(self, row: int | np.integer, among: np.ndarray | None = None) -> int:
         """The channel that shows an episode's motion best: it moves far, and in small steps. By default a state's."""
         among = self.vectors[0] if among is None else among
         return int(among[np.argmax(self["std"][row, among] ** 2 / np.maximum(np.abs(self["step"][row, among]), 1e-20))])

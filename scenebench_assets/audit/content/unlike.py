@@ -48,10 +48,11 @@ def other_units(peers: Peers) -> Iterator[Flag]:
         outgrows = (larger & (sizes[:, vector] > 8 * usual[vector].max())).any(axis=1)
         most = max(3, 0.6 * np.count_nonzero(usual[vector]))
         is_off = larger | smaller
-        for row in np.flatnonzero(outgrows | (is_off.sum(axis=1) >= most) | is_off[:, homes[vector] != 0].any(axis=1)):
+        suspect = outgrows | (is_off.sum(axis=1) >= most) | is_off[:, homes[vector] != 0].any(axis=1)
+        for row in np.flatnonzero(suspect).tolist():
             channels = vector[larger[row] if outgrows[row] else max(larger[row], smaller[row], key=np.count_nonzero)]
-            factor = float(np.median(ratios[row, channels]))
-            if verdict := _units_verdict(peers, row, channels, homes, factor, outgrows[row], len(channels) >= most):
+            factor, is_most = float(np.median(ratios[row, channels])), bool(len(channels) >= most)
+            if verdict := _units_verdict(peers, row, channels, homes, factor, outgrows[row], is_most):
                 check, factor = verdict
                 shown = peers.busiest(row, channels)
                 detail = (

@@ -160,7 +160,7 @@ def _canonical(products: np.ndarray, split: int) -> tuple[np.ndarray, np.ndarray
 
 def _usual_lag(rows: Sequence[np.ndarray], steps: Sequence[np.ndarray], step: int, fps: float) -> int:
     """The lag at which the rows explain most of the flow: to a step first, and then to a frame."""
-    left, right = (_whitening(sum(part.T.astype(float) @ part for part in side)) for side in (rows, steps))
+    left, right = (_whitening(np.asarray(sum(part.T.astype(float) @ part for part in side))) for side in (rows, steps))
     furthest = round(_FURTHEST_LAG_S * fps)
     # All episodes end to end, with gaps that no lag bridges.
     sizes = [max(len(own) // step + 1, len(flow)) + furthest // step + 2 for own, flow in zip(rows, steps, strict=True)]

@@ -23,7 +23,7 @@ class Turn(NamedTuple):
         """`rows` is the axis of the picture's rows, and its columns follow."""
         values = values.swapaxes(rows, rows + 1) if self.transpose else values
         return np.flip(
-            values, [axis for axis, is_reversed in ((rows, self.flip), (rows + 1, self.mirror)) if is_reversed]
+            values, tuple(axis for axis, is_reversed in ((rows, self.flip), (rows + 1, self.mirror)) if is_reversed)
         )
 
     def undo_flow(self, flow: np.ndarray) -> np.ndarray:

@@ -39,7 +39,7 @@ class Plot:
     def of(cls, rows: str, state: np.ndarray, flow: np.ndarray, model: FlowModel, shift: int = 0) -> Self:
         expected, observed = model.expected(state)[:, 0], model.observed(flow)[:, 0]
         steps = np.arange(len(observed)) * model.signals.step
-        frames = np.linspace(0, min(steps[-1], _LONGEST_PLOT_S * model.signals.fps), _WIDTH)
+        frames = np.linspace(0, min(float(steps[-1]), _LONGEST_PLOT_S * model.signals.fps), _WIDTH)
         # Both at the video's rate, or the rows would show detail that it cannot.
         predicted = np.interp(steps, np.arange(len(expected)) + model.lag + shift, expected, left=0, right=0)
         return cls(rows, np.array([np.interp(frames, steps, curve) for curve in (predicted, observed)]))

@@ -89,7 +89,7 @@ def watch(frames: Frames, clip: Clip) -> Seen:
     # Each keeps the tables of one conversion.
     to_grey, to_look = VideoReformatter(), VideoReformatter()
     greys, looks, broken = [], [], []
-    grey = np.zeros((_HEIGHT, _WIDTH), np.uint8)
+    grey: np.ndarray = np.zeros((_HEIGHT, _WIDTH), np.uint8)
     for number, frame in enumerate(frames):
         if frame is None:
             broken.append(number)
@@ -104,7 +104,7 @@ def watch(frames: Frames, clip: Clip) -> Seen:
     flows = [_flow(pictures[first : first + _AT_ONCE + 1]) for first in range(0, len(pictures) - 1, _AT_ONCE)]
     return Seen(
         np.concatenate([np.empty((0, 2, *GRID)), *flows], dtype=np.float16),
-        np.mean(looks or [np.zeros((_LOOK_PX, _LOOK_PX, 3))], axis=0).round().astype(np.uint8),
+        np.mean(looks or [np.zeros((_LOOK_PX, _LOOK_PX, 3), np.uint8)], axis=0).round().astype(np.uint8),
         still_stretches(pictures, math.ceil(clip.fps / step)) * [step, step, 1],
         np.array(broken, np.int64),
     )
