@@ -1,5 +1,6 @@
 """The world-model lane in the paper and the report."""
 
+from dataclasses import replace
 from functools import partial
 
 from scenebench_assets.core.errors import some
@@ -14,6 +15,7 @@ from scenebench_assets.world_model.report.per_model import OfModel, for_each_mod
 from scenebench_assets.world_model.study import rows
 
 _QUESTION = "Does the prediction end as the real episode does?"
+TASK = Task("wm", _QUESTION, UNNAMED_SPEC, MEANINGS)
 
 
 def section(tables: Published) -> Section:
@@ -35,7 +37,7 @@ def section(tables: Published) -> Section:
         limits=[line for part in parts for line in part.limits],
         cases=partial(cases, tables),
     )
-    return with_review(tables, own, Task("wm", _QUESTION, SPEC if named_models(tables) else UNNAMED_SPEC, MEANINGS))
+    return with_review(tables, own, replace(TASK, spec=SPEC) if named_models(tables) else TASK)
 
 
 def _videos(tables: Published) -> SectionDraft:
