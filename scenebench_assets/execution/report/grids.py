@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _COLUMNS_A_PANEL, _DOTS, _LABELS, _HEADLINE_COLUMNS = 6, 8, 60, 16
-_LEGEND_COLUMNS = 4
 _PARTS = ("ci_low", "ci_high", "n", "n_success", "letters", "best", "n_seeds", "seed_sd")
 
 
@@ -117,7 +117,7 @@ def _figure(track: Track, by: str, grid: pd.DataFrame) -> FigureBlock:
     start, marked = f"Success by {by}{track.where}", "the highest rate of its column, or one not told apart from it"
     if n_values <= _DOTS and n_cells <= 2 * _DOTS:
         caption = f"{start}, with 95% intervals. A filled mark is {marked}."
-        size_in = (6.0, 2.6 + 0.2 * math.ceil(n_cells / _LEGEND_COLUMNS))
+        size_in = (6.0, max(2.8, 0.5 + 0.18 * n_cells))
         return FigureBlock(name, title, " ".join([caption, *track.caveats]), frame, _draw_dots, size_in)
     caption = " ".join([f"{start}. A dot marks {marked}. The table has the intervals.", *track.caveats])
     size_in = (min(4.0 + 0.3 * n_cells, 12.0), 1.6 + 0.16 * min(n_values, _LABELS))
@@ -137,23 +137,21 @@ def _draw_dots(axes: Axes, frame: pd.DataFrame) -> None:
         )
         handles += axes.plot([], [], marker, color=colour)
         names.append(own["cell_name"].iloc[0])
-    slanted = values.str.len().max() * len(values) > 70
-    axes.set_xticks(range(len(values)), values, rotation=30 if slanted else 0, ha="right" if slanted else "center")
+    slanted = values.str.len().max() * len(values) > 50
+    axes.set_xticks(
+        range(len(values)), _short(values), rotation=30 if slanted else 0, ha="right" if slanted else "center"
+    )
     if AVERAGE in values:
         axes.axvline(len(values) - 1.5, color="#bbbbbb", linewidth=0.8)
     floor = 10 * math.floor(10 * frame["ci_low"].min())
     axes.set(xlim=(-0.5, len(values) - 0.5), ylim=(floor, 100), ylabel="Success (%)")
     axes.tick_params(axis="x", length=0)
     axes.grid(axis="y")
-    axes.legend(
-        handles,
-        names,
-        loc="lower left",
-        bbox_to_anchor=(0, 1.06),
-        ncols=_LEGEND_COLUMNS,
-        columnspacing=1,
-        borderaxespad=0,
-    )
+    axes.legend(handles, _short(names), loc="upper left", bbox_to_anchor=(1, 1), borderaxespad=0, handletextpad=0)
+
+
+def _short(names: Iterable[str]) -> list[str]:
+    return [name if len(name) <= 40 else f"{name[:19]}…{name[-20:]}" for name in names]
 
 
 def _draw_tiles(axes: Axes, frame: pd.DataFrame) -> None:
@@ -168,6 +166,6 @@ def _draw_tiles(axes: Axes, frame: pd.DataFrame) -> None:
     for axis, names in ((axes.xaxis, cells), (axes.yaxis, values)):
         # Where not all fit, a few show the order.
         shown = range(len(names) - 1, -1, -1 if len(names) <= _LABELS else -(len(names) // 10))
-        axis.set_ticks(shown, [name if len(name) <= 40 else f"{name[:19]}…{name[-20:]}" for name in names.iloc[shown]])
+        axis.set_ticks(shown, _short(names.iloc[shown]))
     axes.tick_params(length=0, labelsize=7)
     axes.tick_params(axis="x", rotation=90)
