@@ -12,7 +12,7 @@ import pandas as pd
 from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.core.paths import PLACEHOLDER, fixed_folder
 from scenebench_assets.core.settings import Renames
-from scenebench_assets.formats.cells import as_name, normalized, texts
+from scenebench_assets.formats.cells import as_name, as_names, normalized, texts
 from scenebench_assets.formats.tables import their_names
 
 _POLICY_WORDS = ("policy", "method", "model", "strategy", "checkpoint", "ckpt", "agent", "algorithm", "algo", "variant",
@@ -80,7 +80,7 @@ def cells_from_path(rows: pd.DataFrame, in_path: Sequence[str]) -> pd.Series:
     named = [name for name in in_path if name in POLICY_COLUMNS]
     if len(named) != 1 or rows.empty:
         return rows["cell"]
-    return rows[named[0]].map({name: as_name(name) for name in rows[named[0]].unique()}).astype("str")
+    return as_names(rows[named[0]])
 
 
 def cells_from_folders(
@@ -96,7 +96,7 @@ def cells_from_folders(
     for column in (
         name for name in (*POLICY_COLUMNS, *_named_as_files(rows)) if name in rows and name not in stratified
     ):
-        values = texts(rows[column]).map(as_name, na_action="ignore")
+        values = as_names(rows[column])
         if not (pooled := values[values.groupby(cells).transform("nunique") > 1].dropna()).empty:
             cell = cells[pooled.index[0]]
             raise InputError(

@@ -62,7 +62,7 @@ class Compared:
     def needed(self, alpha: float) -> dict[str, np.ndarray]:
         """The trials a cell, and where they are the unit the seeds, that decide each gap at this level."""
         n_a, n_b, levels = self.counts["n_a"], self.counts["n_b"], np.full(len(self.units), alpha)
-        n = ratio(2 * n_a * n_b, n_a + n_b)
+        n = _harmonic(n_a, n_b)
         if isinstance(self.gap, SeedGap):
             seeds = np.maximum(seeds_needed(self.gap, levels, POWER), np.floor(self.units) + 1)
             return {"n_needed": np.ceil((seeds * np.maximum(1, ratio(n, self.units))).round(6)), "seeds_needed": seeds}

@@ -9,7 +9,7 @@ import pandas as pd
 from scenebench_assets.core import limits
 from scenebench_assets.core.checks import Check, CheckResult
 from scenebench_assets.execution.cell_names import RUN_SEEDS
-from scenebench_assets.execution.inputs import refuse, refuse_blanks
+from scenebench_assets.execution.inputs import in_files_with, refuse, refuse_blanks
 from scenebench_assets.execution.settings import RateUnit
 from scenebench_assets.execution.totals import adding_up, named_as_totals
 from scenebench_assets.formats.cells import Field, convert
@@ -39,9 +39,7 @@ def split_counts(rows: pd.DataFrame, n_trials: int | None, unit: RateUnit | None
     stated = rows.reindex(columns=_STATED).astype("str")
     stated = stated.mask(stated.isin(DASHES))
     outcome, has_count = rows[OUTCOMES].notna().any(axis=1), stated.notna().any(axis=1)
-    of_counts = rows["_file"].isin(
-        set(rows.loc[has_count, "_file"].unique()) - set(rows.loc[outcome, "_file"].unique())
-    )
+    of_counts = in_files_with(rows, has_count) & ~in_files_with(rows, outcome)
     counted = of_counts | (has_count & ~outcome & rows["n_trials"].notna())
     if not counted.any():
         return Counts(rows, rows.iloc[:0], RATES_FIT.passed())
@@ -141,7 +139,7 @@ def as_trials(counts: Counts, metrics: Sequence[str]) -> pd.DataFrame:
 def with_ids(rows: pd.DataFrame, strata: Sequence[str], in_path: Sequence[str]) -> pd.DataFrame:
     """Where a file names no trial, each gets an id that no other cell has, so that nothing is paired."""
     named = rows["query_id"].notna() | rows["plan_id"].notna()
-    nameless = rows["from_counts"] | ~rows["_file"].isin(rows.loc[named, "_file"].unique())
+    nameless = rows["from_counts"] | ~in_files_with(rows, named)
     if not nameless.any():
         return rows
     cells = rows.loc[nameless, "cell"]

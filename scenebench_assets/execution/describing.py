@@ -11,7 +11,7 @@ import pandas as pd
 
 from scenebench_assets.core.errors import InputError, some
 from scenebench_assets.execution.counts import WIDE_VALUE
-from scenebench_assets.formats.cells import as_name, normalized, texts
+from scenebench_assets.formats.cells import as_names, normalized
 
 BLANK = "(blank)"
 
@@ -31,8 +31,8 @@ class Sources:
         """From the queries, or else from the trial's results, or else, if paired, from another cell's."""
         name, ids = normalized(column), self.trials["query_id"]
         if name in self.queries and (name not in self.rows or self.queries[name].notna().any()):
-            return _by_id(ids, _names(self.queries[name]).set_axis(self.queries["query_id"]))
-        own = self._first(_names(self._given(column, "strata")))
+            return _by_id(ids, as_names(self.queries[name]).set_axis(self.queries["query_id"]))
+        own = self._first(as_names(self._given(column, "strata")))
         if not self.paired or own.isna().all() or own.notna().all():
             return own
         agreed = own.set_axis(ids).dropna().reset_index().drop_duplicates().drop_duplicates("query_id", keep=False)
@@ -97,8 +97,3 @@ def strata_labels(floor: pd.Series, columns: dict[str, pd.Series]) -> np.ndarray
 
 def _by_id(ids: pd.Series, values: pd.Series) -> pd.Series:
     return ids.map(values.dropna()).astype("str")
-
-
-def _names(cells: pd.Series) -> pd.Series:
-    text = texts(cells)
-    return text.map({value: as_name(value) for value in text.dropna().unique()}).astype("str")

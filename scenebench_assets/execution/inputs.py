@@ -71,10 +71,20 @@ def refuse(rows: pd.DataFrame, problem: str) -> None:
         raise row_error(rows.iloc[0], problem.format_map(rows.iloc[0].to_dict()))
 
 
+def in_files_with(rows: pd.DataFrame, chosen: pd.Series) -> pd.Series:
+    """Whether each row's file holds one of the chosen rows."""
+    return rows["_file"].isin(rows.loc[chosen, "_file"].unique())
+
+
+def first_given(rows: pd.DataFrame, names: Sequence[str]) -> str | None:
+    """The first of these columns that has any value."""
+    return next((name for name in names if name in rows and rows[name].notna().any()), None)
+
+
 def refuse_blanks(rows: pd.DataFrame, names: Sequence[str]) -> None:
     """In a typed sheet, a blank below a name is most often a merged cell."""
     for name in filter(rows.columns.__contains__, names):
-        named = rows["_file"].isin(rows.loc[rows[name].notna(), "_file"].unique())
+        named = in_files_with(rows, rows[name].notna())
         problem = "is blank here, but not in other rows. Unmerge the cells, and fill it down"
         refuse(rows[named & rows[name].isna()], f"{name} {problem}")
 

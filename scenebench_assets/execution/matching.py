@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from scenebench_assets.core.checks import Check, CheckResult
-from scenebench_assets.execution.inputs import coordinates, is_among, refuse
+from scenebench_assets.execution.inputs import coordinates, in_files_with, is_among, refuse
 from scenebench_assets.execution.plans import NO_DUPLICATES, NO_ORPHANS
 
 NO_NAN_DISTANCE = Check("no_nan_distance", "block", "No row that needs a distance has NaN or a blank in its place.")
@@ -101,6 +101,6 @@ def _with_arrival(rows: pd.DataFrame, reach_radius_m: float | None) -> tuple[pd.
     advice = "this row gives a position, and the answer {answer_id} of {query_id} has none to measure it against"
     refuse(rows[silent & rows["x"].notna()], advice)
     # Parquet and pandas keep no difference between NaN and a blank, so in a file of distances a blank is suspect.
-    of_distances = rows["_file"].isin(rows.loc[distance.notna(), "_file"].unique())
+    of_distances = in_files_with(rows, distance.notna())
     undecided = rows[silent & (rows["lifted"].isna() | of_distances)]
     return rows.assign(lifted=lifted, reached=reached.fillna(False).astype(bool) | lifted), undecided

@@ -9,6 +9,7 @@ from scenebench_assets.execution import suspects
 from scenebench_assets.execution.cell_names import SEED_COLUMNS
 from scenebench_assets.execution.counts import OUTCOMES, as_trials, repeated_counts, split_counts, with_ids
 from scenebench_assets.execution.inputs import is_set, refuse_blanks
+from scenebench_assets.execution.matching import RUN
 from scenebench_assets.execution.meanings import crashes, restarted_episodes, with_episodes
 from scenebench_assets.execution.plans import NO_DUPLICATES
 from scenebench_assets.execution.results import RESULT_FIELDS, Results
@@ -92,4 +93,4 @@ def _withheld(outcome: CheckResult) -> TableResult:
 
 def _varies(rows: pd.DataFrame, name: str) -> bool:
     """Whether one run holds several values of the column."""
-    return bool(rows.groupby(["track", "cell", "training_seed"], dropna=False)[name].nunique().max() > 1)
+    return bool(rows.groupby(RUN, dropna=False)[name].nunique().max() > 1)

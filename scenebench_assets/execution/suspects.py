@@ -8,7 +8,7 @@ import pandas as pd
 from scenebench_assets.core.checks import Check, CheckResult
 from scenebench_assets.core.errors import some
 from scenebench_assets.execution.cell_names import SEED_COLUMNS, TASK_COLUMNS
-from scenebench_assets.execution.inputs import is_set
+from scenebench_assets.execution.inputs import first_given, is_set
 from scenebench_assets.execution.matching import RUN
 from scenebench_assets.execution.mix import TOLERANCE
 from scenebench_assets.execution.trials import numbered
@@ -31,8 +31,8 @@ _COINCIDENCE = 0.001
 
 def _first(rows: pd.DataFrame, names: Sequence[str]) -> pd.Series:
     """The first of these columns that has any value, or else blanks."""
-    given = (rows[name] for name in names if name in rows and rows[name].notna().any())
-    return next(given, pd.Series(None, rows.index, "str"))
+    name = first_given(rows, names)
+    return rows[name] if name else pd.Series(None, rows.index, "str")
 
 
 def _groups(rows: pd.DataFrame, names: Sequence[str]) -> pd.Series:

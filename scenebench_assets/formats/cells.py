@@ -117,6 +117,10 @@ def texts(cells: pd.Series) -> pd.Series:
     return _by_value(cells, as_text).astype("str")
 
 
+def as_names(cells: pd.Series) -> pd.Series:
+    return _by_value(texts(cells), as_name).astype("str")
+
+
 def convert(cells: pd.Series, wanted: Field, fail: Fail, *, decimal_comma: bool | None = False) -> pd.Series:
     """`str`, `float64`, `Int64`, `boolean`, or Python objects for `json` and the plurals."""
     if wanted.kind in ("numbers", "integers"):
@@ -127,11 +131,11 @@ def convert(cells: pd.Series, wanted: Field, fail: Fail, *, decimal_comma: bool 
         return pd.Series([_json(cell, wanted, index, fail) for index, cell in cells.items()], cells.index, object)
     if wanted.kind in ("number", "integer"):
         return _numbers(cells, wanted, fail, decimal_comma)
+    if wanted.kind == "name":
+        return as_names(cells)
     text = texts(cells)
     if wanted.kind == "text":
         return text
-    if wanted.kind == "name":
-        return _by_value(text, as_name).astype("str")
     values, unknown = understood(text, wanted)
     allowed = ", ".join(wanted.choices or ("true", "false"))
     _refuse(unknown, text, fail, f"{wanted.name} is {{!r}}, which is not one of: {allowed}")

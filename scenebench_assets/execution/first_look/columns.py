@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from scenebench_assets.execution.cell_names import POLICY_COLUMNS, RUN_SEEDS
+from scenebench_assets.execution.inputs import first_given
 from scenebench_assets.execution.settings import Words
 from scenebench_assets.execution.words import guessed_words, translated
 
@@ -44,26 +45,22 @@ class Guess(NamedTuple):
     comment: str = ""
 
 
-def _first(rows: pd.DataFrame, names: Sequence[str]) -> str | None:
-    return next((name for name in names if name in rows and rows[name].notna().any()), None)
-
-
 def _mapped(ours: str, theirs: str, comment: str) -> list[Guess]:
     return [] if ours == theirs else [Guess("columns", ours, theirs, comment)]
 
 
 def outcome_settings(rows: pd.DataFrame) -> list[Guess] | None:
     """How the rows give their outcomes, or None if they seem to give none."""
-    trials = _first(rows, _TRIALS)
+    trials = first_given(rows, _TRIALS)
     of_trials = _mapped("n_trials", trials, "the trials behind each row") if trials else []
-    outcome = _first(rows, _OUTCOMES)
+    outcome = first_given(rows, _OUTCOMES)
     if outcome and (_is_flag(rows[outcome]) or _is_worded(rows[outcome])):
         return _mapped("success", outcome, "each trial's outcome")
     for ours, names in _COUNTS.items():
-        if (name := _first(rows, names)) and (trials or name == "success_rate"):
+        if (name := first_given(rows, names)) and (trials or name == "success_rate"):
             return [*_mapped(ours, name, "each row's result"), *of_trials]
     found = {match[1] or match[2]: name for name in rows if (match := _WIDE.fullmatch(name))}
-    if len(found) < 2 and _first(rows, (*_TASKS, *_NUMBERS, "trial")) and not cell_column(rows):
+    if len(found) < 2 and first_given(rows, (*_TASKS, *_NUMBERS, "trial")) and not cell_column(rows):
         found = {name: name for name in rows if name not in KNOWN_HEADERS and _is_flag(rows[name])}
     if len(found) < 2 and cell_column(rows):
         # A published table, with methods down.
@@ -147,9 +144,9 @@ def identity_settings(rows: pd.DataFrame, cells: pd.Series, in_path: Sequence[st
             runs.append(rows[track])
             yield Guess("columns", "track", track, "real and simulated trials")
     tasks = [rows[name] for name in dict.fromkeys((*SUITES, *_TASKS, "task_id", *in_path)) if name in rows]
-    if "training_seed" not in rows and (seed := _first(rows, RUN_SEEDS)):
+    if "training_seed" not in rows and (seed := first_given(rows, RUN_SEEDS)):
         by_task = rows.groupby([*runs, *tasks], dropna=False)[seed]
-        is_count = _first(rows, _OUTCOMES) is None and _first(
+        is_count = first_given(rows, _OUTCOMES) is None and first_given(
             rows, [name for each in _COUNTS.values() for name in each]
         )
         if 1 < by_task.nunique().max() <= 20 and (is_count or (by_task.size() >= 3 * by_task.nunique()).all()):
@@ -157,7 +154,7 @@ def identity_settings(rows: pd.DataFrame, cells: pd.Series, in_path: Sequence[st
             yield Guess(
                 "columns", "training_seed", seed, "of training runs. If it seeds the evaluation, call it eval_seed"
             )
-    if number := _first(rows, ["query_id", *_NUMBERS]):
+    if number := first_given(rows, ["query_id", *_NUMBERS]):
         own = [str(each.name) for each in tasks if each.name not in in_path and each.nunique() > 1]
         for parts in ([number], [*own, number]):
             keys = [*runs, *(rows[name] for name in (*in_path, *parts))]
